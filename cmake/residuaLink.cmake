@@ -1,0 +1,42 @@
+# How a target gets Residua's dependencies. The source tree and the installed package share these functions, so the
+# choice is always made on the machine that compiles.
+
+# Gives `target` a folder of someone else's headers.
+function(residua_link_headers target folder)
+  # BUILD_INTERFACE keeps this machine's paths out of an export, and does nothing on an imported target.
+  target_include_directories(${target} SYSTEM INTERFACE "$<BUILD_INTERFACE:${folder}>")
+endfunction()
+
+# Links `target` to `library`, the target of `package`, if there is one. Test for it with if(TARGET library).
+function(residua_link_package target package library)
+  if(NOT TARGET ${library})
+    # No version: no one request accepts both Eigen 3.4.0 and Eigen 5. The headers check it.
+    find_package(${package} CONFIG QUIET)
+  endif()
+  if(NOT TARGET ${library})
+    return()
+  endif()
+
+  get_target_property(needs ${library} INTERFACE_LINK_LIBRARIES)
+  if(needs STREQUAL "xtl" AND NOT TARGET xtl)
+    # Debian's xsimd target links xtl without defining it, which would reach the linker as -lxtl.
+    get_target_property(folders ${library} INTERFACE_INCLUDE_DIRECTORIES)
+    residua_link_headers(${target} "${folders}")
+  else()
+    target_link_libraries(${target} INTERFACE $<BUILD_INTERFACE:${library}>)
+  endif()
+endfunction()
+
+# Defines the interface target `name`, Residua with threads, if the compiler has OpenMP. The other arguments go to
+# add_library.
+function(residua_add_openmp name)
+  if(NOT TARGET OpenMP::OpenMP_CXX AND CMAKE_CXX_COMPILER_LOADED)
+    find_package(OpenMP QUIET COMPONENTS CXX)
+  endif()
+  if(TARGET OpenMP::OpenMP_CXX)
+    add_library(${name} INTERFACE ${ARGN})
+    target_link_libraries(${name} INTERFACE residua::residua OpenMP::OpenMP_CXX)
+    # Otherwise OpenMP makes Eigen's own products start threads.
+    target_compile_definitions(${name} INTERFACE EIGEN_DONT_PARALLELIZE)
+  endif()
+endfunction()

@@ -1,0 +1,86 @@
+# A new test needs no change here:
+#   FOLDER/*.cpp          one program for the folder, compiled as one unit so that its files share instantiations
+#   standalone/*.cpp      a program each
+#   compile_errors/*.cpp  each must fail to compile, with the text that its first line gives as `// error: TEXT`
+
+add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/residua"
+                             -P "${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake")
+
+set(include_folders "$<TARGET_PROPERTY:residua,INTERFACE_INCLUDE_DIRECTORIES>")
+if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
+  file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    add_test(NAME compile_error.${name}
+             COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DSOURCE=${source}"
+                     "-DINCLUDE_FOLDERS=${include_folders};${CMAKE_CURRENT_SOURCE_DIR}"
+                     -P "${PROJECT_SOURCE_DIR}/cmake/ExpectCompileError.cmake")
+  endforeach()
+endif()
+
+if(UNIX AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(package)
+endif()
+
+# residua_catch is Catch2, of either version, with its main function.
+if(NOT TARGET Catch2::Catch2)
+  find_package(Catch2 CONFIG QUIET)
+endif()
+if(TARGET Catch2::Catch2WithMain)
+  add_library(residua_catch INTERFACE)
+  target_link_libraries(residua_catch INTERFACE Catch2::Catch2WithMain)
+elseif(TARGET Catch2::Catch2)
+  add_library(residua_catch STATIC support/main.cpp)
+  target_link_libraries(residua_catch PUBLIC Catch2::Catch2)
+elseif(RESIDUA_FETCH_DEPENDENCIES)
+  residua_fetch(catch2)
+  if(NOT residua_fetched_catch2)
+    message(FATAL_ERROR "The tests need Catch2 (on Debian, catch2), which could be neither found nor downloaded.")
+  endif()
+  add_library(residua_catch STATIC support/main.cpp)
+  target_include_directories(residua_catch SYSTEM PUBLIC "${residua_fetched_catch2}/single_include")
+  set(Catch2_VERSION_MAJOR 2)
+else()
+  message(STATUS "Residua: Catch2 not found (on Debian, catch2); the unit tests are left out")
+  residua_skip_test(unit_tests "Catch2 was not found")
+  return()
+endif()
+if(Catch2_VERSION_MAJOR)
+  target_compile_definitions(residua_catch INTERFACE RESIDUA_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
+endif()
+
+# residua_add_test(name [BASELINE] [DEFINE macro] SOURCES file...)
+# The program test_<name> and the test <name>. Assertions are on in every build type.
+function(residua_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" DEFINE "")
+  set(program test_${name})
+  residua_add_program(${program} ${arg_UNPARSED_ARGUMENTS})
+  set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(${program} PRIVATE residua_catch)
+  target_include_directories(${program} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_compile_definitions(${program} PRIVATE ${arg_DEFINE})
+  target_compile_options(${program} PRIVATE -UNDEBUG "$<$<AND:${residua_gnu_like},$<NOT:$<CONFIG:Debug>>>:-O1>")
+  add_test(NAME ${name} COMMAND ${program})
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.cpp)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders compile_errors package standalone support)
+foreach(folder IN LISTS folders)
+  file(GLOB sources ${folder}/*.cpp)
+  residua_add_test(${folder} SOURCES ${sources})
+  if(folder MATCHES "^(core|diff)$")
+    residua_add_test(${folder}_one_lane DEFINE RESIDUA_NO_XSIMD SOURCES ${sources})
+  endif()
+  if(folder STREQUAL "diff")
+    # The narrowest registers (SSE2 on x86-64), with xsimd's own maths functions.
+    residua_add_test(${folder}_baseline BASELINE DEFINE RESIDUA_NO_LIBMVEC SOURCES ${sources})
+  endif()
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS standalone/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  residua_add_test(standalone_${name} SOURCES "${source}")
+endforeach()
