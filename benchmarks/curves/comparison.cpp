@@ -1,0 +1,58 @@
+#include "curves/comparison.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace bench {
+namespace {
+
+std::string cell(const Timing& timing) {
+  return duration(timing.seconds) + (timing.accurate() ? "" : " (missed by " + rounded(timing.excess, 1) + ")");
+}
+
+}  // namespace
+
+Comparison::Comparison(Row titles, std::vector<Peer> peers, Peer referee)
+    : peers_(std::move(peers)), referee_(std::move(referee)) {
+  titles.insert(titles.end(), {"Residua", "Evaluations"});
+  for (const Peer& peer : peers_) titles.push_back(peer.name);
+  titles.insert(titles.end(), {"Fastest peer", "Ratio"});
+  print_header(titles);
+}
+
+void Comparison::add(Row cells, const Entry& residua, const Task& task, const Task& rehearsal) {
+  const std::string name = cells.at(0) + ", " + std::to_string(task.points()) + " points";
+  const double reached = task.chi_square(residua.parameters);
+  const Target target{task, std::fmin(reached, least_chi_square(referee_, task))};
+  const bool same = rehearsal.points() == task.points();
+  const Target small{rehearsal, same ? target.minimum : least_chi_square(referee_, rehearsal)};
+  const Timing ours{residua.seconds, reached / target.minimum - 1};
+  cells.push_back(cell(ours) + (residua.converged ? "" : " (not converged)"));
+  cells.push_back(std::to_string(residua.evaluations));
+
+  std::string fastest = "none";
+  double least = std::numeric_limits<double>::infinity();
+  for (const Peer& peer : peers_) {
+    const Timing timing = time_at_best(peer, target, small);
+    cells.push_back(cell(timing));
+    if (timing.accurate() && timing.seconds < least) {
+      least = timing.seconds;
+      fastest = peer.name;
+    }
+  }
+
+  const bool right = ours.accurate() && residua.converged;
+  const bool comparable = right && std::isfinite(least);
+  if (!right) ++misses_;
+  if (comparable) ratios_.add(least / ours.seconds, name);
+  cells.insert(cells.end(), {fastest, comparable ? rounded(least / ours.seconds) : "-"});
+  print_row(cells);
+}
+
+bool Comparison::finish() const {
+  ratios_.print();
+  if (misses_ > 0) std::cout << "\nResidua missed the minimum in " << misses_ << " of these fits.\n";
+  return misses_ == 0;
+}
+
+}  // namespace bench
