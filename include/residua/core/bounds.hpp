@@ -1,0 +1,137 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "residua/core/scratch.hpp"
+#include "residua/core/series.hpp"
+#include "residua/core/status.hpp"
+
+namespace residua {
+namespace detail {
+
+/// A copy of one number per parameter, on the heap only when there are very many.
+class ParameterList {
+ public:
+  ParameterList() = default;
+  ParameterList(std::initializer_list<long double> numbers) { assign(Series(numbers)); }
+  template <Numbers T>
+  ParameterList(const T& numbers) {
+    if constexpr (EigenDense<T>) assign_evaluated(numbers.eval());
+    else assign(Series(numbers));
+  }
+
+  [[nodiscard]] Index size() const { return size_; }
+  long double operator[](Index j) const { return (size_ > stack_parameters ? many_.data() : few_.data())[j]; }
+
+ private:
+  template <class Plain>
+  void assign_evaluated(const Plain& numbers) {
+    assign(Series(numbers));
+  }
+
+  void assign(const Series& numbers) {
+    size_ = numbers.size();
+    if (size_ > stack_parameters) many_.resize(static_cast<std::size_t>(size_));
+    long double* to = size_ > stack_parameters ? many_.data() : few_.data();
+    for (Index j = 0; j < size_; ++j) to[j] = numbers.at<long double>(j);
+  }
+
+  Index size_ = 0;
+  std::array<long double, stack_parameters> few_{};
+  std::vector<long double> many_;
+};
+
+}  // namespace detail
+
+/// Keeps lower <= p <= upper. Infinity leaves a side open, as an empty list does for all; equal bounds fix a parameter.
+struct Bounds {
+  Bounds() = default;
+  Bounds(detail::ParameterList lower_bounds, detail::ParameterList upper_bounds)
+      : lower(std::move(lower_bounds)), upper(std::move(upper_bounds)) {}
+
+  detail::ParameterList lower;
+  detail::ParameterList upper;
+};
+
+/// Holds the parameters with these indices at their starting values.
+struct Fixed {
+  Fixed(std::initializer_list<Index> list) : indices(std::span(list.begin(), list.size())) {}
+  template <Numbers T>
+  explicit Fixed(const T& list) : indices(list) {}
+
+  detail::ParameterList indices;
+};
+
+namespace detail {
+
+/// The region that a solve may evaluate.
+template <class Scalar, int N>
+struct Box {
+  Vector<Scalar, N> lower;
+  Vector<Scalar, N> upper;
+  bool bounded = false;
+
+  explicit Box(Index size)
+      : lower(Vector<Scalar, N>::Constant(size, -infinity<Scalar>)),
+        upper(Vector<Scalar, N>::Constant(size, infinity<Scalar>)) {}
+
+  Cause limit(const Bounds& bounds) {
+    const Index size = lower.size();
+    for (const ParameterList* side : {&bounds.lower, &bounds.upper}) {
+      if (side->size() != 0 && side->size() != size)
+        return {"Bounds has # entries for # parameters", side->size(), size};
+    }
+    for (Index j = 0; j < size; ++j) {
+      if (bounds.lower.size() != 0) lower[j] = static_cast<Scalar>(bounds.lower[j]);
+      if (bounds.upper.size() != 0) upper[j] = static_cast<Scalar>(bounds.upper[j]);
+      if (std::isnan(lower[j]) || std::isnan(upper[j])) return Cause::at("a bound of parameter # is NaN", j);
+      if (lower[j] > upper[j]) return Cause::at("the lower bound of parameter # is above its upper bound", j);
+    }
+    bounded = true;
+    return {};
+  }
+
+  /// Sets the box up for a solve from `start`, or says what is wrong with either. Both options may be null.
+  Cause enclose(const Vector<Scalar, N>& start, const Bounds* bounds, const Fixed* fixed) {
+    if (start.size() == 0) return {"the start is empty"};
+    if (const Index j = first_not_finite(start.data(), start.size()); j >= 0) {
+      return Cause::at("start[#] is not finite", j);
+    }
+    if (const Cause cause = bounds != nullptr ? limit(*bounds) : Cause()) return cause;
+    for (Index j = 0; bounded && j < start.size(); ++j) {
+      if (start[j] < lower[j] || start[j] > upper[j]) return Cause::at("start[#] is outside its bounds", j);
+    }
+    for (Index k = 0; fixed != nullptr && k < fixed->indices.size(); ++k) {
+      const auto j = static_cast<Index>(fixed->indices[k]);
+      if (j < 0 || j >= start.size()) return Cause::at("Fixed names parameter #, but there are #", j, start.size());
+      lower[j] = upper[j] = start[j];
+      bounded = true;
+    }
+    return {};
+  }
+
+  [[nodiscard]] bool fixes(Index j) const { return lower[j] == upper[j]; }
+
+  /// Whether a move of parameter j from `value`, in the direction of `move`, would leave the box at once.
+  [[nodiscard]] bool blocks(Index j, Scalar value, Scalar move) const {
+    return fixes(j) || (move < 0 && value <= lower[j]) || (move > 0 && value >= upper[j]);
+  }
+
+  /// x + step, cut off at the bounds. A step that reaches a bound but for rounding ends exactly on it.
+  [[nodiscard]] Vector<Scalar, N> move(const Vector<Scalar, N>& x, const Vector<Scalar, N>& step) const {
+    Vector<Scalar, N> result = x + step;
+    for (Index j = 0; bounded && j < x.size(); ++j) {
+      const Scalar longer = step[j] * (1 + 8 * epsilon<Scalar>);
+      if (longer <= lower[j] - x[j] || result[j] < lower[j]) result[j] = lower[j];
+      if (longer >= upper[j] - x[j] || result[j] > upper[j]) result[j] = upper[j];
+    }
+    return result;
+  }
+};
+
+}  // namespace detail
+}  // namespace residua

@@ -1,0 +1,26 @@
+#pragma once
+
+// Every compiler extension that the library uses, with a plain fallback.
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "Residua detects bad data and failed steps by NaN and infinity, which -ffast-math removes: add -fno-fast-math."
+#endif
+
+#if defined(__GNUC__)
+/// A hot loop with all that it calls, the user's model included, inlined into it.
+#define RESIDUA_KERNEL [[gnu::noinline, gnu::flatten]]
+/// A rare path, kept out of the kernel that calls it.
+#define RESIDUA_OUTLINE [[gnu::noinline]]
+/// A function of its arguments alone, so that equal calls merge and invariant ones leave the loop.
+#define RESIDUA_CONSTANT [[gnu::const, gnu::noinline]]
+/// Whether the optimiser knows the value.
+#define RESIDUA_KNOWN(value) __builtin_constant_p(value)
+/// Unrolls the next loop, of at most 16 turns, at any level of optimisation.
+#define RESIDUA_UNROLL _Pragma("GCC unroll 16")
+#else
+#define RESIDUA_KERNEL
+#define RESIDUA_OUTLINE
+#define RESIDUA_CONSTANT
+#define RESIDUA_KNOWN(value) false
+#define RESIDUA_UNROLL
+#endif

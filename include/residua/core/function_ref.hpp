@@ -1,0 +1,34 @@
+#pragma once
+
+#include <concepts>
+#include <utility>
+
+namespace residua::detail {
+
+template <class Signature>
+class FunctionRef;
+
+/// A view of a callable that outlives it. Code that takes one is compiled once, whatever it is handed.
+template <class Result, class... Arguments>
+class FunctionRef<Result(Arguments...)> {
+ public:
+  FunctionRef() = default;
+
+  template <class F>
+  requires(!std::same_as<F, FunctionRef>) FunctionRef(const F& callable)
+      : callable_(&callable), call_([](const void* f, Arguments... arguments) -> Result {
+          return (*static_cast<const F*>(f))(std::forward<Arguments>(arguments)...);
+        }) {}
+
+  /// Calls `call(object, arguments...)`.
+  FunctionRef(const void* object, Result (*call)(const void*, Arguments...)) : callable_(object), call_(call) {}
+
+  Result operator()(Arguments... arguments) const { return call_(callable_, std::forward<Arguments>(arguments)...); }
+  explicit operator bool() const { return call_ != nullptr; }
+
+ private:
+  const void* callable_ = nullptr;
+  Result (*call_)(const void*, Arguments...) = nullptr;
+};
+
+}  // namespace residua::detail

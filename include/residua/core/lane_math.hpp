@@ -1,0 +1,103 @@
+#pragma once
+
+// The <cmath> functions on lanes. They come from glibc's vector library where there is one, else from xsimd.
+
+#include <cmath>
+
+#include "residua/core/lanes.hpp"
+
+// glibc has the whole set from 2.35 on, and -lm links it. The names follow the x86-64 vector function ABI: a letter
+// for the instruction set, N for "no mask", the width, and a v for each argument.
+#if defined(RESIDUA_HAS_XSIMD) && !defined(RESIDUA_NO_LIBMVEC) && defined(__x86_64__) && defined(__GLIBC__)
+#if __GLIBC_PREREQ(2, 35)
+#if XSIMD_WITH_AVX512F
+#define RESIDUA_LIBMVEC(declare, name) declare(name, __m512d, "eN8", "") declare(name, __m512, "eN16", "f")
+#elif XSIMD_WITH_AVX2
+#define RESIDUA_LIBMVEC(declare, name) declare(name, __m256d, "dN4", "") declare(name, __m256, "dN8", "f")
+#elif XSIMD_WITH_AVX
+#define RESIDUA_LIBMVEC(declare, name) declare(name, __m256d, "cN4", "") declare(name, __m256, "cN8", "f")
+#else
+#define RESIDUA_LIBMVEC(declare, name) declare(name, __m128d, "bN2", "") declare(name, __m128, "bN4", "f")
+#endif
+#endif
+#endif
+
+namespace residua::detail {
+
+/// Applies a function of plain numbers to each lane in turn.
+template <class F, class Scalar, int Width, class... More>
+RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width> a, More... more) {
+  Scalar lanes[Width];
+  for (int k = 0; k < Width; ++k) lanes[k] = function(a[k], more[k]...);
+  return Lanes<Scalar, Width>::load(lanes);
+}
+
+/// Defines name(a, ...) on lanes, as the standard function for one lane and as `wide` for more.
+#define RESIDUA_FUNCTION(name, wide)                                         \
+  template <class Scalar, int Width, class... More>                          \
+  Lanes<Scalar, Width> name(Lanes<Scalar, Width> a, More... more) {          \
+    using V = Lanes<Scalar, Width>;                                          \
+    if constexpr (Width == 1) return std::name(a.values, V(more).values...); \
+    else return wide;                                                        \
+  }
+#define RESIDUA_BY_LANE(name) \
+  RESIDUA_FUNCTION(name, each_lane([](auto... numbers) { return std::name(numbers...); }, a, V(more)...))
+
+#ifdef RESIDUA_LIBMVEC
+#define RESIDUA_DECLARE_UNARY(name, Native, abi, suffix) \
+  [[gnu::const]] Native vector_##name(Native) noexcept __asm__("_ZGV" abi "v_" #name suffix);
+#define RESIDUA_DECLARE_BINARY(name, Native, abi, suffix) \
+  [[gnu::const]] Native vector_##name(Native, Native) noexcept __asm__("_ZGV" abi "vv_" #name suffix);
+#define RESIDUA_DECLARE(name) RESIDUA_LIBMVEC(RESIDUA_DECLARE_UNARY, name)
+#define RESIDUA_BINARY(name)                    \
+  RESIDUA_LIBMVEC(RESIDUA_DECLARE_BINARY, name) \
+  RESIDUA_FUNCTION(name, V::of(vector_##name(a.values, V(more).values...)))
+#else
+#define RESIDUA_DECLARE(name)                     \
+  template <class Batch>                          \
+  RESIDUA_CONSTANT Batch vector_##name(Batch a) { \
+    return name(a);                               \
+  }
+// xsimd's hypot overflows, and its pow and atan2 differ from the standard at zero.
+#define RESIDUA_BINARY(name) RESIDUA_BY_LANE(name)
+#endif
+#define RESIDUA_UNARY(name) RESIDUA_DECLARE(name) RESIDUA_FUNCTION(name, V::of(vector_##name(a.values)))
+
+/// Far in a peak's tail the result is zero. glibc would take those lanes through its slow scalar path.
+template <class V, class F>
+V zero_where(typename V::Condition underflows, V a, F function) {
+  return select(underflows, 0, V::of(function(select(underflows, 0, a).values)));
+}
+
+/// Below this, exp is less than half the smallest subnormal number.
+template <class Scalar>
+inline constexpr Scalar exp_underflow = Scalar(0.6932) * (std::numeric_limits<Scalar>::min_exponent -
+                                                          std::numeric_limits<Scalar>::digits - 1);
+
+// clang-format off
+RESIDUA_DECLARE(exp)
+RESIDUA_FUNCTION(exp, zero_where(a < exp_underflow<Scalar>, a, [](auto values) { return vector_exp(values); }))
+RESIDUA_UNARY(exp2)   RESIDUA_UNARY(expm1)  RESIDUA_UNARY(cbrt)
+RESIDUA_UNARY(log)    RESIDUA_UNARY(log2)   RESIDUA_UNARY(log10)  RESIDUA_UNARY(log1p)
+RESIDUA_UNARY(sin)    RESIDUA_UNARY(cos)    RESIDUA_UNARY(tan)
+RESIDUA_UNARY(asin)   RESIDUA_UNARY(acos)   RESIDUA_UNARY(atan)
+RESIDUA_UNARY(sinh)   RESIDUA_UNARY(cosh)   RESIDUA_UNARY(tanh)
+RESIDUA_UNARY(asinh)  RESIDUA_UNARY(acosh)  RESIDUA_UNARY(atanh)
+RESIDUA_UNARY(erf)    RESIDUA_UNARY(erfc)
+RESIDUA_BINARY(pow)   RESIDUA_BINARY(atan2) RESIDUA_BINARY(hypot)
+RESIDUA_BY_LANE(lgamma) RESIDUA_BY_LANE(tgamma) RESIDUA_BY_LANE(fmod) RESIDUA_BY_LANE(round) RESIDUA_BY_LANE(copysign)
+RESIDUA_FUNCTION(floor, V::of(floor(a.values)))
+RESIDUA_FUNCTION(ceil, V::of(ceil(a.values)))
+RESIDUA_FUNCTION(trunc, V::of(trunc(a.values)))
+
+#undef RESIDUA_LIBMVEC
+#undef RESIDUA_FUNCTION
+#undef RESIDUA_BY_LANE
+#undef RESIDUA_DECLARE_UNARY
+#undef RESIDUA_DECLARE_BINARY
+#undef RESIDUA_DECLARE
+#undef RESIDUA_UNARY
+#undef RESIDUA_BINARY
+
+}  // namespace residua::detail
+// clang-format on

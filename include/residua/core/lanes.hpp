@@ -1,0 +1,213 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
+#include "residua/core/types.hpp"
+
+#if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/xsimd.hpp>)
+#include <xsimd/config/xsimd_config.hpp>
+#ifndef XSIMD_NO_SUPPORTED_ARCHITECTURE
+#include <xsimd/xsimd.hpp>
+#define RESIDUA_HAS_XSIMD
+#endif
+#endif
+
+namespace residua {
+namespace detail {
+
+/// One value stands in for a register where there is none.
+template <class Scalar, bool Wide>
+struct Register {
+  using Values = Scalar;
+  using Flags = bool;
+  static constexpr int width = 1;
+};
+
+#ifdef RESIDUA_HAS_XSIMD
+template <class Scalar>
+requires(xsimd::has_simd_register<Scalar>::value) struct Register<Scalar, true> {
+  using Values = xsimd::batch<Scalar>;
+  using Flags = xsimd::batch_bool<Scalar>;
+  static constexpr int width = static_cast<int>(Values::size);
+};
+#endif
+
+/// A bit for each lane that would have branched otherwise than lane 0, since this was last cleared.
+inline thread_local unsigned stray_lanes = 0;
+
+template <class Scalar, int Width>
+class Lanes;
+
+/// The outcome of a comparison in each lane.
+template <class Scalar, int Width>
+class Mask {
+ public:
+  using Flags = typename Register<Scalar, (Width > 1)>::Flags;
+  explicit Mask(Flags lanes) : flags(lanes) {}
+
+  /// What `if` sees: the answer of lane 0, which always holds a real observation, so that the user's loops end as they
+  /// would for one number. Lanes that disagree are noted in `stray_lanes`, and must be evaluated again.
+  operator bool() const {
+    if constexpr (Width > 1) {
+      if (all(*this)) return true;
+      if (!any(*this)) return false;
+      return follow_first_lane();
+    } else {
+      return flags;
+    }
+  }
+
+  friend Mask operator!(Mask a) { return Mask(!a.flags); }
+  friend Mask operator&(Mask a, Mask b) { return Mask(a.flags && b.flags); }
+  friend Mask operator|(Mask a, Mask b) { return Mask(a.flags || b.flags); }
+
+  friend bool any(Mask a) {
+    if constexpr (Width > 1) return any(a.flags);
+    else return a.flags;
+  }
+  friend bool all(Mask a) {
+    if constexpr (Width > 1) return all(a.flags);
+    else return a.flags;
+  }
+
+  Flags flags;
+
+ private:
+  [[nodiscard]] bool follow_first_lane() const {
+    using V = Lanes<Scalar, Width>;
+    static constexpr Scalar bits[] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    const auto set = static_cast<unsigned>(sum(select(*this, V::load(bits), V(0))));
+    const unsigned first = set & 1U;
+    stray_lanes |= (set ^ (0U - first)) & ((1U << Width) - 1U);
+    return first != 0;
+  }
+};
+
+/// A SIMD register of numbers, or a single one, with one interface.
+template <class Number, int Width>
+class Lanes {
+  static constexpr bool wide = Width > 1;
+
+ public:
+  using Scalar = Number;
+  using Values = typename Register<Scalar, wide>::Values;
+  using Condition = Mask<Scalar, Width>;
+  static constexpr int width = Width;
+
+  Lanes() = default;
+  template <Arithmetic A>
+  Lanes(A number) : values(static_cast<Scalar>(number)) {}
+
+  static Lanes of(Values lanes) {
+    Lanes result;
+    result.values = lanes;
+    return result;
+  }
+
+  static Lanes load(const Scalar* from) {
+    if constexpr (wide) return of(Values::load_unaligned(from));
+    else return *from;
+  }
+
+  /// Reads no more than `available` numbers, and repeats the last in the lanes beyond.
+  static Lanes load(const Scalar* from, Index available) {
+    if (available >= Width) [[likely]]
+      return load(from);
+    Scalar lanes[Width];
+    for (Index k = 0; k < Width; ++k) lanes[k] = from[std::min(k, available - 1)];
+    return load(lanes);
+  }
+
+  /// True in the first `count` lanes.
+  static Condition first(Index count) {
+    static constexpr Scalar positions[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return load(positions) < count;
+  }
+
+  void store(Scalar* to) const {
+    if constexpr (wide) values.store_unaligned(to);
+    else *to = values;
+  }
+
+  Scalar operator[](Index lane) const {
+    Scalar lanes[Width];
+    store(lanes);
+    return lanes[lane];
+  }
+
+  friend Lanes operator+(Lanes a, Lanes b) { return of(a.values + b.values); }
+  friend Lanes operator-(Lanes a, Lanes b) { return of(a.values - b.values); }
+  friend Lanes operator*(Lanes a, Lanes b) { return of(a.values * b.values); }
+  friend Lanes operator/(Lanes a, Lanes b) { return of(a.values / b.values); }
+  /// A product, which the optimiser folds into its neighbours as it cannot fold xsimd's flip of the sign bit.
+  friend Lanes operator-(Lanes a) { return a * -1; }
+  Lanes& operator+=(Lanes b) { return *this = *this + b; }
+  Lanes& operator-=(Lanes b) { return *this = *this - b; }
+  Lanes& operator*=(Lanes b) { return *this = *this * b; }
+
+  friend Condition operator<(Lanes a, Lanes b) { return Condition(a.values < b.values); }
+  friend Condition operator<=(Lanes a, Lanes b) { return Condition(a.values <= b.values); }
+  friend Condition operator>(Lanes a, Lanes b) { return b < a; }
+  friend Condition operator>=(Lanes a, Lanes b) { return b <= a; }
+  friend Condition operator==(Lanes a, Lanes b) { return Condition(a.values == b.values); }
+  friend Condition operator!=(Lanes a, Lanes b) { return !(a == b); }
+  friend Condition isnan(Lanes a) { return a != a; }  // NOLINT(misc-redundant-expression)
+  friend Condition isinf(Lanes a) { return abs(a) == infinity<Scalar>; }
+  friend Condition isfinite(Lanes a) { return abs(a) < infinity<Scalar>; }
+
+  friend Lanes select(Condition condition, Lanes a, Lanes b) {
+    if constexpr (wide) return of(select(condition.flags, a.values, b.values));
+    else return condition.flags ? a : b;
+  }
+  /// Like std::min and std::max, these give `a` when either is NaN.
+  friend Lanes min(Lanes a, Lanes b) { return select(b < a, b, a); }
+  friend Lanes max(Lanes a, Lanes b) { return select(a < b, b, a); }
+
+  /// a b + c, in one instruction where there is one.
+  friend Lanes multiply_add(Lanes a, Lanes b, Lanes c) {
+    if constexpr (wide) return of(fma(a.values, b.values, c.values));
+    else return a * b + c;
+  }
+
+  friend Lanes abs(Lanes a) {
+    using std::abs;
+    return of(abs(a.values));
+  }
+  friend Lanes sqrt(Lanes a) {
+    using std::sqrt;
+    return of(sqrt(a.values));
+  }
+
+  /// The sum over the lanes.
+  friend Scalar sum(Lanes a) {
+    if constexpr (!wide) return a.values;
+    else if constexpr (requires { reduce_add(a.values); }) return reduce_add(a.values);
+    else return hadd(a.values);  // its name in xsimd 8
+  }
+
+  Values values;
+};
+
+/// So that branch-free rules written for lanes serve plain numbers too.
+template <Arithmetic Scalar>
+Scalar select(bool condition, Scalar a, Scalar b) {
+  return condition ? a : b;
+}
+
+}  // namespace detail
+
+/// How many observations this build evaluates at once. It is 1 without xsimd, and for long double.
+template <std::floating_point Scalar>
+constexpr int lane_count = detail::Register<Scalar, true>::width;
+
+namespace detail {
+
+template <class Scalar>
+using Wide = Lanes<Scalar, lane_count<Scalar>>;
+template <class Scalar>
+using Narrow = Lanes<Scalar, 1>;
+
+}  // namespace detail
+}  // namespace residua

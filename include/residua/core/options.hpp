@@ -1,0 +1,105 @@
+#pragma once
+
+#include <initializer_list>
+#include <iomanip>
+#include <optional>
+#include <ostream>
+#include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "residua/core/status.hpp"
+
+namespace residua {
+
+/// When to stop. The defaults need no tuning.
+struct Stopping {
+  /// Steps, including those that a trust region rejects. The default depends on the solver.
+  std::optional<int> max_iterations = std::nullopt;
+  /// Points at which the cost is evaluated, whether accepted or not. The default is 100 + 20 max_iterations.
+  std::optional<int> max_evaluations = std::nullopt;
+  /// Converged when the undamped step d would change the residuals by |J d| <= tolerance |r|. The default is 3e-8 for
+  /// double.
+  std::optional<double> tolerance = std::nullopt;
+  /// The textbook test |g| <= gradient_tolerance. It depends on units, so it is off by default.
+  double gradient_tolerance = 0;
+  /// The textbook test |d| <= step_tolerance, on the undamped step where the method has one. Also off by default.
+  double step_tolerance = 0;
+
+  [[nodiscard]] Cause fault() const {
+    if (max_iterations.value_or(0) < 0) return {"Stopping::max_iterations is negative"};
+    if (max_evaluations.value_or(1) < 1) return {"Stopping::max_evaluations must be at least 1"};
+    if (!(tolerance.value_or(0) >= 0 && tolerance.value_or(0) < 1)) return {"Stopping::tolerance must be in [0, 1)"};
+    if (!(gradient_tolerance >= 0)) return {"Stopping::gradient_tolerance is negative or NaN"};
+    if (!(step_tolerance >= 0)) return {"Stopping::step_tolerance is negative or NaN"};
+    return {};
+  }
+};
+
+/// Shares the observations among up to `count` OpenMP threads. The result has the same bits for any count.
+struct Threads {
+  int count = 1;
+};
+
+/// Leaves out each observation whose x, y, sigma or weight is NaN, instead of refusing the data.
+struct OmitMissing {};
+
+/// What the report calls the parameters.
+struct Names {
+  Names(std::initializer_list<std::string> list) : names(list) {}
+  explicit Names(std::vector<std::string> list) : names(std::move(list)) {}
+
+  std::vector<std::string> names;
+};
+
+/// The state of a solve at its start and after each accepted step.
+template <std::floating_point Scalar>
+struct Iteration {
+  int iteration;  ///< 0 at the start
+  int evaluations;
+  Scalar cost;
+  Scalar gradient_norm;
+  Scalar step_norm;
+  Eigen::Map<const Vector<Scalar>> parameters;  ///< valid during the call only
+};
+
+/// Calls `callback(const Iteration<Scalar>&)`. A callback that returns false stops the solve.
+template <class Callback>
+struct OnIteration {
+  explicit OnIteration(Callback function) : callback(std::move(function)) {}
+
+  template <class Scalar>
+  bool operator()(const Iteration<Scalar>& state) const {
+    if constexpr (std::is_void_v<decltype(callback(state))>) {
+      callback(state);
+      return true;
+    } else {
+      return callback(state);
+    }
+  }
+
+  mutable Callback callback;
+};
+
+/// Prints a table with a row for each iteration.
+class PrintProgress {
+ public:
+  explicit PrintProgress(std::ostream& out) : out_(&out) {}
+
+  template <class Scalar>
+  bool operator()(const Iteration<Scalar>& state) const {
+    std::ostringstream row;
+    if (state.iteration == 0) row << "iteration  evaluations              cost    gradient        step\n";
+    row << std::setw(9) << state.iteration << std::setw(13) << state.evaluations << std::scientific
+        << std::setprecision(9) << std::setw(18) << state.cost << std::setprecision(3) << std::setw(12)
+        << state.gradient_norm << std::setw(12) << state.step_norm << '\n';
+    *out_ << row.str() << std::flush;
+    return true;
+  }
+
+ private:
+  std::ostream* out_;
+};
+
+}  // namespace residua

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "residua/core/status.hpp"
+#include "residua/core/types.hpp"
+
+namespace residua {
+
+/// How a solve ended and what it took.
+struct Summary {
+  Status status = Status::invalid_input;
+  Cause cause;          ///< empty where the status says it all
+  int iterations = 0;   ///< steps taken, and steps that a trust region rejected
+  int evaluations = 0;  ///< points at which the cost was evaluated, not counting those of finite differences
+  Derivatives derivatives = Derivatives::supplied;
+  int lanes = 1;    ///< observations that the model evaluated at once
+  int threads = 1;  ///< threads that ran
+
+  [[nodiscard]] bool converged() const { return status == Status::converged; }
+
+  /// The status and its cause, in a sentence.
+  [[nodiscard]] std::string message() const {
+    return std::string(to_string(status)) + ": " + (cause ? cause : Cause(detail::usual_cause(status))).message();
+  }
+
+  /// The first bad entry of refused input, or -1.
+  [[nodiscard]] Index bad_index() const { return cause.index(); }
+};
+
+/// What every solve returns. An unfinished one holds the best point that it saw, and a refused one holds NaN.
+template <std::floating_point Scalar, int N = dynamic>
+struct Result : Summary {
+  Vector<Scalar, N> parameters;
+  Scalar cost = detail::not_a_number<Scalar>;  ///< half the sum of squared residuals, or the objective's value
+
+  /// Turns this into the result of a call with `size` parameters that is refused.
+  void refuse(const Cause& why, Index size) {
+    status = Status::invalid_input;
+    cause = why;
+    parameters.setConstant(size, detail::not_a_number<Scalar>);
+    cost = detail::not_a_number<Scalar>;
+  }
+};
+
+template <class Scalar, int N>
+std::ostream& operator<<(std::ostream& out, const Result<Scalar, N>& result) {
+  out << result.message() << "\ncost " << result.cost << " after " << result.iterations << " iterations, at";
+  for (const Scalar value : result.parameters) out << ' ' << value;
+  return out << '\n';
+}
+
+}  // namespace residua

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include "residua/core/types.hpp"
+
+namespace residua {
+
+template <class T>
+concept EigenNumbers = EigenDense<T> && Arithmetic<typename std::remove_cvref_t<T>::Scalar>;
+
+/// A list of numbers of any arithmetic type: an Eigen vector or vector expression, or any sized range.
+template <class T>
+concept Numbers = (EigenNumbers<T> && bool{std::remove_cvref_t<T>::IsVectorAtCompileTime}) ||
+                  (!EigenDense<T> && std::ranges::sized_range<const std::remove_cvref_t<T>> &&
+                   Arithmetic<std::ranges::range_value_t<const std::remove_cvref_t<T>>>);
+
+namespace detail {
+
+template <class T>
+concept InMemory = EigenDense<T> &&(std::remove_cvref_t<T>::Flags& Eigen::DirectAccessBit) != 0;
+
+template <class T>
+inline constexpr bool is_eigen_map = false;
+template <class Plain, int Options, class Stride>
+inline constexpr bool is_eigen_map<Eigen::Map<Plain, Options, Stride>> = true;
+
+/// Whether the numbers outlive an argument that was passed as `T&&`.
+template <class T>
+concept Lasting = std::is_lvalue_reference_v<T> || is_eigen_map<std::remove_cvref_t<T>> ||
+    std::ranges::enable_borrowed_range<std::remove_cvref_t<T>>;
+
+/// The caller's numbers, with their type and layout hidden, so that no solver is compiled again for them.
+/// It views an lvalue, and owns a temporary or an evaluated expression.
+class Series {
+ public:
+  Series() = default;
+
+  /// Views `size` numbers that lie `stride` bytes apart.
+  template <Arithmetic T>
+  Series(const T* first, Index size, Index stride, std::shared_ptr<const void> owner = {})
+      : first_(reinterpret_cast<const std::byte*>(first)),
+        size_(size),
+        stride_(stride),
+        readers_(&readers_of<T>),
+        owner_(std::move(owner)) {}
+
+  template <Numbers T>
+  explicit Series(T&& numbers) : Series(adopt(std::forward<T>(numbers))) {}  // NOLINT(bugprone-forwarding-*)
+
+  [[nodiscard]] Index size() const { return size_; }
+
+  /// `count` numbers from `first` on, as Scalars side by side: in place if they lie so, else converted into `scratch`.
+  template <class Scalar>
+  const Scalar* read(Index first, Index count, Scalar* scratch) const {
+    const std::byte* from = first_ + first * stride_;
+    if (readers_ == &readers_of<Scalar> && stride_ == Index{sizeof(Scalar)}) {
+      return reinterpret_cast<const Scalar*>(from);
+    }
+    static_cast<const Reader<Scalar>&>(*readers_).convert(from, stride_, count, scratch);
+    return scratch;
+  }
+
+  template <class Scalar>
+  [[nodiscard]] Scalar at(Index i) const {
+    Scalar value = 0;
+    return *read(i, 1, &value);
+  }
+
+ private:
+  template <class Scalar>
+  struct Reader {
+    void (*convert)(const std::byte*, Index, Index, Scalar*);
+  };
+  struct Readers : Reader<float>, Reader<double>, Reader<long double> {};
+
+  template <class From, class To>
+  static void convert(const std::byte* from, Index stride, Index count, To* to) {
+    for (Index i = 0; i < count; ++i) to[i] = static_cast<To>(*reinterpret_cast<const From*>(from + i * stride));
+  }
+
+  template <class T>
+  static constexpr Readers readers_of{{&convert<T, float>}, {&convert<T, double>}, {&convert<T, long double>}};
+
+  template <class T>
+  static Series adopt(T&& numbers) {
+    if constexpr (InMemory<T> && Lasting<T>) {
+      return {numbers.data(), numbers.size(), numbers.innerStride() * Index{sizeof(*numbers.data())}};
+    } else if constexpr (EigenDense<T>) {
+      auto copy = std::make_shared<typename std::remove_cvref_t<T>::PlainObject>(std::forward<T>(numbers));
+      return {copy->data(), copy->size(), sizeof(*copy->data()), copy};
+    } else if constexpr (std::ranges::contiguous_range<T> && Lasting<T>) {
+      return {std::ranges::data(numbers), std::ranges::ssize(numbers), sizeof(std::ranges::range_value_t<T>)};
+    } else {
+      Vector<std::ranges::range_value_t<T>> copy(std::ranges::ssize(numbers));
+      Index i = 0;
+      for (auto number : std::as_const(numbers)) copy[i++] = number;
+      return adopt(std::move(copy));
+    }
+  }
+
+  const std::byte* first_ = nullptr;
+  Index size_ = 0;
+  Index stride_ = 0;
+  const Readers* readers_ = &readers_of<double>;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace detail
+}  // namespace residua

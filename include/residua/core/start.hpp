@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <tuple>
+#include <type_traits>
+
+#include "residua/core/series.hpp"
+
+namespace residua::detail {
+
+/// The length of a list where its type tells it, else `dynamic`.
+template <class T>
+consteval int static_size() {
+  if constexpr (EigenDense<T>) return T::SizeAtCompileTime;
+  else if constexpr (std::is_bounded_array_v<T>) return static_cast<int>(std::extent_v<T>);
+  else if constexpr (requires { std::tuple_size<T>::value; }) return static_cast<int>(std::tuple_size_v<T>);
+  else return dynamic;
+}
+
+template <class List>
+using Element = std::remove_cvref_t<decltype(std::declval<const List&>()[0])>;
+
+/// The type that a solve from this start computes in. Whole numbers mean double.
+template <class Start>
+using ScalarOf = std::conditional_t<std::floating_point<Element<Start>>, Element<Start>, double>;
+
+/// A list of numbers as an Eigen vector, of fixed size if the list's is.
+template <class Scalar, Numbers List>
+Vector<Scalar, static_size<List>()> to_vector(const List& list) {
+  Vector<Scalar, static_size<List>()> result;
+  if constexpr (EigenDense<List>) {
+    result = list.matrix().template cast<Scalar>();
+  } else {
+    result.resize(std::ranges::ssize(list));
+    Index j = 0;
+    for (const auto number : list) result[j++] = static_cast<Scalar>(number);
+  }
+  return result;
+}
+
+}  // namespace residua::detail

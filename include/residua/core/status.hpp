@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "residua/core/types.hpp"
+
+namespace residua {
+
+/// How a solve ended. docs/statuses.md says what to do about each.
+enum class Status {
+  converged,      ///< at a local minimum, to the tolerance or to rounding
+  stalled,        ///< no step lowers the cost, although the derivatives say that one should
+  out_of_budget,  ///< the iterations or evaluations ran out
+  flat,           ///< the model has stopped responding to some parameter, so a minimum cannot be told from a plateau
+  saddle,         ///< at a stationary point that is not a minimum
+  diverged,       ///< full steps have led uphill, or the cost has no lower limit
+  stopped,        ///< the callback asked to stop
+  invalid_input,  ///< the call was refused, and the parameters are NaN
+};
+
+/// Where the derivatives came from.
+enum class Derivatives { supplied, dual_numbers, finite_differences };
+
+constexpr std::string_view to_string(Status status) {
+  constexpr std::array names{"converged", "stalled",  "out of budget", "flat",
+                             "saddle",    "diverged", "stopped",       "invalid input"};
+  return names[static_cast<std::size_t>(status)];
+}
+
+constexpr std::string_view to_string(Derivatives derivatives) {
+  constexpr std::array names{"supplied derivatives", "dual numbers", "finite differences"};
+  return names[static_cast<std::size_t>(derivatives)];
+}
+
+inline std::ostream& operator<<(std::ostream& out, Status status) { return out << to_string(status); }
+inline std::ostream& operator<<(std::ostream& out, Derivatives derivatives) { return out << to_string(derivatives); }
+
+/// The reason behind a status. It holds no heap memory until its message is asked for.
+class Cause {
+ public:
+  Cause() = default;
+
+  /// Each # in the text, a string literal, stands for the next number.
+  Cause(const char* text, Index first = 0, Index second = 0, Index third = 0)
+      : text_(text), numbers_{first, second, third} {}
+
+  /// A cause whose first number is the index of the bad entry.
+  static Cause at(const char* text, Index index, Index second = 0) {
+    Cause cause(text, index, second);
+    cause.index_ = index;
+    return cause;
+  }
+
+  explicit operator bool() const { return text_ != nullptr; }
+  [[nodiscard]] Index index() const { return index_; }
+
+  [[nodiscard]] std::string message() const {
+    std::string result;
+    std::size_t next = 0;
+    for (const char letter : std::string_view(text_ != nullptr ? text_ : "")) {
+      if (letter == '#' && next < numbers_.size()) result += std::to_string(numbers_[next++]);
+      else result += letter;
+    }
+    return result;
+  }
+
+ private:
+  const char* text_ = nullptr;
+  std::array<Index, 3> numbers_{};
+  Index index_ = -1;
+};
+
+namespace detail {
+
+constexpr const char* usual_cause(Status status) {
+  constexpr std::array causes{
+      "a minimum was reached",
+      "no step lowers the cost, although the gradient is not small; check the derivatives, and that the model is "
+      "smooth and defined around these parameters",
+      "the limit on iterations or evaluations was reached; raise it in Stopping, or start nearer",
+      "the model does not respond to the parameters here; start nearer",
+      "the gradient vanishes, but the point is not a minimum; start elsewhere, or use a damped method",
+      "the steps led away from any minimum; use a damped method, or check that the cost has a lower limit",
+      "the callback ended the solve",
+      "nothing was solved"};
+  return causes[static_cast<std::size_t>(status)];
+}
+
+}  // namespace detail
+}  // namespace residua

@@ -1,0 +1,103 @@
+#pragma once
+
+// The C headers put the floating-point overloads in the global namespace. Without them an unqualified abs(-0.7) in a
+// double-only model finds the one for int, and gives 0.
+#include <math.h>    // NOLINT(modernize-deprecated-headers)
+#include <stdlib.h>  // NOLINT(modernize-deprecated-headers)
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <limits>
+#include <type_traits>
+
+#include "residua/core/compiler.hpp"
+
+static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "Residua needs Eigen 3.4 or later.");
+
+namespace residua {
+
+using Index = Eigen::Index;
+inline constexpr int dynamic = Eigen::Dynamic;
+
+template <class Scalar, int Size = dynamic>
+using Vector = Eigen::Matrix<Scalar, Size, 1>;
+
+template <class Scalar, int Size = dynamic>
+using Square = Eigen::Matrix<Scalar, Size, Size>;
+
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
+/// A dense Eigen matrix, array or expression.
+template <class T>
+concept EigenDense = requires(const std::remove_cvref_t<T>& dense) {
+  []<class D>(const Eigen::DenseBase<D>&) {}(dense);
+};
+
+namespace detail {
+
+template <class Scalar>
+inline constexpr Scalar epsilon = std::numeric_limits<Scalar>::epsilon();
+template <class Scalar>
+inline constexpr Scalar infinity = std::numeric_limits<Scalar>::infinity();
+template <class Scalar>
+inline constexpr Scalar not_a_number = std::numeric_limits<Scalar>::quiet_NaN();
+
+/// epsilon to the power numerator / denominator, rounded to a power of two.
+template <class Scalar>
+consteval Scalar epsilon_to(int numerator, int denominator) {
+  Scalar result = 1;
+  for (int k = (std::numeric_limits<Scalar>::digits - 1) * numerator / denominator; k > 0; --k) result /= 2;
+  return result;
+}
+
+/// Whether a sum of squares is far enough from overflow and underflow to have all its digits. False for 0 and NaN.
+template <class Scalar>
+constexpr bool in_safe_range(Scalar squares) {
+  constexpr Scalar margin = epsilon<Scalar> * epsilon<Scalar>;
+  return squares >= std::numeric_limits<Scalar>::min() / margin &&
+         squares <= std::numeric_limits<Scalar>::max() * margin;
+}
+
+/// The Euclidean norm of entry(0), ..., entry(size - 1), also where their squares overflow or underflow.
+template <class Entry>
+auto norm_of(Index size, Entry entry) {
+  using Scalar = decltype(entry(0));
+  Scalar sum = 0;
+  for (Index i = 0; i < size; ++i) sum += entry(i) * entry(i);
+  if (in_safe_range(sum) || std::isnan(sum)) return std::sqrt(sum);
+  Scalar largest = 0;
+  for (Index i = 0; i < size; ++i) largest = std::max(largest, std::abs(entry(i)));
+  if (largest == 0 || std::isinf(largest)) return largest;
+  sum = 0;
+  for (Index i = 0; i < size; ++i) sum += (entry(i) / largest) * (entry(i) / largest);
+  return largest * std::sqrt(sum);
+}
+
+template <class Scalar, int N>
+Scalar norm(const Vector<Scalar, N>& v) {
+  return norm_of(v.size(), [&](Index i) { return v[i]; });
+}
+
+/// |D v| for D = diag(scale).
+template <class Scalar, int N>
+Scalar scaled_norm(const Vector<Scalar, N>& scale, const Vector<Scalar, N>& v) {
+  return norm_of(v.size(), [&](Index i) { return scale[i] * v[i]; });
+}
+
+template <class Scalar>
+Index first_not_finite(const Scalar* values, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    if (!std::isfinite(values[i])) return i;
+  }
+  return -1;
+}
+
+/// For a static_assert that fails only where its template is used.
+template <class...>
+inline constexpr bool never = false;
+
+}  // namespace detail
+}  // namespace residua

@@ -1,0 +1,212 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "residua/core/block.hpp"
+#include "residua/core/function_ref.hpp"
+#include "residua/core/lanes.hpp"
+#include "residua/diff/step_search.hpp"
+
+namespace residua::detail {
+
+/// Finite differences that check their own steps, and never leave the box.
+///
+/// A pass calls `fill` for each block of rows and then `retune`, which looks at how the function answered and says
+/// whether the pass must be repeated with better steps. Forward differences serve on the way, central ones at the end.
+template <class Scalar>
+class Differences {
+ public:
+  /// Writes rows first, ..., first + count - 1 of the function at p, to a padded column.
+  using Function = FunctionRef<void(const Scalar* p, Index first, Index count, Scalar* values)>;
+
+  Differences(Index size, const Scalar* lower, const Scalar* upper)
+      : size_(size), lower_(lower), upper_(upper), columns_(size) {
+    std::fill_n(columns_.data(), size, Column());
+  }
+
+  bool central = false;
+
+  /// Completes [J | f], of which f is given. With `only_gaps`, finite entries of J are kept.
+  void fill(Function function, const Scalar* p, Index first, Block<Scalar> block, bool only_gaps) {
+    Stencil stencil(*this, function, p, block.rows);
+    for (Index j = 0; j < size_; ++j) {
+      Scalar* column = block.column(j);
+      if (only_gaps && first_not_finite(column, block.rows) < 0) continue;
+      Scalar* slopes = only_gaps ? stencil.spare() : column;
+      const Response<Scalar> response =
+          stencil.apply(j, step(j, p[j]), central, first, block.rows, block.last_column(), slopes);
+      for (Index i = 0; only_gaps && i < block.rows; ++i) {
+        if (!std::isfinite(column[i])) column[i] = slopes[i];
+      }
+#ifdef _OPENMP
+#pragma omp critical(residua_differences)
+#endif
+      columns_[j].note(response);
+    }
+  }
+
+  /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time. True if it must be repeated.
+  bool retune(Function function, const Scalar* p, Index rows, Index rows_at_once) {
+    bool changed = false;
+    error_ = noise_ = 0;
+    for (Index j = 0; j < size_; ++j) {
+      Column& column = columns_[j];
+      if (!std::exchange(column.used, false) || lower_[j] == upper_[j]) continue;
+      const Response<Scalar> seen = std::exchange(column.seen, {});
+      if (!std::exchange(column.just_tuned, false) && column.is_suspect(seen, central)) {
+        const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
+        column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true));
+        column.just_tuned = changed = true;
+      }
+      column.accepted = seen;
+      column.accepted_central = central;
+      if (seen.is_felt()) error_ = std::max(error_, column.error(seen, central));
+      noise_ = std::max(noise_, column.step.noise);
+    }
+    return changed;
+  }
+
+  [[nodiscard]] Scalar step(Index j, Scalar parameter) const { return columns_[j].step.length(parameter, central); }
+
+  /// The relative error of the last pass's worst column.
+  [[nodiscard]] Scalar error() const { return error_; }
+  /// The noise in a value of the function, where it was found to be more than rounding.
+  [[nodiscard]] Scalar noise() const { return noise_; }
+
+ private:
+  using Step = DifferenceStep<Scalar>;
+
+  struct Column {
+    Step step;
+    Response<Scalar> seen;      ///< in this pass
+    Response<Scalar> accepted;  ///< in the last one, after a search if it was suspect
+    bool accepted_central = false;
+    bool used = false;
+    bool just_tuned = false;
+
+    void note(const Response<Scalar>& response) {
+      seen.merge(response);
+      used = true;
+    }
+
+    /// Whether the response is poor, and unlike the last one that was accepted.
+    [[nodiscard]] bool is_suspect(const Response<Scalar>& now, bool is_central) const {
+      const bool known = accepted.size + accepted.change > 0 && accepted_central == is_central;
+      if (known && !accepted.is_felt()) return now.is_felt();
+      if (!now.is_felt()) return true;
+      const auto doubt = [&](const Response<Scalar>& r) {
+        constexpr Scalar margin = 1 / epsilon_to<Scalar>(1, 5);
+        if (is_central) {
+          return std::max(r.error() / (8 * epsilon_to<Scalar>(1, 3)), r.rounding() / r.change / Step::least_error);
+        }
+        const Scalar relative = r.change / r.size / Step::least_error;
+        return std::max(relative, 1 / relative) / margin;
+      };
+      return doubt(now) > (known ? std::max(Scalar(1), 8 * doubt(accepted)) : 1);
+    }
+
+    [[nodiscard]] Scalar error(const Response<Scalar>& now, bool is_central) const {
+      const Scalar noise = (now.rounding() + step.noise) / (now.change + now.bend);
+      if (!is_central) return std::max(noise, step.error);
+      const Scalar bend = now.error() < Scalar(0.1) ? now.error() : 0;  // more is a kink or a stationary point
+      return noise + bend * bend / 6;
+    }
+  };
+
+  /// Evaluates the function at one or two points beside p.
+  class Stencil {
+   public:
+    Stencil(const Differences& owner, Function function, const Scalar* p, Index rows)
+        : owner_(owner), function_(function), p_(owner.size_), values_(rows, 4) {
+      std::copy_n(p, owner.size_, p_.data());
+    }
+
+    [[nodiscard]] Scalar* spare(Index k = 0) const { return values_.column(2 + k); }
+
+    /// Writes the slopes of `count` rows in parameter j, where their values are `here`.
+    Response<Scalar> apply(Index j, Scalar length, bool central, Index first, Index count, const Scalar* here,
+                           Scalar* slopes) {
+      const Scalar above = owner_.upper_[j] - p_[j];
+      const Scalar below = p_[j] - owner_.lower_[j];
+      const Scalar room = std::max(above, below);
+      if (room == 0) {
+        std::fill_n(slopes, count, Scalar(0));
+        return {};
+      }
+      const bool straddles = std::min(above, below) >= length;
+      const Scalar step = straddles ? length : std::min(length, room / 2) * (above >= below ? 1 : -1);
+      const Scalar near = evaluate(j, step, first, count, values_.column(0));
+      if (!central) {
+        const Response<Scalar> response = combine<false>(near, 0, count, here, slopes);
+        if (std::isfinite(response.bend)) return response;
+      }
+      const Scalar far = evaluate(j, straddles ? -step : 2 * step, first, count, values_.column(1));
+      return combine<true>(near, far, count, here, slopes);
+    }
+
+   private:
+    /// Returns the step as it was really taken, after rounding.
+    Scalar evaluate(Index j, Scalar step, Index first, Index count, Scalar* values) {
+      const Scalar origin = p_[j];
+      p_[j] = std::clamp(origin + step, owner_.lower_[j], owner_.upper_[j]);
+      function_(p_.data(), first, count, values);
+      return std::exchange(p_[j], origin) - origin;
+    }
+
+    /// The slope of the line or parabola through the points. Where one side is not defined, the other serves alone.
+    template <bool TwoSteps>
+    Response<Scalar> combine(Scalar near, Scalar far, Index count, const Scalar* here, Scalar* slopes) const {
+      using V = Wide<Scalar>;
+      V size = 0;
+      V change = 0;
+      V bend = 0;
+      for (Index i = 0; i < count; i += V::width) {
+        const V value = V::load(here + i, count - i);
+        V rise = V::load(values_.column(0) + i, count - i) - value;
+        V second = 0;
+        if constexpr (TwoSteps) {
+          const V other = (V::load(values_.column(1) + i, count - i) - value) * (near / far);
+          second = rise - other;
+          rise = select(isfinite(second), rise + second * (near / (far - near)), select(isfinite(rise), rise, other));
+        }
+        // A change of one unit in the last place is rounding, and would pass for a slope on a plateau.
+        select(abs(rise) <= epsilon<Scalar> * abs(value), 0, rise / near).store(slopes + i);
+        const auto counts = isfinite(value);  // a row that has no weight may hold anything
+        size = max(size, select(counts, abs(value), 0));
+        change = max(change, select(isfinite(rise), abs(rise), 0));
+        bend = max(bend, select(counts & !isfinite(rise + second), infinity<Scalar>, abs(second)));
+      }
+      Response<Scalar> result;
+      for (int k = 0; k < V::width; ++k) result.merge({size[k], change[k], bend[k]});
+      return result;
+    }
+
+    const Differences& owner_;
+    Function function_;
+    Scratch<Scalar, stack_parameters> p_;
+    Buffer<Scalar, 4 * (block_rows + 16)> values_;
+  };
+
+  Response<Scalar> response(Function function, const Scalar* p, Index j, Scalar length, Index rows,
+                            Index rows_at_once) const {
+    Stencil stencil(*this, function, p, rows_at_once);
+    Response<Scalar> result;
+    for (Index first = 0; first < rows; first += rows_at_once) {
+      const Index count = std::min(rows_at_once, rows - first);
+      function(p, first, count, stencil.spare(0));
+      result.merge(stencil.apply(j, length, true, first, count, stencil.spare(0), stencil.spare(1)));
+    }
+    return result;
+  }
+
+  Index size_;
+  const Scalar* lower_;
+  const Scalar* upper_;
+  Scratch<Column, stack_parameters> columns_;
+  Scalar error_ = 0;
+  Scalar noise_ = 0;
+};
+
+}  // namespace residua::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+
+#include "residua/core/types.hpp"
+
+namespace residua::detail {
+
+/// The N derivatives that a forward-mode dual number carries.
+///
+/// Most terms of a model depend on few parameters. A bit mask records which, and once the model is inlined the mask is
+/// a constant, so that no arithmetic on the zeros is left. The zeros are stored all the same, for where it is not.
+template <class Value, int N>
+class Partials {
+  static_assert(N >= 0 && N <= 16);
+
+ public:
+  Partials() {
+    build(0, [](int) { return Value(0); });
+  }
+
+  /// The derivatives of variable j itself, or of a constant if j is not one of the N.
+  static Partials unit(Index j) {
+    return Partials(j >= 0 && j < N ? 1U << j : 0U, [j](int k) { return Value(k == j ? 1 : 0); });
+  }
+
+  [[nodiscard]] bool is_zero() const { return N == 0 || mask_ == 0; }
+  const Value& operator[](Index j) const { return parts_.data()[j]; }
+
+  /// Applies a linear function to each derivative.
+  template <class Linear>
+  [[nodiscard]] Partials map(Linear function) const {
+    return Partials(mask_, [&](int j) { return skips(j) ? Value(0) : function((*this)[j]); });
+  }
+
+  friend Partials operator+(const Partials& a, const Partials& b) {
+    return Partials(a.mask_ | b.mask_, [&](int j) { return a.skips(j) ? b[j] : b.skips(j) ? a[j] : a[j] + b[j]; });
+  }
+
+ private:
+  template <class Part>
+  Partials(unsigned mask, Part part) {
+    build(mask, part);
+  }
+
+  template <class Part>
+  void build(unsigned mask, Part part) {
+    mask_ = mask;
+    RESIDUA_UNROLL
+    for (int j = 0; j < N; ++j) parts_.data()[j] = part(j);
+  }
+
+  [[nodiscard]] bool skips(int j) const { return RESIDUA_KNOWN(mask_) && (mask_ >> j & 1U) == 0; }
+
+  std::array<Value, static_cast<std::size_t>(N)> parts_;
+  unsigned mask_;
+};
+
+}  // namespace residua::detail

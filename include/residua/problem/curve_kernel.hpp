@@ -1,0 +1,194 @@
+#pragma once
+
+// The loop that runs a curve's model, a register of observations at a time.
+//
+// An *evaluator* is built from the model and p. It has a lane type V, and `evaluate(x, to, stride)` writes a register
+// of each of its outputs, `stride` apart, with the model's value last.
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <utility>
+
+#include "residua/core/block.hpp"
+#include "residua/core/function_ref.hpp"
+#include "residua/diff/tape.hpp"
+#include "residua/problem/callable.hpp"
+#include "residua/problem/predictors.hpp"
+
+namespace residua::detail {
+
+/// The model's argument from a register per predictor. T is a dual number, or a plain one where V has one lane.
+template <class T, class Data, class V>
+auto make_point(const std::array<V, Data::count>& x) {
+  return Data::template point<T>([&](std::size_t k) {
+    if constexpr (Arithmetic<T>) return static_cast<T>(x[k].values);
+    else return T::constant(x[k]);
+  });
+}
+
+/// What a model returned, as a T.
+template <class T, class Result>
+T as_number(const Result& result) {
+  if constexpr (is_optional<Result>) return result ? as_number<T>(*result) : T(not_a_number<float>);
+  else if constexpr (std::convertible_to<Result, T>) return static_cast<T>(result);
+  else
+    static_assert(never<Result>,
+                  "A curve's model returns one number: write [](auto x, const auto& p) { return ...; }.");
+}
+
+template <class V, class T>
+V lanes_in(const T& number) {
+  if constexpr (Arithmetic<T>) return number;
+  else return number.value;
+}
+
+/// The value and N derivatives in one forward pass.
+template <class Model, class Data, class Lane, bool PlainX, int N>
+class ForwardEvaluator {
+ public:
+  using V = Lane;
+  using T = Forward<V, N>;
+
+  ForwardEvaluator(Model& model, const typename V::Scalar* p, Index /*size*/) : model_(model) {
+    RESIDUA_UNROLL
+    for (int j = 0; j < N; ++j) p_[j] = {p[j], Partials<V, N>::unit(j)};
+  }
+
+  void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
+    const T result = as_number<T>(model_(make_point<std::conditional_t<PlainX, typename V::Scalar, T>, Data>(x), p_));
+    RESIDUA_UNROLL
+    for (int j = 0; j < N; ++j) result.slopes[j].store(to + j * stride);
+    result.value.store(to + N * stride);
+  }
+
+ private:
+  Model& model_;
+  Vector<T, N> p_;
+};
+
+/// The value, and any number of derivatives from a tape.
+template <class Model, class Data, class Lane, bool PlainX, int N>
+class ReverseEvaluator {
+ public:
+  using V = Lane;
+  using T = Dual<V, typename Tape<V>::Partials>;
+
+  ReverseEvaluator(Model& model, const typename V::Scalar* p, Index size) : model_(model), tape_(size) {
+    p_.resize(size);
+    for (Index j = 0; j < size; ++j) p_[j] = {p[j], tape_.variable(j)};
+  }
+
+  void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) {
+    using X = std::conditional_t<PlainX, typename V::Scalar, T>;
+    const T result = as_number<T>(model_(make_point<X, Data>(x), std::as_const(p_)));
+    tape_.unwind(result.slopes, [&](Index j, V slope) { slope.store(to + j * stride); });
+    result.value.store(to + p_.size() * stride);
+  }
+
+ private:
+  Model& model_;
+  Tape<V> tape_;
+  Vector<T, N> p_;
+};
+
+/// The value alone or, with `OfJacobian`, what the model's own `jacobian` returns. X and the entries of Parameters are
+/// each plain numbers or constant dual numbers.
+template <class Model, class Data, class Lane, class X, class Parameters, bool OfJacobian>
+class ValueEvaluator {
+ public:
+  using V = Lane;
+  using T = typename Parameters::Scalar;
+
+  ValueEvaluator(Model& model, const typename V::Scalar* p, Index size)
+      : model_(model), p_(copy_parameters<Parameters>(p, size)) {}
+
+  void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
+    if constexpr (OfJacobian) {
+      const auto result = model_.jacobian(make_point<X, Data>(x), p_);
+      const auto& row = *unless_failed(result);
+      for (Index j = 0; j < std::min(p_.size(), length_of(row)); ++j)
+        lanes_in<V>(entry_of(row, j)).store(to + j * stride);
+    } else {
+      lanes_in<V>(as_number<T>(model_(make_point<X, Data>(x), p_))).store(to);
+    }
+  }
+
+  [[nodiscard]] Index jacobian_length(const std::array<V, Data::count>& x) const {
+    return length_of(model_.jacobian(make_point<X, Data>(x), p_));
+  }
+
+ private:
+  Model& model_;
+  Parameters p_;
+};
+
+/// The rows of a block whose lanes took another lane's branch.
+struct Strays {
+  std::array<std::uint16_t, block_rows> rows;
+  Index count = 0;
+
+  RESIDUA_OUTLINE void note(Index first, Index end) {
+    for (unsigned lanes = std::exchange(stray_lanes, 0); lanes != 0; lanes &= lanes - 1) {
+      const Index row = first + std::countr_zero(lanes);
+      if (row < end) rows.data()[count++] = static_cast<std::uint16_t>(row);
+    }
+  }
+};
+
+/// The evaluator is built here, so that the optimiser sees which derivatives are zero and what depends on p alone.
+template <class Evaluator, class Model, class Scalar, std::size_t Count>
+RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::array<const Scalar*, Count> x,
+                               Block<Scalar> out, Strays& strays) {
+  using V = typename Evaluator::V;
+  Evaluator evaluator(model, p, size);
+  for (Index i = 0; i < out.rows; i += V::width) {
+    std::array<V, Count> lanes;
+    RESIDUA_UNROLL
+    for (std::size_t k = 0; k < Count; ++k) lanes[k] = V::load(x[k] + i, out.rows - i);
+    evaluator.evaluate(lanes, out.data + i, out.stride);
+    if (V::width > 1 && stray_lanes != 0) [[unlikely]]
+      strays.note(i, out.rows);
+  }
+}
+
+/// Gathers the strays side by side and runs them again. Lane 0 is always right, so each round leaves fewer.
+template <class Scalar, std::size_t Count, class Run>
+RESIDUA_OUTLINE void settle_strays(Strays& strays, std::array<const Scalar*, Count> x, Block<Scalar> out, Run run) {
+  constexpr Index most = 64;
+  const Buffer<Scalar, most*(stack_parameters + 1)> results(most, out.columns);
+  Scalar gathered[Count][most];
+  std::array<const Scalar*, Count> columns;
+  while (strays.count > 0) {
+    const Index count = std::min(most, strays.count);
+    strays.count -= count;
+    std::uint16_t* rows = strays.rows.data() + strays.count;
+    for (std::size_t k = 0; k < Count; ++k) {
+      for (Index i = 0; i < count; ++i) gathered[k][i] = x[k][rows[i]];
+      columns[k] = gathered[k];
+    }
+    Strays again;
+    run(columns, results.middle_rows(0, count), again);
+    for (Index j = 0; j < out.columns; ++j) {
+      for (Index i = 0; i < count; ++i) out(rows[i], j) = results(i, j);
+    }
+    for (Index i = 0; i < again.count; ++i) rows[i] = rows[again.rows.data()[i]];
+    strays.count += again.count;
+  }
+}
+
+/// Fills a padded block of at most `block_rows` rows with the evaluator's outputs, each right for its own branches.
+template <class Evaluator, class Model, class Scalar, std::size_t Count>
+void run_lanes(Model& model, const Scalar* p, Index size, std::array<const Scalar*, Count> x, Block<Scalar> out) {
+  const auto run = [&](std::array<const Scalar*, Count> points, Block<Scalar> to, Strays& strays) {
+    run_kernel<Evaluator>(model, p, size, points, to, strays);
+  };
+  Strays strays;
+  run(x, out, strays);
+  if constexpr (Evaluator::V::width > 1) {
+    using Run = FunctionRef<void(std::array<const Scalar*, Count>, Block<Scalar>, Strays&)>;
+    if (strays.count > 0) settle_strays(strays, x, out, Run(run));
+  }
+}
+
+}  // namespace residua::detail

@@ -1,0 +1,218 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+
+#include "residua/algebra/products.hpp"
+#include "residua/diff/hessian.hpp"
+#include "residua/problem/curve_kernel.hpp"
+#include "residua/problem/source.hpp"
+
+namespace residua::detail {
+
+/// Which of its arguments a model takes as plain numbers, and so how it is run.
+template <class Model, class Data, class Scalar, int N>
+struct CurveTraits {
+  template <class T>
+  using Point = typename Data::template Point<T>;
+  using Probe = Forward<Narrow<Scalar>, 0>;
+  /// A float fits any concrete number type without narrowing, which braces forbid.
+  using PlainPoint = std::conditional_t<Data::dimension == 0, float, Point<Scalar>>;
+
+  // A braced argument also passes where T is deduced from the other one, as in f(T x, Vector<T, 3> p). So each
+  // one-sided probe is confirmed without braces.
+  static consteval bool takes_plain_p() {
+    if constexpr (is_numeric<Model>) return true;
+    else if constexpr (requires(Model & m, PlainPoint x, Vector<Scalar, N> p) { m({x}, {p}); }) return true;
+    else return requires(Model & m, Point<Probe> x, Vector<Scalar, N> p) {
+        m(x, {p});
+        m(x, p);
+      };
+  }
+  static consteval bool takes_plain_x() {
+    if constexpr (takes_plain_p()) return true;
+    else return requires(Model & m, PlainPoint x, Vector<Probe, N> p) {
+        m({x}, p);
+        m(x, p);
+      };
+  }
+  static constexpr bool plain_p = takes_plain_p();
+  static constexpr bool plain_x = takes_plain_x();
+
+  using V = std::conditional_t<plain_x, Narrow<Scalar>, Wide<Scalar>>;
+  using Plain = ParametersFor<Model, Scalar, N>;
+  using Constant = Forward<V, 0>;
+  using Values = ValueEvaluator<Model, Data, V, std::conditional_t<plain_x, Scalar, Constant>,
+                                std::conditional_t<plain_p, Plain, Vector<Constant, N>>, false>;
+
+  static constexpr bool plain_jacobian = requires(Model & m, PlainPoint x, Plain p) { m.jacobian({x}, {p}); };
+  static consteval bool supplies_jacobian() {
+    using T = Forward<Wide<Scalar>, 0>;
+    if constexpr (plain_jacobian) return true;
+    else return requires(Model & m, Point<T> x, Vector<T, N> p) {
+        m.jacobian(x, p);
+      };
+  }
+  using Jacobian = std::conditional_t<
+      plain_jacobian, ValueEvaluator<Model, Data, Narrow<Scalar>, Scalar, Plain, true>,
+      ValueEvaluator<Model, Data, Wide<Scalar>, Forward<Wide<Scalar>, 0>, Vector<Forward<Wide<Scalar>, 0>, N>, true>>;
+
+  /// A forward pass costs in proportion to the parameters, and a tape costs the same for any number.
+  using Duals = std::conditional_t<N != dynamic && N <= 16, ForwardEvaluator<Model, Data, V, plain_x, N>,
+                                   ReverseEvaluator<Model, Data, V, plain_x, N>>;
+
+  static constexpr Derivatives derivatives = supplies_jacobian() ? Derivatives::supplied
+                                             : plain_p           ? Derivatives::finite_differences
+                                                                 : Derivatives::dual_numbers;
+
+  static consteval bool is_callable() {
+    using T = std::conditional_t<derivatives == Derivatives::dual_numbers, typename Duals::T, Constant>;
+    if constexpr (plain_x) return true;
+    else return requires(Model & m, Point<T> x, const Vector<T, N>& p) {
+        m(x, p);
+      };
+  }
+};
+
+/// A model's values at a stretch of x. It knows nothing of y.
+template <class Model, class Data, class Scalar, int N>
+class Curve {
+ public:
+  using Traits = CurveTraits<Model, Data, Scalar, N>;
+  using Columns = std::array<const Scalar*, Data::count>;
+
+  Curve(Model& its_model, const Data& its_x, Index its_size) : model(its_model), x(its_x), size(its_size) {}
+
+  /// Calls `visit(offset, count, columns)` for each block of the `count` observations from `first` on.
+  template <class Visit>
+  void each_block(Index first, Index count, Visit visit) const {
+    Scalar converted[Data::count][block_rows];
+    for (Index offset = 0; offset < count; offset += block_rows) {
+      const Index rows = std::min(block_rows, count - offset);
+      Columns columns;
+      for (std::size_t k = 0; k < Data::count; ++k) {
+        columns[k] = x.columns[k].read(first + offset, rows, converted[k]);
+        if (stand_in < 0) continue;
+        const auto other = x.columns[k].template at<Scalar>(stand_in);
+        for (Index i = 0; i < rows; ++i) converted[k][i] = std::isnan(columns[k][i]) ? other : columns[k][i];
+        columns[k] = converted[k];
+      }
+      visit(offset, rows, columns);
+    }
+  }
+
+  /// Fills a padded block with the evaluator's outputs.
+  template <class Evaluator>
+  void run(const Scalar* p, Index first, Block<Scalar> out) const {
+    each_block(first, out.rows, [&](Index offset, Index rows, Columns columns) {
+      run_lanes<Evaluator>(model, p, size, columns, out.middle_rows(offset, rows));
+    });
+  }
+
+  Model& model;
+  const Data& x;
+  Index size;
+  Index stand_in = -1;  ///< a row whose x replaces any NaN, so that no model meets one that it might loop on
+};
+
+/// The rows of a curve's model over its data.
+template <class Model, class Data, class Scalar, int N, bool WithHessian>
+class CurveSource final : public Source<Scalar> {
+  using Traits = CurveTraits<Model, Data, Scalar, N>;
+
+ public:
+  CurveSource(Model& model, const Data& x, bool omit_missing = false)
+      : curve_(model, x, 0), omit_missing_(omit_missing) {
+    this->rows = x.size();
+    this->derivatives = Traits::derivatives;
+    this->lanes = Traits::V::width;
+  }
+
+  Cause open(const Scalar* p, Index size) override {
+    curve_.size = size;
+    if (const Cause cause = check_parameter_count<typename Traits::Plain>(size)) return cause;
+    if (const Cause cause = check_x()) return cause;
+    if constexpr (Traits::derivatives == Derivatives::supplied) return check_jacobian_length(p);
+    return {};
+  }
+
+  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+    if constexpr (Traits::derivatives == Derivatives::dual_numbers) {
+      // For the values alone all columns are made to coincide, which spares compiling the model a second time.
+      if (block.columns == 1) block = {block.data, block.rows, curve_.size + 1, 0};
+      curve_.template run<typename Traits::Duals>(p, first, block);
+    } else {
+      curve_.template run<typename Traits::Values>(p, first, block.middle_columns(block.columns - 1, 1));
+      if constexpr (Traits::derivatives == Derivatives::supplied) {
+        if (block.columns > 1)
+          curve_.template run<typename Traits::Jacobian>(p, first, block.middle_columns(0, curve_.size));
+      }
+    }
+  }
+
+  bool add_hessian(const Scalar* p, Index first, Index count, const Scalar* factors, Block<Scalar> total) override {
+    if constexpr (WithHessian && !Traits::plain_p) {
+      using T = SecondOrder<Scalar, N>;
+      using X = std::conditional_t<Traits::plain_x, Scalar, T>;
+      curve_.each_block(first, count, [&](Index offset, Index rows_here, auto columns) {
+        const auto weighted_sum = [&](const Vector<T, N>& seeded) {
+          T sum = 0;
+          for (Index i = 0; i < rows_here; ++i) {
+            const auto point = Data::template point<X>([&](std::size_t k) { return X(columns[k][i]); });
+            if (factors[offset + i] != 0) sum += factors[offset + i] * as_number<T>(curve_.model(point, seeded));
+          }
+          return sum;
+        };
+        add_exact_hessian<N>(weighted_sum, p, total);
+      });
+    }
+    return WithHessian && !Traits::plain_p;
+  }
+
+  void drop_missing(Index first, Index count, Scalar* weights) const override {
+    for (Index i = 0; curve_.stand_in >= 0 && i < count; ++i) {
+      if (is_missing(first + i)) weights[i] = 0;
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_missing(Index row) const {
+    return std::ranges::any_of(curve_.x.columns, [&](const Series& x) { return std::isnan(x.at<Scalar>(row)); });
+  }
+
+  Cause check_x() {
+    Index bad = -1;
+    bool has_gaps = false;
+    curve_.each_block(0, this->rows, [&](Index offset, Index count, auto columns) {
+      if (bad >= 0 || std::ranges::all_of(columns, [&](const Scalar* x) { return all_finite(x, count); })) return;
+      has_gaps = true;
+      for (Index i = 0; i < count && bad < 0; ++i) {
+        for (const Scalar* x : columns) {
+          if (omit_missing_ ? std::isinf(x[i]) : !std::isfinite(x[i])) bad = offset + i;
+        }
+      }
+    });
+    if (bad >= 0) return Cause::at("x[#] is not finite", bad);
+    for (Index row = 0; has_gaps && row < this->rows && curve_.stand_in < 0; ++row) {
+      if (!is_missing(row)) curve_.stand_in = row;
+    }
+    return has_gaps && curve_.stand_in < 0 ? Cause("every x is missing") : Cause();
+  }
+
+  Cause check_jacobian_length(const Scalar* p) const {
+    Index length = curve_.size;
+    curve_.each_block(0, std::min<Index>(this->rows, 1), [&](Index, Index, auto columns) {
+      std::array<typename Traits::Jacobian::V, Data::count> x;
+      for (std::size_t k = 0; k < Data::count; ++k) x[k] = columns[k][0];
+      length = typename Traits::Jacobian(curve_.model, p, curve_.size).jacobian_length(x);
+    });
+    return length == curve_.size ? Cause()
+                                 : Cause("the model's jacobian has # entries for # parameters", length, curve_.size);
+  }
+
+  Curve<Model, Data, Scalar, N> curve_;
+  bool omit_missing_;
+};
+
+}  // namespace residua::detail

@@ -1,0 +1,208 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "residua/problem/settings.hpp"
+#include "residua/problem/source.hpp"
+
+namespace residua::detail {
+
+/// What one look at the data tells. Sizes are weighted.
+template <class Scalar>
+struct Survey {
+  Index count = 0;    ///< rows that are not dropped
+  Scalar size = 0;    ///< of y, as a lower limit on its norm: it sets the rounding in the residuals
+  Scalar spread = 0;  ///< the root of the chi-square of the best constant
+  Scalar weight = 0;  ///< the norm of the weights
+};
+
+/// The observed values y and their noise. It checks them, and turns model values into weighted residuals.
+template <class Scalar>
+class Observations {
+  using V = Wide<Scalar>;
+
+ public:
+  /// Without `y`, the source's values are the residuals.
+  Observations(const Source<Scalar>& source, const Series* y, const Settings<Scalar>& settings)
+      : source_(source), y_(y), noise_(settings.noise), omit_missing_(settings.omit_missing) {}
+
+  Survey<Scalar> survey;
+  Whitener<Scalar> whiten;  ///< empty unless the noise is correlated
+
+  /// Checks the data and fills in the survey.
+  Cause open() {
+    const Index rows = source_.rows;
+    if (y_ != nullptr && y_->size() != rows) return {"there are # observations of x but # of y", rows, y_->size()};
+    if (rows == 0) return {"there are no observations"};
+    if (noise_.values != nullptr && noise_.values->size() != rows) {
+      return {
+          is_sigma() ? "Sigma has # entries for # observations" : "ResidualWeights has # entries for # observations",
+          noise_.values->size(), rows};
+    }
+    if (noise_.values == nullptr && !(noise_.constant > 0 && std::isfinite(noise_.constant + 1 / noise_.constant))) {
+      return {is_sigma() ? "Sigma must be positive and finite" : "ResidualWeights must be positive and finite"};
+    }
+    if (const Cause cause = take_survey()) return cause;
+    if (survey.count == 0) return {"every observation is missing or has zero weight"};
+    return noise_.kind == NoiseKind::correlated ? open_correlated() : Cause();
+  }
+
+  [[nodiscard]] bool is_weighted() const { return noise_.kind != NoiseKind::unknown || omit_missing_; }
+  [[nodiscard]] bool is_poisson() const { return noise_.kind == NoiseKind::poisson; }
+
+  /// Turns rows.residuals from model values into residuals, and where `needs_factors` fills in rows.factors.
+  /// Poisson's deviance residuals go to `misfits` unless it is null. `scratch` is one more column.
+  void weigh(Index first, Weighing<Scalar> rows, bool needs_factors, Scalar* misfits, Scalar* scratch,
+             Tally<Scalar>& tally) const {
+    const Scalar* y = y_ != nullptr ? y_->read(first, rows.count, scratch) : nullptr;
+    if (needs_factors) read_weights(first, rows.count, y, rows.factors);
+    if (is_poisson()) return weigh_counts(rows, y, misfits, tally);
+    for (Index i = 0; y != nullptr && i < rows.count; i += V::width) {
+      (V::load(rows.residuals + i) - V::load(y + i, rows.count - i)).store(rows.residuals + i);
+    }
+    if (is_weighted()) scale_rows<Scalar>({rows.residuals, rows.count, 1, 0}, rows.factors);
+  }
+
+ private:
+  [[nodiscard]] bool is_sigma() const { return noise_.kind == NoiseKind::sigma; }
+
+  /// The factor of each residual, to a padded column. It is zero for a dropped row and NaN for an invalid one.
+  void read_weights(Index first, Index count, const Scalar* y, Scalar* weights) const {
+    const Scalar* given = noise_.values != nullptr ? noise_.values->read(first, count, weights) : nullptr;
+    const V common = is_sigma() ? 1 / noise_.constant : noise_.constant;
+    const bool inverts = is_sigma();
+    for (Index i = 0; i < count; i += V::width) {
+      V weight = common;
+      if (given != nullptr) {
+        const V value = V::load(given + i, count - i);
+        weight = inverts ? 1 / value + 0 * value : value;
+        if (omit_missing_) weight = select(isnan(value), 0, weight);
+      }
+      if (omit_missing_ && y != nullptr) weight = select(isnan(V::load(y + i, count - i)), 0, weight);
+      weight.store(weights + i);
+    }
+    if (omit_missing_) source_.drop_missing(first, count, weights);
+  }
+
+  /// Sums over a = w and b = w (y - origin), with both scaled to about one.
+  struct Moments {
+    V aa = 0, ab = 0, bb = 0;
+
+    void add(V a, V b) {
+      aa = multiply_add(a, a, aa);
+      ab = multiply_add(a, b, ab);
+      bb = multiply_add(b, b, bb);
+    }
+    [[nodiscard]] Scalar spread() const {
+      return std::sqrt(std::max(sum(bb) - sum(ab) * (sum(ab) / sum(aa)), Scalar(0)));
+    }
+  };
+
+  /// Calls `visit(first, count, y, weights)` for each block until it returns a fault. Either pointer may be null.
+  template <class Visit>
+  Cause each_block(Visit visit) const {
+    const Buffer<Scalar, 2 * (block_rows + 16)> columns(block_rows, 2);
+    for (Index first = 0; first < source_.rows; first += block_rows) {
+      const Index count = std::min(block_rows, source_.rows - first);
+      const Scalar* y = y_ != nullptr ? y_->read(first, count, columns.column(0)) : nullptr;
+      if (is_weighted()) read_weights(first, count, y, columns.column(1));
+      if (const Cause cause = visit(first, count, y, is_weighted() ? columns.column(1) : nullptr)) return cause;
+    }
+    return {};
+  }
+
+  Cause take_survey() {
+    Moments moments;
+    Scalar origin = 0, weight_unit = 0, y_unit = 0, size = 0;
+    const Cause cause = each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
+      for (Index i = 0; i < count && y_unit == 0; ++i) {  // the first row that counts sets the scales
+        if (weights != nullptr && weights[i] == 0) continue;
+        if (weight_unit == 0) weight_unit = weights != nullptr ? weights[i] : 1;
+        origin = y != nullptr ? y[i] : 1;
+        y_unit = in_safe_range(origin * origin) ? 1 : std::abs(origin);
+      }
+      const V to_weight = weight_unit > 0 ? 1 / weight_unit : 1;
+      const V to_y = y_unit > 0 ? 1 / y_unit : 1;
+      Moments part;
+      V kept = 0, total = 0, least = 0;
+      for (Index i = 0; i < count; i += V::width) {
+        V weight = weights != nullptr ? V::load(weights + i) : 1;
+        if (count - i < V::width) weight = select(V::first(count - i), weight, 0);
+        const V value = select(weight == 0, 0, y != nullptr ? V::load(y + i, count - i) : 0);
+        part.add(weight * to_weight, weight * to_weight * ((value - origin) * to_y));
+        kept += select(weight == 0, 0, V(1));
+        total += abs(weight * value);
+        least = min(least, is_poisson() ? value : weight);
+      }
+      moments = {moments.aa + part.aa, moments.ab + part.ab, moments.bb + part.bb};
+      survey.count += static_cast<Index>(sum(kept));
+      size += sum(total);
+      return all(isfinite(total) & (least == 0)) ? Cause() : find_fault(first, count, y, weights);
+    });
+    survey.size = size / std::sqrt(static_cast<Scalar>(survey.count));
+    survey.spread = moments.spread() * weight_unit * y_unit;
+    survey.weight = std::sqrt(sum(moments.aa)) * weight_unit;
+    if (!cause && is_poisson()) survey_counts(size / static_cast<Scalar>(survey.count));
+    return cause;
+  }
+
+  RESIDUA_OUTLINE Cause find_fault(Index first, Index count, const Scalar* y, const Scalar* weights) const {
+    for (Index i = 0; i < count; ++i) {
+      if (weights != nullptr && weights[i] == 0) continue;
+      if (weights != nullptr && !(weights[i] > 0 && std::isfinite(weights[i]))) {
+        return Cause::at(
+            is_sigma() ? "Sigma[#] is not positive and finite" : "ResidualWeights[#] is negative or not finite",
+            first + i);
+      }
+      if (y != nullptr && !std::isfinite(y[i])) return Cause::at("y[#] is not finite", first + i);
+      if (is_poisson() && y[i] < 0) return Cause::at("y[#] is negative, but Poisson needs counts", first + i);
+    }
+    return {};
+  }
+
+  /// Counts have the variance of their mean, and the chi-square of a constant is its deviance.
+  void survey_counts(Scalar mean) {
+    Scalar deviance = 0;
+    each_block([&](Index, Index count, const Scalar* y, const Scalar* weights) {
+      V total = 0;
+      for (Index i = 0; i < count; i += V::width) {
+        const V value = V::load(y + i, count - i);
+        const auto counts = V::first(count - i) & (V::load(weights + i) != 0) & (value > 0);
+        total += select(counts, value * log(select(counts, value * (1 / mean), 1)), 0);
+      }
+      deviance += 2 * sum(total);
+      return Cause();
+    });
+    survey.spread = std::sqrt(std::max(deviance, Scalar(0)));
+    survey.size = std::sqrt(mean * static_cast<Scalar>(survey.count));
+    survey.weight /= std::sqrt(std::max(mean, Scalar(1)));
+  }
+
+  RESIDUA_OUTLINE Cause open_correlated() {
+    const Buffer<Scalar, 1> columns(source_.rows, 2);  // [1 y], without the dropped rows
+    each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
+      for (Index i = 0; i < count; ++i) {
+        columns(first + i, 0) = weights[i];
+        columns(first + i, 1) = y != nullptr && weights[i] != 0 ? y[i] : 0;
+      }
+      return Cause();
+    });
+    if (const Cause cause = noise_.factor({columns.data, static_cast<std::size_t>(columns.rows)}, whiten)) return cause;
+    whiten(columns);
+    const auto length = [&](Index j) { return norm_of(columns.rows, [&](Index i) { return columns(i, j); }); };
+    survey.weight = length(0);
+    survey.size = length(1);
+    const Scalar mean = dot(columns.column(0), columns.column(1), columns.rows) / survey.weight / survey.weight;
+    add_multiple(-mean, columns.column(0), columns.column(1), columns.rows);
+    survey.spread = length(1);
+    return {};
+  }
+
+  const Source<Scalar>& source_;
+  const Series* y_;
+  Noise<Scalar> noise_;
+  bool omit_missing_;
+};
+
+}  // namespace residua::detail

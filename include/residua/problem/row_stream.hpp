@@ -1,0 +1,184 @@
+#pragma once
+
+#include <algorithm>
+
+#include "residua/diff/differences.hpp"
+#include "residua/problem/observations.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+namespace residua::detail {
+
+/// A way to sum up the rows of [J | r] in a small matrix that starts at zero.
+template <class Scalar>
+struct Reduction {
+  using Add = FunctionRef<void(Block<Scalar> from, Block<Scalar> total)>;
+  Add add_rows;   ///< may destroy the rows
+  Add add_total;  ///< merges the totals of two sets of rows
+};
+
+template <class Scalar>
+void add_entries(Block<Scalar> from, Block<Scalar> total) {
+  for (Index j = 0; j < total.columns; ++j) add_multiple(Scalar(1), from.column(j), total.column(j), total.rows);
+}
+
+/// Streams a problem's rows a block at a time: source, then derivatives if it lacks them, then noise, then loss.
+template <class Scalar>
+class RowStream {
+ public:
+  RowStream(Source<Scalar>& its_source, const Series* y, const Settings<Scalar>& its_settings, Index its_size,
+            const Scalar* lower, const Scalar* upper)
+      : source(its_source),
+        settings(its_settings),
+        size(its_size),
+        observations(its_source, y, its_settings),
+        differences(its_size, lower, upper) {}
+
+  Source<Scalar>& source;
+  const Settings<Scalar>& settings;
+  const Index size;  ///< the number of parameters
+  Observations<Scalar> observations;
+  Differences<Scalar> differences;
+
+  Scalar loss_scale = 1;
+  LossMode loss_mode = LossMode::far;
+  bool mends_gaps = false;  ///< redo by differences each derivative that is not finite
+  int threads_used = 1;
+
+  Cause open(const Scalar* start) {
+    if (const Cause cause = source.open(start, size)) return cause;
+    if (const Cause cause = observations.open()) return cause;
+    const bool whole = source.whole || observations.whiten;
+    rows_at_once_ =
+        whole ? source.rows : std::min(source.rows, size > 9 && size <= stack_parameters ? block_rows / 2 : block_rows);
+    if (rows_at_once_ > most_entries / (size + 1)) {
+      return {"the Jacobian of # by # would have to be stored, and is too large", source.rows, size};
+    }
+    workspace_.reshape(rows_at_once_, size + 1 + spare_columns);
+    return {};
+  }
+
+  [[nodiscard]] bool takes_differences() const { return source.derivatives == Derivatives::finite_differences; }
+
+  /// A finished block. The last column of `rows` holds the residuals.
+  struct Piece {
+    Index first;
+    Block<Scalar> rows;
+    const Scalar* factors;  ///< what the rows of J were multiplied by, or null
+    const Scalar* misfits;  ///< what the loss judged, where it is only measuring
+  };
+
+  /// Calls `visit(piece)` for each block in turn, until it returns false.
+  template <class Visit>
+  void each_piece(const Scalar* p, bool with_jacobian, Visit visit) {
+    Tally<Scalar> unused;
+    for (Index first = 0; first < source.rows; first += rows_at_once_) {
+      if (!visit(produce(p, first, with_jacobian, workspace_, unused))) break;
+    }
+  }
+
+  /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps
+  /// rounding low on long data and the bits the same for any number of threads.
+  Tally<Scalar> reduce(const Scalar* p, bool with_jacobian, Reduction<Scalar> reduction, Block<Scalar> total) {
+    Tally<Scalar> tally;
+    do {
+      total.fill(0);
+      const Index chunks = (source.rows + chunk_rows() - 1) / chunk_rows();
+      tally = chunks == 1 ? reduce_chunk(p, 0, with_jacobian, reduction, workspace_, total)
+                          : reduce_chunks(p, chunks, with_jacobian, reduction, total);
+    } while (with_jacobian && retune(p));
+    return tally;
+  }
+
+  /// Ends a pass with derivatives. True if it must be repeated, because its finite differences were poor.
+  bool retune(const Scalar* p) {
+    return (takes_differences() || mends_gaps) && differences.retune(values(), p, source.rows, rows_at_once_);
+  }
+
+ private:
+  static constexpr Index spare_columns = 3;
+  static constexpr Index most_entries = Index{1} << 30;
+  using Workspace = Buffer<Scalar, (block_rows / 2 + 16) * (stack_parameters + 1 + spare_columns)>;
+
+  [[nodiscard]] Index chunk_rows() const { return std::max(16 * block_rows, rows_at_once_); }
+
+  typename Differences<Scalar>::Function values() const {
+    return {&source, [](const void* self, const Scalar* p, Index first, Index count, Scalar* to) {
+              const_cast<Source<Scalar>*>(static_cast<const Source<Scalar>*>(self))->fill(p, first, {to, count, 1, 0});
+            }};
+  }
+
+  Piece produce(const Scalar* p, Index first, bool with_jacobian, const Block<Scalar>& workspace,
+                Tally<Scalar>& tally) {
+    const Index count = std::min(rows_at_once_, source.rows - first);
+    const Block<Scalar> rows = workspace.middle_rows(0, count).middle_columns(0, with_jacobian ? size + 1 : 1);
+    const Block<Scalar> jacobian = rows.middle_columns(0, rows.columns - 1);
+    const bool by_differences = with_jacobian && takes_differences();
+    source.fill(p, first, by_differences ? rows.middle_columns(size, 1) : rows);
+    if (by_differences || (with_jacobian && mends_gaps)) differences.fill(values(), p, first, rows, !by_differences);
+
+    Scalar* factors = workspace.column(size + 1);
+    Scalar* misfits = settings.loss && observations.is_poisson() ? workspace.column(size + 2) : nullptr;
+    const Weighing<Scalar> weighing{count, rows.last_column(), factors,
+                                    misfits != nullptr ? misfits : rows.last_column()};
+    const bool has_factors = observations.is_weighted() || settings.loss;
+    observations.weigh(first, weighing, has_factors, misfits, workspace.column(size + 3), tally);
+    if (observations.whiten) {
+      scale_rows(jacobian, factors);
+      observations.whiten(rows);
+    }
+    if (settings.loss) settings.loss.weigh(weighing, loss_scale, loss_mode, tally);
+    if (has_factors && with_jacobian) scale_rows(jacobian, factors);
+    return {first, rows, has_factors ? factors : nullptr, weighing.misfits};
+  }
+
+  Tally<Scalar> reduce_chunk(const Scalar* p, Index chunk, bool with_jacobian, Reduction<Scalar> reduction,
+                             const Block<Scalar>& workspace, Block<Scalar> total) {
+    Tally<Scalar> tally;
+    const Index end = std::min(source.rows, (chunk + 1) * chunk_rows());
+    for (Index first = chunk * chunk_rows(); first < end; first += rows_at_once_) {
+      reduction.add_rows(produce(p, first, with_jacobian, workspace, tally).rows, total);
+    }
+    return tally;
+  }
+
+  RESIDUA_OUTLINE Tally<Scalar> reduce_chunks(const Scalar* p, Index chunks, bool with_jacobian,
+                                              Reduction<Scalar> reduction, Block<Scalar> total) {
+    Tally<Scalar> tally;
+    const auto compute = [&](Index chunk, const Block<Scalar>& workspace, Block<Scalar> part) {
+      part.fill(0);
+      return reduce_chunk(p, chunk, with_jacobian, reduction, workspace, part);
+    };
+    const auto merge = [&](Block<Scalar> part, const Tally<Scalar>& its_tally) {
+      reduction.add_total(part, total);
+      tally.add(its_tally);
+    };
+#ifdef _OPENMP
+    if (const int threads = static_cast<int>(std::min<Index>(settings.threads, chunks)); threads > 1) {
+#pragma omp parallel num_threads(threads)
+      {
+        const Workspace workspace(workspace_.rows, workspace_.columns);
+        const SmallBuffer<Scalar> part(total.rows, total.columns);
+        if (omp_get_thread_num() == 0) threads_used = omp_get_num_threads();
+#pragma omp for ordered schedule(static, 1)
+        for (Index chunk = 0; chunk < chunks; ++chunk) {
+          const Tally<Scalar> its_tally = compute(chunk, workspace, part);
+#pragma omp ordered
+          merge(part, its_tally);
+        }
+      }
+      return tally;
+    }
+#endif
+    const SmallBuffer<Scalar> part(total.rows, total.columns);
+    for (Index chunk = 0; chunk < chunks; ++chunk) merge(part, compute(chunk, workspace_, part));
+    return tally;
+  }
+
+  Index rows_at_once_ = 0;
+  Workspace workspace_{0, 0};
+};
+
+}  // namespace residua::detail

@@ -1,0 +1,222 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "residua/algebra/quadratic.hpp"
+#include "residua/problem/robust_scale.hpp"
+
+namespace residua::detail {
+
+/// How much of the cost's shape a method uses.
+enum class Order { gradient, gauss_newton, newton };
+
+/// A least-squares problem: the cost of a stream of rows, and its Gauss-Newton model.
+///
+/// Where squares would overflow or underflow, columns are first multiplied by powers of two. That of the residuals is
+/// 1 / unit(), and the cost and all its derivatives are then in units of unit()^2.
+template <class Number>
+class Squares {
+ public:
+  using Scalar = Number;
+  static constexpr bool is_squares = true;
+
+  explicit Squares(RowStream<Scalar>& its_stream)
+      : stream(its_stream), size_(stream.size), sums_(size_ + 1, size_ + 1), numbers_(3 * size_ + 1), scale_(stream) {
+    std::fill_n(stretch(), size_ + 1, Scalar(1));
+  }
+
+  RowStream<Scalar>& stream;
+  bool uses_qr = false;   ///< factor the rows rather than form J'J
+  bool keeps_qr = false;  ///< even where the pivots suggest that J'J would do
+
+  void begin(const Scalar* p) { scale_.begin(p); }
+
+  /// A streamed source gives its derivatives in the same pass, since most points that are tried are accepted.
+  Scalar cost(const Scalar* p, Order order) {
+    sum_up(p, stream.source.whole ? Sums::squares : sums_for(order));
+    return cost_;
+  }
+
+  /// The model at p. False if the cost or a derivative is not finite.
+  template <int N>
+  bool expand(const Scalar* p, Order order, Quadratic<Scalar, N>& quadratic) {
+    if (!linearise(p, sums_for(order))) return false;
+    Scalar* relative = numbers_.data() + 2 * size_ + 1;
+    for (Index j = 0; j < size_; ++j) relative[j] = is_stretched_ ? stretch()[j] / stretch()[size_] : 1;
+    if (held_ == Sums::triangle) quadratic.from_root(sums_, relative);
+    else if (held_ == Sums::products) quadratic.from_products(sums_, relative);
+    else quadratic.from_diagonal(sums_, relative);
+    return true;
+  }
+
+  /// The upper triangle of J'J + sum of r[i] H(r[i]). False where it is not to be had exactly.
+  bool exact_hessian(const Scalar* p, Block<Scalar> hessian) {
+    if (!is_plain() || stream.observations.whiten || stream.takes_differences()) return false;
+    const SmallBuffer<Scalar> products(size_ + 1, size_ + 1);
+    products.fill(0);
+    hessian.fill(0);
+    bool available = true;
+    stream.each_piece(p, true, [&](const auto& piece) {
+      Scalar* factors = piece.rows.last_column();
+      add_products<Scalar>(piece.rows, products);
+      if (piece.factors != nullptr) scale_rows(piece.rows.middle_columns(size_, 1), piece.factors);
+      return available = stream.source.add_hessian(p, piece.first, piece.rows.rows, factors, hessian);
+    });
+    for (Index j = 0; j < size_; ++j) {
+      for (Index i = 0; i <= j; ++i) hessian(i, j) = (hessian(i, j) + products(i, j)) / unit() / unit();
+    }
+    return available;
+  }
+
+  [[nodiscard]] Scalar unit() const { return is_stretched_ ? 1 / stretch()[size_] : 1; }
+
+  /// Chooses a unit in which the cost at p has all its digits. True if it changed.
+  RESIDUA_OUTLINE bool rescale(const Scalar* p) {
+    Scalar largest = 0;
+    measure(p, false, &largest);
+    return restretch(size_, largest);
+  }
+
+  /// Whether the cost is half the sum of the squares of the streamed residuals.
+  [[nodiscard]] bool is_plain() const { return !stream.settings.loss && !stream.observations.is_poisson(); }
+
+  /// Says that the undamped step would remove this fraction of the residuals' norm.
+  void approach(Scalar fraction) {
+    stream.loss_mode = fraction < Scalar(0.25) ? LossMode::near : LossMode::far;
+    if (fraction < Scalar(1e-3)) stream.differences.central = true;
+  }
+
+  /// Called where a solve seems to have ended. True if the problem has changed, so that it must go on.
+  bool refine(const Scalar* p) {
+    const bool sharpened = is_rough_;
+    stream.differences.central = true;
+    return sharpened || scale_.update(p);
+  }
+
+  /// Whether the last derivatives were forward differences, on which no verdict rests.
+  [[nodiscard]] bool is_rough() const { return is_rough_; }
+  [[nodiscard]] Scalar derivative_error() const { return stream.takes_differences() ? stream.differences.error() : 0; }
+  [[nodiscard]] Scalar data_size() const { return stream.observations.survey.size / unit(); }
+  [[nodiscard]] Scalar noise() const { return stream.differences.noise() * stream.observations.survey.weight / unit(); }
+
+  [[nodiscard]] Scalar rank_tolerance() const {
+    const Scalar rounding = detail::rank_tolerance<Scalar>(stream.source.rows, size_);
+    return std::max(rounding, std::min(4 * derivative_error(), Scalar(1e-3)));
+  }
+
+  /// How the loss weighed the rows of the last model.
+  [[nodiscard]] LossMode loss_mode() const { return loss_mode_; }
+
+  /// Makes the next request evaluate the rows anew.
+  void forget() { held_ = Sums::none; }
+
+ private:
+  enum class Sums { none, squares, diagonal, products, triangle };
+
+  [[nodiscard]] Sums sums_for(Order order) const {
+    return order == Order::gradient ? Sums::diagonal : uses_qr ? Sums::triangle : Sums::products;
+  }
+  [[nodiscard]] Scalar* point() const { return numbers_.data(); }
+  [[nodiscard]] Scalar* stretch() const { return numbers_.data() + size_; }
+
+  /// The sum of the squares of column j of [J | r].
+  [[nodiscard]] Scalar squares(Index j) const {
+    return held_ == Sums::triangle ? dot(sums_.column(j), sums_.column(j), j + 1) : sums_(j, j);
+  }
+
+  void sum_up(const Scalar* p, Sums wanted) {
+    const auto add_rows = [&](Block<Scalar> rows, Block<Scalar> total) {
+      for (Index j = 0; is_stretched_ && j < rows.columns; ++j) {
+        const Scalar factor = stretch()[size_ + 1 - rows.columns + j];
+        for (Index i = 0; factor != 1 && i < rows.rows; ++i) rows(i, j) *= factor;
+      }
+      if (wanted == Sums::triangle) return absorb_rows(rows, total);
+      if (wanted != Sums::diagonal) return add_products(rows, total);
+      for (Index j = 0; j <= size_; ++j) {
+        if (j < size_) total(j, j) += dot(rows.column(j), rows.column(j), rows.rows);
+        total(j, size_) += dot(rows.column(j), rows.last_column(), rows.rows);
+      }
+    };
+    const auto add_total = [&](Block<Scalar> part, Block<Scalar> total) {
+      wanted == Sums::triangle ? absorb_rows(part, total) : add_entries(part, total);
+    };
+    const bool with_jacobian = wanted != Sums::squares;
+    const Block<Scalar> total = with_jacobian ? Block<Scalar>(sums_) : Block<Scalar>{&sums_(size_, size_), 1, 1, 1};
+    const Tally<Scalar> tally = stream.reduce(p, with_jacobian, {add_rows, add_total}, total);
+    held_ = wanted;
+    std::copy_n(p, size_, point());
+    if (with_jacobian) {
+      is_rough_ = stream.takes_differences() && !stream.differences.central;
+      loss_mode_ = stream.loss_mode;
+    }
+    const Scalar loss_unit = stream.loss_scale / unit();
+    if (stream.settings.loss) cost_ = tally.loss * loss_unit * loss_unit;
+    else cost_ = stream.observations.is_poisson() ? tally.deviance / unit() / unit() : squares(size_) / 2;
+    // In a triangle a bad derivative spoils the residuals' column too.
+    if (wanted == Sums::triangle && is_plain() && !std::isfinite(cost_)) sum_up(p, Sums::squares);
+  }
+
+  bool linearise(const Scalar* p, Sums wanted) {
+    if (held_ != wanted || !std::equal(p, p + size_, point())) sum_up(p, wanted);
+    if (!std::isfinite(cost_)) return false;
+    for (Index j = 0; j < size_; ++j) {
+      if (held_ != wanted || !in_safe_range(squares(j))) return repair(p, wanted);
+    }
+    return true;
+  }
+
+  /// For a column of J that is zero, not finite, or too large or small to square.
+  RESIDUA_OUTLINE bool repair(const Scalar* p, Sums wanted) {
+    const Scratch<Scalar, stack_parameters + 1> largest(size_ + 1);
+    measure(p, true, largest.data());
+    bool changed = held_ != wanted;
+    if (first_not_finite(largest.data(), size_) >= 0 && !stream.takes_differences() && !stream.mends_gaps) {
+      changed = stream.mends_gaps = true;
+      measure(p, true, largest.data());
+    }
+    if (first_not_finite(largest.data(), size_) >= 0) return false;
+    for (Index j = 0; j < size_; ++j) changed |= restretch(j, largest[j]);
+    if (changed) sum_up(p, wanted);
+    return held_ == wanted;
+  }
+
+  /// The largest magnitude in each column, or infinity where there is a NaN.
+  void measure(const Scalar* p, bool with_jacobian, Scalar* largest) {
+    const auto take = [](Block<Scalar> rows, Block<Scalar> total) {
+      using V = Wide<Scalar>;
+      for (Index j = 0; j < rows.columns; ++j) {
+        V most = 0;
+        for (Index i = 0; i < rows.rows; i += V::width) {
+          const V entry = V::load(rows.column(j) + i, rows.rows - i);
+          most = max(most, select(isnan(entry), infinity<Scalar>, abs(entry)));
+        }
+        for (int k = 0; k < V::width; ++k) total(0, j) = std::max(total(0, j), most[k]);
+      }
+    };
+    stream.reduce(p, with_jacobian, {take, take}, {largest, 1, with_jacobian ? size_ + 1 : 1, 1});
+  }
+
+  bool restretch(Index j, Scalar largest) {
+    if (!(largest >= std::numeric_limits<Scalar>::min() && std::isfinite(largest))) return false;
+    const auto rows = static_cast<Scalar>(stream.source.rows);
+    const bool fits = in_safe_range(largest * largest / 4) && in_safe_range(largest * largest * rows);
+    const Scalar factor = fits ? 1 : std::ldexp(Scalar(1), -std::ilogb(largest));
+    if (std::exchange(stretch()[j], factor) == factor) return false;
+    is_stretched_ = true;
+    forget();
+    return true;
+  }
+
+  Index size_;
+  SmallBuffer<Scalar> sums_;
+  Scratch<Scalar, 3 * stack_parameters + 1> numbers_;  ///< the point of the sums, the stretches, and their ratios
+  RobustScale<Scalar> scale_;
+  Sums held_ = Sums::none;
+  LossMode loss_mode_ = LossMode::far;
+  Scalar cost_ = 0;
+  bool is_stretched_ = false;
+  bool is_rough_ = false;
+};
+
+}  // namespace residua::detail

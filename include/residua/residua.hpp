@@ -1,0 +1,12 @@
+#pragma once
+
+// All of Residua that is dense.
+
+#include "residua/fit/check_jacobian.hpp"
+#include "residua/fit/curve_fit.hpp"
+#include "residua/fit/evaluate.hpp"
+#include "residua/solvers/dogleg.hpp"
+#include "residua/solvers/gradient_descent.hpp"
+#include "residua/solvers/lbfgs.hpp"
+#include "residua/solvers/levenberg_marquardt.hpp"
+#include "residua/solvers/newton.hpp"

@@ -1,0 +1,82 @@
+#pragma once
+
+// The one loop. A *path* turns a size into a step: `prepare(model)` is called once at each point and returns the size
+// that it suggests, and `step(model, size)` for each size that the *control* tries.
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include "residua/problem/settings.hpp"
+#include "residua/solvers/convergence.hpp"
+
+namespace residua::detail {
+
+/// A solve in progress: its model, its judge, and its account of iterations with the caller.
+template <class Model>
+class Walk {
+  using Scalar = typename Model::Scalar;
+
+ public:
+  Walk(Model& its_model, const Settings<Scalar>& settings, int default_iterations)
+      : model(its_model),
+        convergence(its_model, settings.stopping),
+        callback_(settings.callback),
+        most_iterations_(settings.stopping.max_iterations.value_or(default_iterations)),
+        most_evaluations_(settings.stopping.max_evaluations.value_or(static_cast<int>(
+            std::min(100 + 20 * static_cast<long long>(most_iterations_), std::numeric_limits<int>::max() / 2LL)))) {}
+
+  Model& model;
+  Convergence<Model> convergence;
+  int iterations = 0;
+
+  [[nodiscard]] bool has_budget() const {
+    return iterations < most_iterations_ && model.evaluations < most_evaluations_;
+  }
+
+  /// Tells the caller of the current point. False if the caller wants to stop.
+  bool report() const { return !callback_ || call_back(); }
+
+  /// Steps until there is a verdict. Nothing, where the cost has left the range of its unit.
+  template <class Path, class Control>
+  std::optional<Status> descend(Path& path, Control control) {
+    while (true) {
+      if (const std::optional<Status> verdict = convergence.judge()) return verdict;
+      control.begin(model, path.prepare(model));
+      while (true) {
+        if (model.problem.stream.source.fault) return Status::invalid_input;
+        if (!has_budget()) return Status::out_of_budget;
+        const Trial<Scalar> trial = model.try_step(path.step(model, control.size()));
+        // A step to where the derivatives fail is judged again, as one that failed.
+        if (control.accepts(model, trial) && (model.accept() || control.accepts(model, Trial<Scalar>()))) break;
+        if (trial.vanished || !(control.size() > 0)) return Status::stalled;
+        if (Control::retries_count) ++iterations;
+      }
+      ++iterations;
+      if (!report()) return Status::stopped;
+      if (needs_new_unit()) return std::nullopt;
+    }
+  }
+
+ private:
+  RESIDUA_OUTLINE bool call_back() const {
+    const Scalar unit = model.problem.unit();
+    return callback_({iterations,
+                      model.evaluations,
+                      model.cost * unit * unit,
+                      norm(model.first.descent) * unit * unit,
+                      norm(model.step()),
+                      {model.x.data(), model.x.size()}});
+  }
+
+  bool needs_new_unit() {
+    if constexpr (Model::is_squares) return !in_safe_range(model.cost) && model.rescale();
+    return false;
+  }
+
+  FunctionRef<bool(const Iteration<Scalar>&)> callback_;
+  int most_iterations_;
+  int most_evaluations_;
+};
+
+}  // namespace residua::detail

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "residua/problem/functor_source.hpp"
+#include "residua/problem/matrix_source.hpp"
+#include "residua/solvers/run.hpp"
+#include "residua/statistics/report.hpp"
+
+namespace residua {
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_objective = false;
+template <class F>
+inline constexpr bool is_objective<Objective<F>> = true;
+
+/// Refuses at compile time the options that need observations y, which a functor does not show.
+template <class... Options>
+consteval bool suits_a_functor() {
+  static_assert((!std::same_as<Options, Poisson> && ...),
+                "Poisson needs the counts apart from the model: use curve_fit or linear_fit.");
+  static_assert(
+      count_of<Role::missing, Options...> == 0,
+      "OmitMissing needs the data apart from the model: use curve_fit, or give those rows zero ResidualWeights.");
+  return true;
+}
+
+/// The `solve` functions that all iterative solvers share.
+///
+/// `Method` says how much curvature it needs (`order`), its `default_iterations`, whether it guards its steps
+/// (`is_damped`), what is wrong with its own settings (`fault`), and which path and control it walks with (`descend`).
+template <class Method, std::floating_point Number>
+class Solver {
+ public:
+  using Scalar = Number;
+
+  /// Minimises half the sum of the squares of a ResidualFunctor's residuals, or an `objective(f)`.
+  template <class F, Numbers Start, class... Options>
+  requires(!EigenDense<F>) [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
+    constexpr int size = static_size<Start>();
+    constexpr bool with_hessian = Method::order == Order::newton;
+    static_assert(suits_a_functor<Options...>());
+    if constexpr (is_objective<std::remove_cvref_t<F>>) {
+      using Function = std::remove_reference_t<decltype((functor.function))>;
+      static_assert(
+          Method::order != Order::gauss_newton,
+          "This solver needs residuals: minimise an objective with DampedNewton, Newton, Lbfgs or GradientDescent.");
+      static_assert(
+          count_of<Role::noise, Options...> + count_of<Role::loss, Options...> + count_of<Role::names, Options...> == 0,
+          "Noise, a loss and Names apply to residuals, and an objective has none.");
+      static_assert(ResidualFunctor<Function, Scalar, size>,
+                    "Write the objective as [](const auto& p) { return ...; }.");
+      FunctorSource<Function, Scalar, size, true, with_hessian> source(functor.function);
+      return run_on<Smooth<Scalar>>(source, nullptr, start, options...);
+    } else {
+      static_assert(ResidualFunctor<F, Scalar, size>,
+                    "Write the residuals as [](const auto& p) { return std::array{...}; }, with one argument.");
+      FunctorSource<std::remove_reference_t<F>, Scalar, size, false, with_hessian> source(functor);
+      return run_on<Squares<Scalar>>(source, nullptr, start, options...);
+    }
+  }
+
+  /// The same from a braced start.
+  template <class F, std::size_t Size, class... Options>
+  requires(!EigenDense<F>)
+      [[nodiscard]] auto solve(F&& functor, const Scalar (&start)[Size], const Options&... options) const {
+    return solve(functor, to_vector<Scalar>(start), options...);
+  }
+
+  /// Minimises |A x - b|^2 / 2.
+  template <DesignMatrix Matrix, Numbers Values, Numbers Start, class... Options>
+  [[nodiscard]] auto solve(const Matrix& a, const Values& b, const Start& start, const Options&... options) const {
+    const auto& stored = in_memory(a);
+    MatrixSource<std::remove_cvref_t<decltype(stored)>, Scalar> source(stored);
+    const Series y(b);
+    return run_on<Squares<Scalar>>(source, &y, start, options...);
+  }
+
+  template <DesignMatrix Matrix, Numbers Values, std::size_t Size, class... Options>
+  [[nodiscard]] auto solve(const Matrix& a, const Values& b, const Scalar (&start)[Size],
+                           const Options&... options) const {
+    return solve(a, b, to_vector<Scalar>(start), options...);
+  }
+
+  // What most methods say.
+  static constexpr int default_iterations = 2000;
+  [[nodiscard]] bool is_damped() const { return true; }
+  [[nodiscard]] Cause fault() const { return {}; }
+
+ private:
+  template <class Problem, class Start, class... Options>
+  auto run_on(Source<Scalar>& source, const Series* y, const Start& start, const Options&... options) const {
+    static_assert(count_of<Role::solver, Options...> == 0,
+                  "A solver is an option of curve_fit, not of another solver.");
+    return run<Problem>(static_cast<const Method&>(*this), source, y, to_vector<Scalar>(start),
+                        Settings<Scalar>(options...));
+  }
+};
+
+}  // namespace detail
+}  // namespace residua

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cmath>
+
+#include "residua/algebra/quadratic.hpp"
+
+namespace residua::detail {
+
+/// The covariance of the parameters, as a square root in scaled variables together with the directions that the data
+/// do not determine. In this form the error of a combination of strongly correlated parameters keeps its digits.
+template <class Scalar, int N>
+class Uncertainty {
+ public:
+  using Vec = Vector<Scalar, N>;
+
+  /// The standard deviation of a residual of the quadratic. NaN where no error can be given.
+  Scalar deviation = not_a_number<Scalar>;
+
+  /// That of a refused fit.
+  void clear(Index size) {
+    root_.setZero(size, size);
+    inverse_scale_.setOnes(size);
+  }
+
+  /// From a Gauss-Newton model, with the `held` parameters taken as exact. `factor` is scratch.
+  /// False if the model is too ill-conditioned to serve without a QR factor.
+  bool measure(const Quadratic<Scalar, N>& quadratic, const Flags<N>& held, Scalar rank_tolerance,
+               Ldlt<Scalar, N>& factor) {
+    const Index size = quadratic.size();
+    Flags<N> absent = held;
+    inverse_scale_ = quadratic.inverse_scale();
+    for (Index j = 0; j < size; ++j) {
+      absent[j] = held[j] || quadratic.scale[j] == 0;
+      if (absent[j]) inverse_scale_[j] = held[j] ? 0 : infinity<Scalar>;
+    }
+    if (quadratic.is_root()) return measure_root(quadratic, absent, rank_tolerance);
+    rank_ = size - absent.count();
+    width_ = size;
+    nullity_ = 0;
+    return quadratic.factor(Vec::Zero(size), absent, factor) &&
+           factor.inverse_root(root_) <= normal_condition_limit<Scalar>;
+  }
+
+  [[nodiscard]] Index rank() const { return rank_; }
+
+  /// Whether the data determine the combination g'p.
+  [[nodiscard]] bool determines(const Vec& g) const {
+    for (Index j = 0; j < g.size(); ++j) {
+      if (g[j] != 0 && std::isinf(inverse_scale_[j])) return false;
+    }
+    for (Index k = width_; k < width_ + nullity_; ++k) {
+      Scalar size = 0;
+      for (Index j = 0; j < g.size(); ++j) size += std::abs(term(g, j, k));
+      if (std::abs(along(g, k)) > null_noise_ * size) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool determines(Index j) const {
+    for (Index k = width_; k < width_ + nullity_; ++k) {
+      if (root_(j, k) != 0) return false;
+    }
+    return !std::isinf(inverse_scale_[j]);
+  }
+
+  /// The standard error of g'p.
+  [[nodiscard]] Scalar error(const Vec& g) const {
+    if (!determines(g)) return infinity<Scalar>;
+    return deviation * norm_of(width_, [&](Index k) { return along(g, k); });
+  }
+
+  [[nodiscard]] Scalar error(Index j) const {
+    return determines(j) ? deviation * inverse_scale_[j] * std::sqrt(product(j, j)) : infinity<Scalar>;
+  }
+
+  /// Of two determined parameters that are not held.
+  [[nodiscard]] Scalar correlation(Index i, Index j) const {
+    return i == j ? 1 : product(i, j) / std::sqrt(product(i, i) * product(j, j));
+  }
+
+  /// The k-th of nullity() directions, in the caller's units, along which the residuals do not change. Parameters that
+  /// the model ignores altogether are not among them.
+  [[nodiscard]] Vec null_direction(Index k) const {
+    Vec result = root_.col(width_ + k);
+    for (Index j = 0; j < result.size(); ++j) result[j] = result[j] == 0 ? 0 : result[j] * inverse_scale_[j];
+    return result;
+  }
+  [[nodiscard]] Index nullity() const { return nullity_; }
+
+ private:
+  RESIDUA_OUTLINE bool measure_root(const Quadratic<Scalar, N>& quadratic, const Flags<N>& absent, Scalar tolerance) {
+    const PivotedQr<Scalar> qr = quadratic.reveal_rank(absent, tolerance);
+    root_.resize(quadratic.size(), quadratic.size());
+    qr.inverse_and_null_space(block_of(root_));
+    rank_ = width_ = qr.rank();
+    nullity_ = qr.nullity();
+    null_noise_ = std::sqrt(tolerance);
+    return true;
+  }
+
+  [[nodiscard]] Scalar term(const Vec& g, Index j, Index k) const {
+    return g[j] == 0 ? 0 : g[j] * inverse_scale_[j] * root_(j, k);
+  }
+
+  [[nodiscard]] Scalar along(const Vec& g, Index k) const {
+    Scalar sum = 0;
+    for (Index j = 0; j < g.size(); ++j) sum += term(g, j, k);
+    return sum;
+  }
+
+  [[nodiscard]] Scalar product(Index i, Index j) const {
+    Scalar sum = 0;
+    for (Index k = 0; k < width_; ++k) sum += root_(i, k) * root_(j, k);
+    return sum;
+  }
+
+  Square<Scalar, N> root_;  ///< `width_` columns W with W W' the scaled covariance, then `nullity_` null vectors
+  Vec inverse_scale_;       ///< 0 for a held parameter, infinite for one that the model ignores
+  Index rank_ = 0;
+  Index width_ = 0;
+  Index nullity_ = 0;
+  Scalar null_noise_ = 0;
+};
+
+}  // namespace residua::detail
