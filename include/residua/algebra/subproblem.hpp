@@ -44,6 +44,11 @@ class Subproblem {
     return quadratic.is_root() || factor.smallest_pivot() >= least_pivot;
   }
 
+  /// Whether the Gauss-Newton step and the covariance magnify an error in J a thousandfold or more.
+  [[nodiscard]] bool is_delicate() const {
+    return rank + held.count() < step.size() || factor.smallest_pivot() < Scalar(1e-6);
+  }
+
   /// Finds Newton's step, with the least shift that makes it lead downhill. Returns a direction of negative curvature
   /// if it met one, else zeros.
   Vec settle_hessian() {

@@ -68,6 +68,17 @@ class Differences {
     return changed;
   }
 
+  /// Gives each parameter in which the function is linear a long step, which is exact but for rounding. True if any
+  /// was.
+  bool lengthen(Function function, const Scalar* p, Index rows, Index rows_at_once) {
+    bool changed = false;
+    for (Index j = 0; j < size_; ++j) {
+      const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
+      changed |= StepSearch<Scalar>(probe, p[j]).lengthen(columns_[j].step);
+    }
+    return changed;
+  }
+
   [[nodiscard]] Scalar step(Index j, Scalar parameter) const { return columns_[j].step.length(parameter, central); }
 
   /// The relative error of the last pass's worst column.
@@ -109,7 +120,7 @@ class Differences {
 
     [[nodiscard]] Scalar error(const Response<Scalar>& now, bool is_central) const {
       const Scalar noise = (now.rounding() + step.noise) / (now.change + now.bend);
-      if (!is_central) return std::max(noise, step.error);
+      if (!is_central || step.is_long()) return std::max(noise, step.error);
       const Scalar bend = now.error() < Scalar(0.1) ? now.error() : 0;  // more is a kink or a stationary point
       return noise + bend * bend / 6;
     }

@@ -38,11 +38,14 @@ struct DifferenceStep {
   Scalar error = least_error;
   Scalar noise = 0;  ///< in f, where more than rounding was found
 
+  /// For a parameter in which f is linear, one long step serves both kinds of difference.
+  [[nodiscard]] bool is_long() const { return error < least_error; }
+
   [[nodiscard]] Scalar length(Scalar parameter, bool central) const {
     const Scalar size = std::abs(parameter);
     const Scalar usual = least_error * (size > 0 ? size : 1);
     const Scalar widening = error == least_error ? 1 / epsilon_to<Scalar>(1, 6) : 1 / std::cbrt(error);
-    return std::max((forward > 0 ? forward : usual) * (central ? widening : 1), shortest(parameter));
+    return std::max((forward > 0 ? forward : usual) * (central && !is_long() ? widening : 1), shortest(parameter));
   }
 
   /// A few units in the last place.
@@ -72,6 +75,20 @@ class StepSearch {
     }
     const Scalar felt = shortest_felt(length, first.is_felt());
     return std::isfinite(felt) ? climb(felt) : Step{};
+  }
+
+  /// Lengthens the step for as long as that shows no curvature. True if it has become a long one.
+  bool lengthen(Step& step) const {
+    Step best{0, epsilon_to<Scalar>(2, 3)};
+    Scalar length = step.length(parameter_, true);
+    for (int k = 0; k < 4 && best.error > 16 * epsilon<Scalar>; ++k) {
+      length *= 64;
+      const Scalar error = probe_(length).error();
+      if (error < best.error) best = {length, error};
+      else if (!(error < 16 * Step::least_error)) break;
+    }
+    if (best.forward > 0) step = best;
+    return best.forward > 0;
   }
 
  private:

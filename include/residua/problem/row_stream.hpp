@@ -97,6 +97,8 @@ class RowStream {
     return (takes_differences() || mends_gaps) && differences.retune(values(), p, source.rows, rows_at_once_);
   }
 
+  bool lengthen_steps(const Scalar* p) { return differences.lengthen(values(), p, source.rows, rows_at_once_); }
+
  private:
   static constexpr Index spare_columns = 3;
   static constexpr Index most_entries = Index{1} << 30;

@@ -87,15 +87,17 @@ class Squares {
     if (fraction < Scalar(1e-3)) stream.differences.central = true;
   }
 
-  /// Called where a solve seems to have ended. True if the problem has changed, so that it must go on.
-  bool refine(const Scalar* p) {
-    const bool sharpened = is_rough_;
+  /// No verdict rests on forward differences, nor on short steps where the problem `is_delicate`. True if the
+  /// derivatives have become better, so that the solve must go on.
+  bool sharpen(const Scalar* p, bool is_delicate) {
     stream.differences.central = true;
-    return sharpened || scale_.update(p);
+    const bool lengthens = stream.takes_differences() && is_delicate && !std::exchange(has_long_steps_, true);
+    return (lengthens && stream.lengthen_steps(p)) || is_rough_;
   }
 
-  /// Whether the last derivatives were forward differences, on which no verdict rests.
-  [[nodiscard]] bool is_rough() const { return is_rough_; }
+  /// True if the scale of the loss has changed, and with it the cost.
+  bool update_loss_scale(const Scalar* p) { return scale_.update(p); }
+
   [[nodiscard]] Scalar derivative_error() const { return stream.takes_differences() ? stream.differences.error() : 0; }
   [[nodiscard]] Scalar data_size() const { return stream.observations.survey.size / unit(); }
   [[nodiscard]] Scalar noise() const { return stream.differences.noise() * stream.observations.survey.weight / unit(); }
@@ -216,7 +218,8 @@ class Squares {
   LossMode loss_mode_ = LossMode::far;
   Scalar cost_ = 0;
   bool is_stretched_ = false;
-  bool is_rough_ = false;
+  bool is_rough_ = false;  ///< the last derivatives were forward differences
+  bool has_long_steps_ = false;
 };
 
 }  // namespace residua::detail

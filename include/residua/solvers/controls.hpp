@@ -158,9 +158,7 @@ class WolfeControl {
 template <class V>
 V next_radius(V radius, V length, V gain, V cost_change, V linear_change) {
   const V shrunk = backtrack_fraction(cost_change, linear_change) * select(length < radius, length, radius);
-  // A step that ended inside the region tells nothing about its edge, so the region is drawn in around the step.
-  const V grown = select(gain > V(0.75), select(gain > V(0.98L), V(4), V(2)) * length,
-                         select(2 * length < radius, 2 * length, radius));
+  const V grown = select((gain > V(0.75)) | (length < V(0.9L) * radius), 2 * length, radius);
   return select(gain >= V(0.25), grown, shrunk);
 }
 

@@ -110,7 +110,8 @@ class Convergence {
     const Scalar data = model_.problem.data_size();
     if (gap <= std::max(tolerance_ * residual, eps * data)) return true;
     // With no data to set a scale, a solution at the origin is only ever near by comparison with the start.
-    if (is_negligible(model_.first.step, eps, data > 0 ? 0 : eps * eps)) return true;
+    const bool has_vanished = data == 0 && residual <= eps * model_.first_residual;
+    if (is_negligible(model_.first.step, eps, has_vanished ? eps * eps : 0)) return true;
     if (gap > last_gap / 2) {
       return gap <= 2 * model_.residual_noise() ||
              gap <= std::min(jacobian_noise(), epsilon_to<Scalar>(1, 3)) * residual;

@@ -54,6 +54,7 @@ class LocalModel {
   Vec reach;  ///< the largest magnitude that each parameter has had
   Vec best_x;
   Scalar best_cost = infinity<Scalar>;
+  Scalar first_residual = 0;  ///< |r| at the start
   Index best_rank = 0;
   int evaluations = 0;
 
@@ -73,6 +74,7 @@ class LocalModel {
     const Scalar ratio = old_unit / problem.unit();
     // The cost at x may have underflowed, and is then evaluated again.
     best_cost = best_x == x ? infinity<Scalar> : best_cost * ratio * ratio;
+    first_residual *= ratio;
     return true;
   }
 
@@ -182,7 +184,9 @@ class LocalModel {
     cost_noise_ = 4 * epsilon<Scalar> * std::abs(cost);
     if constexpr (is_squares) {
       if (wanted != Order::gradient && !settle_squares()) return false;
-      cost_noise_ += residual_noise() * (residual_norm() + residual_noise());
+      const Scalar noise = residual_noise();
+      cost_noise_ += noise * (residual_norm() + noise);
+      if (first_residual == 0) first_residual = residual_norm();
     } else {
       cost_noise_ += epsilon<Scalar> * scaled_norm(first.quadratic.gradient, x) + problem.noise();
     }

@@ -29,13 +29,22 @@ class Walk {
   Model& model;
   Convergence<Model> convergence;
   int iterations = 0;
+  int kept_back = 0;  ///< iterations that are saved for a second attempt
+  bool is_second_attempt = false;
 
   [[nodiscard]] bool has_budget() const {
-    return iterations < most_iterations_ && model.evaluations < most_evaluations_;
+    return iterations + kept_back < most_iterations_ && model.evaluations < most_evaluations_;
   }
 
   /// Tells the caller of the current point. False if the caller wants to stop.
   bool report() const { return !callback_ || call_back(); }
+
+  /// Begins afresh, after the problem or the point has changed by other means than a step.
+  bool restart() {
+    convergence.restart();
+    if constexpr (Model::is_squares) model.problem.forget();
+    return model.rebuild(model.order);
+  }
 
   /// Steps until there is a verdict. Nothing, where the cost has left the range of its unit.
   template <class Path, class Control>
@@ -61,12 +70,14 @@ class Walk {
  private:
   RESIDUA_OUTLINE bool call_back() const {
     const Scalar unit = model.problem.unit();
+    // A second attempt has nothing to show until it has done better than the first.
+    const bool shows_best = is_second_attempt && model.best_cost < model.cost;
     return callback_({iterations,
                       model.evaluations,
-                      model.cost * unit * unit,
+                      (shows_best ? model.best_cost : model.cost) * unit * unit,
                       norm(model.first.descent) * unit * unit,
                       norm(model.step()),
-                      {model.x.data(), model.x.size()}});
+                      {(shows_best ? model.best_x : model.x).data(), model.x.size()}});
   }
 
   bool needs_new_unit() {

@@ -34,11 +34,12 @@ class Review {
   std::optional<Status> of_squares(Status status, bool has_moved,
                                    Uncertainty<Scalar, size_at_compile_time>& uncertainty) {
     auto& problem = model_.problem;
-    if (problem.refine(model_.x.data())) {
+    if (model_.order == Order::gradient && !model_.rebuild(Order::gauss_newton)) return Status::stalled;
+    if (problem.sharpen(model_.x.data(), model_.first.is_delicate())) return std::nullopt;
+    if (problem.update_loss_scale(model_.x.data())) {
       model_.best_cost = infinity<Scalar>;
       return std::nullopt;
     }
-    if (model_.order == Order::gradient && !model_.rebuild(Order::gauss_newton)) return Status::stalled;
     if (!measure(uncertainty)) {
       problem.uses_qr = problem.keeps_qr = true;
       return std::nullopt;
@@ -65,9 +66,9 @@ class Review {
  private:
   /// No cost is lower than none.
   [[nodiscard]] bool is_exact_fit() const {
-    const auto& scale = model_.first.quadratic.scale;
     const Scalar data = model_.problem.data_size();
-    const Scalar size = data > 0 ? data : std::min(scaled_norm(scale, model_.start), scaled_norm(scale, model_.reach));
+    const Scalar size =
+        data > 0 ? data : std::min(scaled_norm(model_.first.quadratic.scale, model_.start), model_.first_residual);
     return model_.residual_norm() <= 64 * (epsilon<Scalar> * size + model_.problem.noise());
   }
 

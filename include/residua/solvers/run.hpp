@@ -36,12 +36,11 @@ RESIDUA_OUTLINE Cause fault_at_start(RowStream<Scalar>& stream, const Scalar* st
   return cause ? cause : Cause("the cost or its curvature is not finite at the start");
 }
 
-/// Runs a method from the model's start to its final status. `fit` is a Fit for least squares, and else a Result.
+/// Runs a method from the model's point to a final status. `fit` is a Fit for least squares, and else a Result.
 template <class Method, class Model, class Outcome>
 Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit) {
   Model& model = walk.model;
   Review<Model> review(model, walk.convergence, method.is_damped());
-  if (!walk.report()) return Status::stopped;
   while (true) {
     std::optional<Status> status = method.descend(walk);
     const bool polishes = walk.convergence.wants_polish();
@@ -56,10 +55,33 @@ Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit) {
       walk.report();
     }
     if (status) return *status;
-    walk.convergence.restart();
-    if constexpr (Model::is_squares) model.problem.forget();
-    if (!model.rebuild(model.order)) return Status::stalled;
+    if (!walk.restart()) return Status::stalled;
   }
+}
+
+/// Runs a method from the start, and where it fails and has a second way, once more. The lower cost wins.
+template <class Method, class Model, class Outcome>
+Status attempt(const Method& method, Walk<Model>& walk, Outcome& fit) {
+  Model& model = walk.model;
+  if (!walk.report()) return Status::stopped;
+  if (method.tries_again() && !model.problem.stream.settings.stopping.max_iterations)
+    walk.kept_back = Method::default_iterations / 2;
+  const Status first = walk_to_end(method, walk, fit);
+  walk.kept_back = 0;
+  const bool has_failed = first == Status::stalled || first == Status::flat || first == Status::out_of_budget;
+  if (!has_failed || !method.tries_again() || !walk.has_budget()) return first;
+
+  const Cause first_cause = std::exchange(fit.cause, {});
+  const auto to_beat = model.best_x;
+  walk.is_second_attempt = true;
+  model.x = model.start;
+  const Status second = walk.restart() ? walk_to_end(method, walk, fit) : first;
+  const bool is_as_low =
+      model.cost <= model.best_cost * (1 + epsilon_to<typename Model::Scalar>(1, 2)) + 4 * model.cost_noise();
+  const bool is_better = second == Status::converged ? is_as_low : model.best_x != to_beat;
+  if (is_better || second == Status::stopped) return second;
+  fit.cause = first_cause;
+  return first;
 }
 
 /// Solves a problem. It is compiled once for each method, scalar type and size, whatever the model and the options.
@@ -84,7 +106,7 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
   if constexpr (Problem::is_squares) problem.begin(start.data());
   LocalModel<Problem, N> model(problem, box, start, Method::order);
   Walk walk(model, settings, Method::default_iterations);
-  if (model.rebuild(Method::order)) fit.status = walk_to_end(method, walk, fit);
+  if (model.rebuild(Method::order)) fit.status = attempt(method, walk, fit);
   else fault = fault_at_start(stream, start.data());
   fit.iterations = walk.iterations;
   fit.evaluations = model.evaluations;
@@ -95,7 +117,9 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
   }
 
   const bool is_uphill = !(model.cost <= model.best_cost + 4 * model.cost_noise());
-  const bool has_verdict = fit.converged() || fit.status == Status::saddle;
+  // Far uphill, rounding can swallow any step, so a least-squares walk that ends above its start has not converged.
+  const bool has_strayed = Problem::is_squares && !method.is_damped() && is_uphill && model.best_x == start;
+  const bool has_verdict = (fit.converged() || fit.status == Status::saddle) && !has_strayed;
   if (!has_verdict && is_uphill) {
     const bool was_cut_short = fit.status == Status::stopped || fit.status == Status::out_of_budget;
     if (!method.is_damped() && (!was_cut_short || (fit.status == Status::out_of_budget && model.best_x == start))) {

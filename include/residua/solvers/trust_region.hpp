@@ -13,6 +13,7 @@ namespace residua {
 enum class Damping {
   scaled,    ///< sqrt(diag J'J) at its largest so far, with which the units of the parameters do not matter
   identity,  ///< D = I
+  relative,  ///< 1 / |p|, which limits each parameter's change to a share of itself
 };
 
 namespace detail {
@@ -32,13 +33,14 @@ class TrustRegion {
 
   [[nodiscard]] Scalar length(const Vec& step) const { return scaled_norm(diagonal, step); }
 
-  /// Returns a first radius: a hundred times the start, or the full step where the start has no size.
+  /// Returns a first radius in proportion to the start, or the full step where the start has no size.
   template <class Model>
   Scalar prepare(Model& model) {
     if (damping_ == Damping::scaled) diagonal = diagonal.cwiseMax(model.first.quadratic.scale);
+    for (Index j = 0; damping_ == Damping::relative && j < diagonal.size(); ++j) diagonal[j] = 1 / model.typical(j);
     full_step = model.first.feasible_step(model.x, model.box);
     full_length = length(full_step);
-    const Scalar size = 100 * length(model.x);
+    const Scalar size = length(model.x) * (damping_ == Damping::relative ? Scalar(0.1) : 3);
     return size > 0 ? size : full_length;
   }
 
@@ -66,10 +68,15 @@ class TrustRegionSolver : public Solver<Method, Scalar> {
   explicit TrustRegionSolver(Damping damping) : damping_(damping) {}
 
   static constexpr Order order = Order::gauss_newton;
+  static constexpr int default_iterations = 5000;
+
+  /// A region shaped by J lets a parameter that has little effect run off to where it has none. Where that happens, a
+  /// second attempt with short relative steps often succeeds.
+  [[nodiscard]] bool tries_again() const { return damping_ == Damping::scaled; }
 
   template <class Model>
   std::optional<Status> descend(Walk<Model>& walk) const {
-    Path<typename Model::Vec> path(damping_, walk.model.x.size());
+    Path<typename Model::Vec> path(walk.is_second_attempt ? Damping::relative : damping_, walk.model.x.size());
     return walk.descend(path, TrustControl<Scalar, TrustRegion<typename Model::Vec>>(path));
   }
 
