@@ -15,6 +15,7 @@ struct Survey {
   Scalar size = 0;    ///< of y, as a lower limit on its norm: it sets the rounding in the residuals
   Scalar spread = 0;  ///< the root of the chi-square of the best constant
   Scalar weight = 0;  ///< the norm of the weights
+  Scalar bias = 0;    ///< for counts, about how far the mean deviance may be from the degrees of freedom
 };
 
 /// The observed values y and their noise. It checks them, and turns model values into weighted residuals.
@@ -165,13 +166,16 @@ class Observations {
   void survey_counts(Scalar mean) {
     Scalar deviance = 0;
     each_block([&](Index, Index count, const Scalar* y, const Scalar* weights) {
-      V total = 0;
+      V total = 0, bias = 0;
       for (Index i = 0; i < count; i += V::width) {
         const V value = V::load(y + i, count - i);
-        const auto counts = V::first(count - i) & (V::load(weights + i) != 0) & (value > 0);
+        const auto kept = V::first(count - i) & (V::load(weights + i) != 0);
+        const auto counts = kept & (value > 0);
+        bias += select(kept, 1 / (1 + 6 * value), 0);
         total += select(counts, value * log(select(counts, value * (1 / mean), 1)), 0);
       }
       deviance += 2 * sum(total);
+      survey.bias += sum(bias);
       return Cause();
     });
     survey.spread = std::sqrt(std::max(deviance, Scalar(0)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <vector>
@@ -7,9 +8,24 @@
 #include "residua/core/bounds.hpp"
 #include "residua/core/result.hpp"
 #include "residua/problem/noise.hpp"
+#include "residua/statistics/distributions.hpp"
+#include "residua/statistics/interval.hpp"
 #include "residua/statistics/uncertainty.hpp"
 
 namespace residua {
+namespace detail {
+
+/// What bands, profiles and tests need to know about the residuals. None is a square, so none overflows.
+template <class Scalar>
+struct Scatter {
+  Scalar root_cost = not_a_number<Scalar>;       ///< sqrt(2 cost)
+  Scalar of_cost = not_a_number<Scalar>;         ///< 2 cost rises by its square over one standard error
+  Scalar of_residual = not_a_number<Scalar>;     ///< the standard deviation of a weighted residual
+  Scalar of_observation = not_a_number<Scalar>;  ///< that of y, where it is the same for all
+  bool has_few_counts = false;                   ///< so few that a Poisson deviance is no chi-square variable
+};
+
+}  // namespace detail
 
 /// The result of a least-squares problem, with its statistics. It refers to neither the data nor the model.
 ///
@@ -29,6 +45,7 @@ struct Fit : Result<Scalar, N> {
   std::vector<std::string> names;  ///< empty unless Names were given
 
   detail::Uncertainty<Scalar, N> uncertainty;
+  detail::Scatter<Scalar> scatter;
   detail::Box<Scalar, N> box{N == dynamic ? 0 : N};
 
   /// The number of independent combinations of the free parameters that the data determine.
@@ -75,6 +92,46 @@ struct Fit : Result<Scalar, N> {
     });
   }
 
+  /// How many standard errors an interval reaches to each side: Student's t for scaled errors, else the normal value.
+  [[nodiscard]] Scalar critical_value(Confidence confidence = {}) const {
+    return static_cast<Scalar>(errors_are_scaled() ? student_critical_value(confidence.level, degrees_of_freedom)
+                                                   : normal_critical_value(confidence.level));
+  }
+
+  /// The value -/+ critical_value() standard errors, cut off at the bounds. NaN where the error is.
+  [[nodiscard]] Interval<Scalar> confidence_interval(Index j, Confidence confidence = {}) const {
+    return interval(j, critical_value(confidence));
+  }
+
+  /// A row per parameter: the lower end, then the upper.
+  [[nodiscard]] Eigen::Matrix<Scalar, N, 2> confidence_intervals(Confidence confidence = {}) const {
+    const Scalar reach = critical_value(confidence);
+    Eigen::Matrix<Scalar, N, 2> ends;
+    ends.resize(this->parameters.size(), 2);
+    for (Index j = 0; j < ends.rows(); ++j) {
+      const auto [lower, upper] = interval(j, reach);
+      ends(j, 0) = lower;
+      ends(j, 1) = upper;
+    }
+    return ends;
+  }
+
+  [[nodiscard]] Scalar reduced_chi_square() const {
+    return degrees_of_freedom > 0 ? chi_square / static_cast<Scalar>(degrees_of_freedom) : detail::not_a_number<Scalar>;
+  }
+
+  /// The chance of a chi-square as large as this, if the model and the stated noise are right. It is NaN where
+  /// chi-square tests nothing: for noise that is not absolute, with a loss, and for very low counts.
+  [[nodiscard]] Scalar p_value() const {
+    if (!is_likelihood() || errors_are_scaled() || scatter.has_few_counts) return detail::not_a_number<Scalar>;
+    return static_cast<Scalar>(chi_square_tail(static_cast<double>(chi_square), degrees_of_freedom));
+  }
+
+  /// Akaike's criterion -2 log L + 2 rank(), less the terms that are the same for all models of these data and noise.
+  [[nodiscard]] Scalar aic() const { return criterion(2); }
+  /// Schwarz's criterion, with log(observations) in place of 2.
+  [[nodiscard]] Scalar bic() const { return criterion(std::log(static_cast<Scalar>(observations))); }
+
   void refuse(const Cause& why, Index size) {
     Result<Scalar, N>::refuse(why, size);
     uncertainty.clear(size);
@@ -82,6 +139,24 @@ struct Fit : Result<Scalar, N> {
   }
 
  private:
+  [[nodiscard]] bool is_likelihood() const { return this->converged() && loss_scale == 0; }
+
+  /// With scaled errors the likelihood is at its best variance, chi_square / observations.
+  [[nodiscard]] Scalar criterion(Scalar penalty) const {
+    if (!is_likelihood() || (errors_are_scaled() && degrees_of_freedom <= 0)) return detail::not_a_number<Scalar>;
+    const auto count = static_cast<Scalar>(observations);
+    const Scalar misfit =
+        errors_are_scaled() ? count * (2 * std::log(scatter.root_cost) - std::log(count)) : chi_square;
+    return misfit + penalty * static_cast<Scalar>(rank());
+  }
+
+  [[nodiscard]] Interval<Scalar> interval(Index j, Scalar reach) const {
+    const Scalar half = fixed(j) ? 0 : reach * standard_error(j);
+    const Interval<Scalar> free{this->parameters[j] - half, this->parameters[j] + half};
+    if (!box.bounded) return free;
+    return {std::max(free.lower, box.lower[j]), std::min(free.upper, box.upper[j])};
+  }
+
   template <class Entry>
   [[nodiscard]] Square<Scalar, N> symmetric(Entry entry) const {
     Square<Scalar, N> result;

@@ -1,18 +1,167 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <ostream>
+#include <string>
+#include <vector>
 
+#include "residua/core/function_ref.hpp"
 #include "residua/statistics/fit.hpp"
+#include "residua/statistics/rounding.hpp"
 
 namespace residua {
+namespace detail {
 
+/// A fit as text. It sees the fit as long doubles, so that it is compiled once for all types and sizes.
+struct Report {
+  enum class State { free, fixed, undetermined, at_lower_bound, at_upper_bound };
+  struct Parameter {
+    long double value;
+    long double error;
+    State state;
+  };
+
+  const Summary& summary;
+  const std::vector<std::string>& names;
+  Index size;
+  FunctionRef<Parameter(Index)> parameter;
+  FunctionRef<long double(Index, Index)> correlation;
+  int digits;  ///< that the scalar type always holds
+  long double chi_square;
+  long double p_value;
+  long double r_squared;
+  long double loss_scale;
+  Index degrees_of_freedom;
+  NoiseKind noise;
+  bool errors_are_scaled;
+  bool has_few_counts;
+
+  [[nodiscard]] std::string text() const {
+    if (summary.status == Status::invalid_input) return summary.message() + '\n';
+    return summary.message() + '\n' + values() + goodness() + kind_of_errors() + effort() + notes() + correlations();
+  }
+
+ private:
+  static std::string counted(Index count, const char* one, const char* many) {
+    return std::to_string(count) + (count == 1 ? one : many);
+  }
+
+  [[nodiscard]] std::string name(Index j) const {
+    return j < std::ssize(names) ? names.data()[j] : "p[" + std::to_string(j) + ']';
+  }
+
+  [[nodiscard]] std::string values() const {
+    std::size_t width = 0;
+    for (Index j = 0; j < size; ++j) width = std::max(width, name(j).size());
+    std::string lines;
+    for (Index j = 0; j < size; ++j) {
+      const auto [value, error, state] = parameter(j);
+      lines += "  " + name(j).append(width - name(j).size(), ' ') + " = ";
+      if (state == State::fixed) lines += to_text(value, digits) + " (fixed)";
+      else if (std::isnan(error) || !summary.converged()) lines += to_text(value, std::min(digits, 12));
+      else lines += with_error(value, error, digits);
+      lines += '\n';
+    }
+    return lines;
+  }
+
+  [[nodiscard]] std::string goodness() const {
+    std::string line = (noise == NoiseKind::poisson ? "chi-square (deviance) " : "chi-square ") +
+                       to_text(chi_square, 6) + " on " + counted(degrees_of_freedom, " degree", " degrees") +
+                       " of freedom";
+    if (degrees_of_freedom > 0) {
+      line += ", reduced " + to_text(chi_square / static_cast<long double>(degrees_of_freedom), 4);
+    }
+    if (!std::isnan(p_value)) line += ", p-value " + to_text(p_value, 2);
+    if (!std::isnan(r_squared)) line += ", R^2 " + to_text(r_squared, 6);
+    return line + '\n';
+  }
+
+  [[nodiscard]] const char* kind_of_errors() const {
+    if (!summary.converged()) return "no errors are given, since the fit did not converge\n";
+    if (errors_are_scaled && degrees_of_freedom <= 0) {
+      return "no errors are given, since no degree of freedom is left to judge the noise by\n";
+    }
+    if (errors_are_scaled) return "standard errors are scaled by the scatter of the residuals\n";
+    return noise == NoiseKind::poisson ? "standard errors are absolute, from Poisson statistics\n"
+                                       : "standard errors are absolute, from the stated noise\n";
+  }
+
+  [[nodiscard]] std::string effort() const {
+    std::string line = counted(summary.iterations, " iteration", " iterations") + " with ";
+    line.append(to_string(summary.derivatives)).append(" on " + counted(summary.lanes, " lane", " lanes"));
+    return line + (summary.threads > 1 ? " and " + std::to_string(summary.threads) + " threads\n" : "\n");
+  }
+
+  [[nodiscard]] std::string notes() const {
+    std::string lines;
+    for (Index j = 0; j < size; ++j) {
+      const State state = parameter(j).state;
+      if (state == State::undetermined) lines += "note: " + name(j) + " is undetermined: other values fit as well\n";
+      if (state == State::at_lower_bound || state == State::at_upper_bound) {
+        lines += "note: " + name(j) + (state == State::at_lower_bound ? " is on its lower" : " is on its upper") +
+                 " bound; it has no error, and the others take it as fixed\n";
+      }
+    }
+    if (loss_scale > 0) {
+      lines += "note: the robust loss has the scale " + to_text(loss_scale, 4) + "; chi-square includes outliers\n";
+    }
+    if (has_few_counts) lines += "note: the counts are too low for the deviance to give a p-value\n";
+    return lines;
+  }
+
+  /// The first few strong ones, each with enough digits to tell it from 1.
+  [[nodiscard]] std::string correlations() const {
+    constexpr Index most = 6;
+    std::string lines;
+    Index count = 0;
+    for (Index i = 0; i < size; ++i) {
+      for (Index j = i + 1; j < size; ++j) {
+        const long double value = correlation(i, j);
+        if (!(std::abs(value) >= 0.9L)) continue;
+        if (++count > most) return lines + "note: further pairs are strongly correlated\n";
+        const int decimals = std::clamp(1 - magnitude(std::max(1 - std::abs(value), 1e-9L), 2), 3, 9);
+        lines += "note: " + name(i) + " and " + name(j) + " are strongly correlated (" +
+                 to_text(value, decimals, std::ios::fixed) + ")\n";
+      }
+    }
+    return lines;
+  }
+};
+
+}  // namespace detail
+
+/// Prints the report: the status, the values with their errors, the goodness of fit, and notes on what needs care.
+/// It neither reads nor changes the stream's formatting.
 template <class Scalar, int N>
 std::ostream& operator<<(std::ostream& out, const Fit<Scalar, N>& fit) {
-  out << fit.message() << '\n';
-  for (Index j = 0; j < fit.parameters.size(); ++j) {
-    out << "  p[" << j << "] = " << fit.parameters[j] << " +/- " << fit.standard_error(j) << '\n';
-  }
-  return out << "chi-square " << fit.chi_square << " on " << fit.degrees_of_freedom << " degrees of freedom\n";
+  using State = detail::Report::State;
+  const auto parameter = [&](Index j) {
+    const State state = fit.fixed(j)            ? State::fixed
+                        : fit.undetermined(j)   ? State::undetermined
+                        : fit.at_lower_bound(j) ? State::at_lower_bound
+                        : fit.at_upper_bound(j) ? State::at_upper_bound
+                                                : State::free;
+    return detail::Report::Parameter{fit.parameters[j], fit.standard_error(j), state};
+  };
+  const auto correlation = [&](Index i, Index j) -> long double { return fit.correlation(i, j); };
+  const std::string text = detail::Report{.summary = fit,
+                                          .names = fit.names,
+                                          .size = fit.parameters.size(),
+                                          .parameter = parameter,
+                                          .correlation = correlation,
+                                          .digits = std::numeric_limits<Scalar>::digits10,
+                                          .chi_square = fit.chi_square,
+                                          .p_value = fit.p_value(),
+                                          .r_squared = fit.r_squared,
+                                          .loss_scale = fit.loss_scale,
+                                          .degrees_of_freedom = fit.degrees_of_freedom,
+                                          .noise = fit.noise,
+                                          .errors_are_scaled = fit.errors_are_scaled(),
+                                          .has_few_counts = fit.scatter.has_few_counts}
+                               .text();
+  return out.write(text.data(), std::ssize(text));
 }
 
 }  // namespace residua

@@ -8,21 +8,26 @@
 
 namespace residua::detail {
 
-/// The deviation that turns the inverse of the reweighted J'J into the covariance of an M-estimate, in units of the
-/// loss's scale. Its square is Huber's E[rho'^2] / E[rho'']^2 with his correction for few observations, times the mean
-/// weight that the rows already carry.
+/// The standard deviation that least squares would need for the errors of an M-estimate, in units of the loss's scale.
+/// Its square is Huber's E[rho'^2] / E[rho'']^2, with his correction for few observations.
 template <class Scalar, int N>
-Scalar robust_deviation(const Tally<Scalar>& tally, LossMode mode, const Fit<Scalar, N>& fit) {
+Scalar robust_deviation(const Tally<Scalar>& tally, const Fit<Scalar, N>& fit) {
   const auto count = static_cast<Scalar>(fit.observations);
   const Scalar curvature = tally.curvature / count;
   if (!(curvature > 0)) return not_a_number<Scalar>;
   const Scalar spread = tally.curvature_squares / count / (curvature * curvature) - 1;
   const Scalar correction = 1 + static_cast<Scalar>(fit.rank()) / count * spread;
-  const Scalar carried = (mode == LossMode::near ? tally.near_curvature : tally.weight) / count;
   Scalar pull =
       fit.degrees_of_freedom > 0 ? tally.pull / static_cast<Scalar>(fit.degrees_of_freedom) : not_a_number<Scalar>;
   if (!fit.errors_are_scaled() && tally.unit_pull > 0) pull = tally.unit_pull / count / fit.loss_scale / fit.loss_scale;
-  return correction * std::sqrt(pull * carried) / curvature;
+  return correction * std::sqrt(pull) / curvature;
+}
+
+/// The standard deviation of y, from that of a weighted residual. NaN unless it is the same for all observations.
+template <class Scalar>
+Scalar common_deviation(const Noise<Scalar>& noise, Scalar of_residual) {
+  if (noise.values != nullptr || noise.kind == NoiseKind::correlated) return not_a_number<Scalar>;
+  return noise.kind == NoiseKind::sigma ? of_residual * noise.constant : of_residual / noise.constant;
 }
 
 /// Completes a fit whose status, parameters and `uncertainty` are set. `cost` is in the problem's unit.
@@ -36,19 +41,33 @@ void summarise(Squares<Scalar>& problem, Scalar cost, Fit<Scalar, N>& fit) {
   fit.noise = stream.settings.noise.kind;
   if (stream.settings.names != nullptr) fit.names = stream.settings.names->names;
 
-  Scalar misfit = std::sqrt(2 * std::max(cost, Scalar(0))) * unit;  // the root of chi-square, which may overflow
-  Scalar& deviation = fit.uncertainty.deviation;
+  Scatter<Scalar>& scatter = fit.scatter;
+  scatter.root_cost = std::sqrt(2 * std::max(cost, Scalar(0))) * unit;
+  Scalar misfit = scatter.root_cost;  // the root of chi-square, which may overflow
+  Scalar deviation = not_a_number<Scalar>;
+  Scalar carried = 1;    // the mean weight that the rows of the last model carry
+  Scalar curvature = 1;  // and the mean curvature of their cost
   if (stream.settings.loss) {
     const Tally<Scalar> tally = measure_loss(stream, fit.parameters.data());
+    const auto count = static_cast<Scalar>(survey.count);
     fit.loss_scale = stream.loss_scale;
     misfit = std::sqrt(tally.squares) * fit.loss_scale;
-    deviation = robust_deviation(tally, problem.loss_mode(), fit) * (fit.loss_scale / unit);
+    deviation = robust_deviation(tally, fit) * fit.loss_scale;
+    carried = (problem.loss_mode() == LossMode::near ? tally.near_curvature : tally.weight) / count;
+    curvature = tally.curvature / count;
   } else if (!fit.errors_are_scaled()) {
-    deviation = 1 / unit;
+    deviation = 1;
   } else if (fit.degrees_of_freedom > 0) {
-    deviation = misfit / unit / std::sqrt(static_cast<Scalar>(fit.degrees_of_freedom));
+    deviation = misfit / std::sqrt(static_cast<Scalar>(fit.degrees_of_freedom));
   }
   if (!fit.converged()) deviation = not_a_number<Scalar>;
+  fit.uncertainty.deviation = deviation / unit * std::sqrt(carried);
+  scatter.of_cost = deviation * std::sqrt(curvature);
+  scatter.of_residual = fit.errors_are_scaled() || !fit.converged() ? deviation : 1;
+  scatter.of_observation = common_deviation(stream.settings.noise, scatter.of_residual);
+  // The bias may be a quarter of the standard deviation of chi-square.
+  scatter.has_few_counts =
+      8 * survey.bias * survey.bias > static_cast<Scalar>(fit.degrees_of_freedom) && survey.bias > 0;
   fit.cost = cost * unit * unit;
   fit.chi_square = stream.settings.loss ? misfit * misfit : 2 * fit.cost;
   if (survey.spread > 0) fit.r_squared = 1 - (misfit / survey.spread) * (misfit / survey.spread);
