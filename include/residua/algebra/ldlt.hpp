@@ -98,6 +98,16 @@ class Ldlt {
     return trace;
   }
 
+  /// Writes the upper triangle [R c] with R'R = A and R'c = v.
+  void write_root(Vec v, Block<Scalar> root) const {
+    forward(v);
+    for (Index i = 0; i < size(); ++i) {
+      root(i, i) = 1 / std::sqrt(inverse_pivots_[i]);
+      root(i, size()) = v[i] / root(i, i);
+      for (Index k = 0; k < i; ++k) root(k, i) = root(k, k) * upper_(k, i);
+    }
+  }
+
   /// After a failure, the direction v for which v'A v is the pivot that failed.
   [[nodiscard]] Vec failed_direction() const {
     Vec v = Vec::Zero(size());

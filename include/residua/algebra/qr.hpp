@@ -58,24 +58,27 @@ Scalar rank_tolerance(Index rows, Index columns) {
          (32 + 4 * static_cast<Scalar>(columns) + 4 * std::sqrt(std::sqrt(static_cast<Scalar>(rows))));
 }
 
-/// QR with column pivoting of a square matrix whose columns have length one or zero: A P = Q [R S; 0 0].
+/// QR with column pivoting of a matrix whose columns have length one or zero: A P = Q [R S; 0 0].
 /// It reveals the rank, which columns depend on the others, and how.
 template <class Scalar>
 class PivotedQr {
  public:
   /// Columns for which `left_out` is true count as absent.
   PivotedQr(Block<const Scalar> matrix, const bool* left_out, Scalar tolerance)
-      : work_(matrix.columns, matrix.columns), order_(matrix.columns), tolerance_(tolerance) {
+      : work_(matrix.rows, matrix.columns), order_(matrix.columns), tolerance_(tolerance) {
     for (Index j = 0; j < matrix.columns; ++j) {
       if (left_out[j]) continue;
-      std::copy_n(matrix.column(j), matrix.columns, work_.column(columns_));
+      std::copy_n(matrix.column(j), matrix.rows, work_.column(columns_));
       order_[columns_++] = j;
     }
-    while (rank_ < columns_ && eliminate()) ++rank_;
+    while (rank_ < std::min(matrix.rows, columns_) && eliminate()) ++rank_;
   }
 
   [[nodiscard]] Index rank() const { return rank_; }
   [[nodiscard]] Index nullity() const { return columns_ - rank_; }
+
+  /// The i-th of the rank() columns that span the rest.
+  [[nodiscard]] Index independent(Index i) const { return order_[i]; }
 
   /// The k-th column that depends on the others.
   [[nodiscard]] Index dependent(Index k) const { return order_[rank_ + k]; }
@@ -91,15 +94,20 @@ class PivotedQr {
     result.fill(0);
     const Scratch<Scalar, stack_parameters> v(columns_);
     for (Index k = 0; k < columns_; ++k) {
-      const Index count = std::min(k + 1, rank_);
-      for (Index i = 0; i < count; ++i) v[i] = k < rank_ ? Scalar(i == k) : -work_(i, k);
-      for (Index j = count - 1; j >= 0; --j) {
-        v[j] /= work_(j, j);
-        add_multiple(-v[j], work_.column(j), v.data(), j);
-      }
-      for (Index i = 0; i < count; ++i) result(order_[i], k) = k < rank_ || std::abs(v[i]) > null_noise() ? v[i] : 0;
+      solve_column(k, v.data());
+      for (Index i = 0; i < rank_; ++i) result(order_[i], k) = v[i];
       if (k >= rank_) result(order_[k], k) = 1;
     }
+  }
+
+  /// The entries that column k of that result has in the rank() independent rows.
+  void solve_column(Index k, Scalar* v) const {
+    for (Index i = 0; i < rank_; ++i) v[i] = k < rank_ ? Scalar(i == k) : -work_(i, k);
+    for (Index j = std::min(k, rank_ - 1); j >= 0; --j) {
+      v[j] /= work_(j, j);
+      add_multiple(-v[j], work_.column(j), v, j);
+    }
+    for (Index i = 0; k >= rank_ && i < rank_; ++i) v[i] = std::abs(v[i]) > null_noise() ? v[i] : 0;
   }
 
  private:

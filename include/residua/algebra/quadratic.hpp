@@ -80,6 +80,10 @@ class Quadratic {
   [[nodiscard]] bool is_root() const { return is_root_; }
   [[nodiscard]] const Vec& inverse_scale() const { return inverse_scale_; }
 
+  /// H or R, and the gradient or Q'r, in the variables z.
+  [[nodiscard]] const Square<Scalar, N>& matrix() const { return matrix_; }
+  [[nodiscard]] const Vec& right_side() const { return right_side_; }
+
   /// d'H d.
   [[nodiscard]] Scalar curvature(const Vec& step) const {
     const Vec z = step.cwiseProduct(scale);

@@ -110,6 +110,9 @@ class Squares {
   /// How the loss weighed the rows of the last model.
   [[nodiscard]] LossMode loss_mode() const { return loss_mode_; }
 
+  /// Beside a triangle: the length of the residuals that remain when the model has taken all it can.
+  [[nodiscard]] Scalar beyond_reach() const { return std::abs(sums_(size_, size_)); }
+
   /// Makes the next request evaluate the rows anew.
   void forget() { held_ = Sums::none; }
 

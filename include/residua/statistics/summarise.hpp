@@ -31,8 +31,8 @@ Scalar common_deviation(const Noise<Scalar>& noise, Scalar of_residual) {
 }
 
 /// Completes a fit whose status, parameters and `uncertainty` are set. `cost` is in the problem's unit.
-template <class Scalar, int N>
-void summarise(Squares<Scalar>& problem, Scalar cost, Fit<Scalar, N>& fit) {
+template <class Problem, class Scalar, int N>
+void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
   RowStream<Scalar>& stream = problem.stream;
   const Survey<Scalar>& survey = stream.observations.survey;
   const Scalar unit = problem.unit();

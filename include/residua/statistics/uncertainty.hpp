@@ -18,7 +18,8 @@ class Uncertainty {
 
   /// That of a refused fit.
   void clear(Index size) {
-    root_.setZero(size, size);
+    root_.setZero(size, N == dynamic ? 0 : size);
+    rank_ = width_ = nullity_ = 0;
     inverse_scale_.setOnes(size);
   }
 
@@ -39,6 +40,14 @@ class Uncertainty {
     nullity_ = 0;
     return quadratic.factor(Vec::Zero(size), absent, factor) &&
            factor.inverse_root(root_) <= normal_condition_limit<Scalar>;
+  }
+
+  /// From a root with a column per determined combination, where a square one would be too large to hold.
+  void adopt(Square<Scalar, N> root, Vec inverse_scale) {
+    root_ = std::move(root);
+    inverse_scale_ = std::move(inverse_scale);
+    rank_ = width_ = root_.cols();
+    nullity_ = 0;
   }
 
   [[nodiscard]] Index rank() const { return rank_; }
