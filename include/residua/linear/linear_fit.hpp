@@ -1,0 +1,48 @@
+#pragma once
+
+#include <type_traits>
+
+#include "residua/linear/solve.hpp"
+
+namespace residua {
+namespace detail {
+
+/// The type that a fit computes in: the widest floating-point type of its data, or double if they are all whole.
+template <class... Elements>
+using WidestOf =
+    std::conditional_t<std::floating_point<std::common_type_t<Elements...>>, std::common_type_t<Elements...>, double>;
+
+template <class List>
+struct NumberIn {
+  using Type = std::ranges::range_value_t<const List>;
+};
+template <EigenDense List>
+struct NumberIn<List> {
+  using Type = typename List::Scalar;
+};
+
+template <class... Data>
+using ScalarFor = WidestOf<typename NumberIn<Data>::Type...>;
+
+/// Calls `solve(source, y, start)` for the problem A x = b.
+template <class Scalar, class Matrix, class Values, class Solve>
+auto with_matrix(const Matrix& a, const Values& b, Solve solve) {
+  using Vec = Vector<Scalar, Matrix::ColsAtCompileTime>;
+  const auto& stored = in_memory(a);
+  MatrixSource<std::remove_cvref_t<decltype(stored)>, Scalar> source(stored);
+  return solve(source, Series(b), Vec(Vec::Zero(a.cols())));
+}
+
+}  // namespace detail
+
+/// Minimises |A x - b|. Where many x do, it gives the shortest. A fixed number of columns gives a fixed-size result.
+///
+/// The options are those of curve_fit. There is no start, so Fixed holds a parameter at zero; equal Bounds hold it at
+/// any value.
+template <DesignMatrix Matrix, Numbers Values, class... Options>
+[[nodiscard]] auto linear_fit(const Matrix& a, const Values& b, const Options&... options) {
+  return detail::with_matrix<detail::ScalarFor<Matrix, Values>>(
+      a, b, [&](auto& source, const auto& y, const auto& start) { return solve_linear(source, y, start, options...); });
+}
+
+}  // namespace residua

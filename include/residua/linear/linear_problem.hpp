@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+
+#include "residua/solvers/run.hpp"
+
+namespace residua::detail {
+
+/// A linear problem that has passed the checks which need no look at A: its rows, its box, and a point in the box.
+///
+/// Its source is linear, so the rows at a point p are the weighted [A | A p - b].
+template <class Scalar, int N>
+struct LinearProblem {
+  using Vec = Vector<Scalar, N>;
+
+  /// `start` serves only as the values of Fixed parameters.
+  LinearProblem(Source<Scalar>& source, const Series* y, const Settings<Scalar>& settings, const Vec& start)
+      : box(start.size()), stream(source, y, settings, start.size(), box.lower.data(), box.upper.data()), x(start) {
+    fault = size() == 0 ? Cause("there are no parameters to fit") : settings.fault(size());
+    if (!fault && settings.bounds != nullptr) fault = box.limit(*settings.bounds);
+    if (!fault) fault = box.enclose(clamped(start), nullptr, settings.fixed);
+    if (fault) return;
+    x = clamped(Vec::Zero(size()));
+    fault = stream.open(x.data());
+  }
+
+  Box<Scalar, N> box;
+  RowStream<Scalar> stream;
+  Vec x;
+  Cause fault;
+
+  [[nodiscard]] Index size() const { return stream.size; }
+  [[nodiscard]] bool is_on_bound(Index j) const { return x[j] == box.lower[j] || x[j] == box.upper[j]; }
+
+  /// Whether a matrix with a row and a column per parameter would dwarf A.
+  [[nodiscard]] bool is_wide() const { return N == dynamic && size() > std::max(stream.source.rows, stack_parameters); }
+
+  [[nodiscard]] Vec clamped(Vec p) const {
+    for (Index j = 0; box.bounded && j < size(); ++j) p[j] = std::clamp(p[j], box.lower[j], box.upper[j]);
+    return p;
+  }
+
+  /// Finds the entry that has made the sums not finite. Returns false.
+  RESIDUA_OUTLINE bool blame() {
+    fault = fault_at_start(stream, x.data());
+    if (fault.index() < 0) fault = {"the weighted data are too large for the scalar type"};
+    return false;
+  }
+
+  /// Gives a result the point x and how it was found, or else the fault.
+  void conclude(Fit<Scalar, N>& fit) {
+    if (!fault && first_not_finite(x.data(), size()) >= 0) fault = {"the solution is too large for the scalar type"};
+    fit.lanes = stream.source.lanes;
+    fit.threads = stream.threads_used;
+    if (fault) return fit.refuse(fault, size());
+    if (fit.status == Status::invalid_input) fit.status = Status::converged;
+    fit.iterations = 1;
+    fit.parameters = x;
+    fit.box = box;
+  }
+};
+
+}  // namespace residua::detail

@@ -1,0 +1,99 @@
+#pragma once
+
+// The way from a linear source to a Fit. It is compiled once for each scalar type and size.
+
+#include "residua/linear/tall.hpp"
+#include "residua/linear/wide.hpp"
+#include "residua/solvers/levenberg_marquardt.hpp"
+
+namespace residua::detail {
+
+/// Minimises the sum of the squared weighted residuals in the box. `start` gives the size, and the Fixed values.
+template <class Scalar, int N>
+Fit<Scalar, N> solve_squares(Source<Scalar>& source, const Series& y, const Settings<Scalar>& settings,
+                             const Vector<Scalar, N>& start) {
+  LinearProblem<Scalar, N> problem(source, &y, settings, start);
+  if (!problem.fault && !problem.is_wide()) {
+    if (TallSolver<Scalar, N> solver(problem); solver.factor()) return solver.solve();
+  }
+  Fit<Scalar, N> fit;
+  if constexpr (N == dynamic) {
+    Reduced<Scalar, N> reduced(problem);
+    if (!problem.fault && (reduced.gather(problem.x) || problem.blame())) solve_wide(problem, reduced, fit);
+  }
+  if (problem.fault) problem.conclude(fit);
+  return fit;
+}
+
+/// Brings a problem to few rows. False if it is at fault.
+template <class Scalar, int N>
+bool reduce(LinearProblem<Scalar, N>& problem, Reduced<Scalar, N>& reduced) {
+  if (problem.fault) return false;
+  if (problem.is_wide()) return reduced.gather(problem.x) || problem.blame();
+  TallSolver<Scalar, N> solver(problem);
+  return solver.factor() && solver.reduce(reduced, true);
+}
+
+/// Solves the small problem [A b], as if its residuals had unit variance. Only the box is taken from the settings.
+template <class Scalar, int N>
+Fit<Scalar, N> solve_rows(Block<Scalar> rows, const Settings<Scalar>& settings, const Vector<Scalar, N>& start) {
+  const auto a = rows.middle_columns(0, start.size()).matrix();
+  MatrixSource<decltype(a), Scalar> source(a);
+  Settings<Scalar> plain;
+  plain.bounds = settings.bounds;
+  plain.fixed = settings.fixed;
+  plain.noise.kind = NoiseKind::sigma;
+  return solve_squares(source, Series(rows.last_column(), rows.rows, sizeof(Scalar)), plain, start);
+}
+
+/// With a loss or Poisson counts: the loop, from the least-squares solution.
+template <class Method, class Scalar, int N>
+Fit<Scalar, N> solve_iteratively(const Method& method, Source<Scalar>& source, const Series& y,
+                                 const Settings<Scalar>& settings, const Vector<Scalar, N>& start) {
+  Settings<Scalar> plain = settings;
+  const bool is_poisson = settings.noise.kind == NoiseKind::poisson;
+  plain.loss = {};
+  if (is_poisson) plain.noise = {};
+  const auto run_from = [&](const Vector<Scalar, N>& p) {
+    return run<Squares<Scalar>>(method, source, &y, p, settings);
+  };
+  const Fit<Scalar, N> first = solve_squares(source, y, plain, start);
+  if (first.status == Status::invalid_input) return first;
+  Fit<Scalar, N> fit = run_from(first.parameters);
+  if (!is_poisson || fit.status != Status::invalid_input) return fit;
+
+  // Least squares may make a mean negative. The curve nearest to a constant seldom does, and positive parameters never
+  // do where A is positive.
+  Scalar level = 1;
+  for (Index i = 0; i < y.size(); ++i)
+    level += y.at<Scalar>(i) > 0 ? y.at<Scalar>(i) / static_cast<Scalar>(y.size()) : 0;
+  Vector<Scalar, N> p = solve_squares(source, Series(&level, y.size(), 0), plain, start).parameters;
+  if (first_not_finite(p.data(), p.size()) >= 0) return fit;
+  fit = run_from(p);
+  if (fit.status != Status::invalid_input) return fit;
+  for (Index j = 0; j < p.size(); ++j) {
+    p[j] = std::clamp(std::max(std::abs(p[j]), std::abs(first.parameters[j])), first.box.lower[j], first.box.upper[j]);
+  }
+  return run_from(p);
+}
+
+/// Whether only the iterative loop can honour these options.
+template <class... Options>
+inline constexpr bool needs_loop = count_of<Role::loss, Options...> > 0 || (std::same_as<Options, Poisson> || ...);
+
+/// Compiles the loop only for the options that need it.
+template <class Scalar, int N, class... Options>
+Fit<Scalar, N> solve_linear(Source<Scalar>& source, const Series& y, const Vector<Scalar, N>& start,
+                            const Options&... options) {
+  const Settings<Scalar> settings(options...);
+  if constexpr (needs_loop<Options...>) {
+    const LevenbergMarquardt<Scalar> usual;
+    return solve_iteratively(option_or<Role::solver>(options..., usual), source, y, settings, start);
+  } else {
+    static_assert(count_of<Role::solver, Options...> + count_of<Role::callback, Options...> == 0,
+                  "A linear fit iterates only with a loss or Poisson: leave out the solver and the callback.");
+    return solve_squares(source, y, settings, start);
+  }
+}
+
+}  // namespace residua::detail

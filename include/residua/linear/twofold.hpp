@@ -1,0 +1,75 @@
+#pragma once
+
+// Sums of products in twice the working precision.
+//
+// A compiler may fuse any a * b + c into one rounding. That is harmless here: every product that is written with * is
+// exact, or belongs to a low part.
+
+#include <limits>
+#include <utility>
+
+#include "residua/core/lanes.hpp"
+
+namespace residua::detail {
+
+/// Whether multiply_add on whole registers is sure to round once.
+#if (defined(__AVX2__) && defined(__FMA__)) || defined(__AVX512F__)
+inline constexpr bool registers_fuse = true;
+#else
+inline constexpr bool registers_fuse = false;
+#endif
+
+/// The number high + low.
+template <class V>
+struct Twofold {
+  V high = 0;
+  V low = 0;
+
+  /// Knuth's sum, which loses nothing from `high` or `term`.
+  void add(V term) {
+    const V total = high + term;
+    const V taken = total - high;
+    low += (high - (total - taken)) + (term - taken);
+    high = total;
+  }
+
+  void add(Twofold term) {
+    add(term.high);
+    low += term.low;
+  }
+
+  /// The same number, with `high` its nearest neighbour.
+  [[nodiscard]] Twofold rounded() const {
+    Twofold result{high, 0};
+    result.add(low);
+    return result;
+  }
+};
+
+/// Veltkamp's split into two numbers of half the digits.
+template <class V>
+Twofold<V> halves(V a) {
+  using Scalar = typename V::Scalar;
+  constexpr int shift = (std::numeric_limits<Scalar>::digits + 1) / 2;
+  const V spread = a * static_cast<Scalar>(1ULL << shift) + a;
+  const V high = spread - (spread - a);
+  return {high, a - high};
+}
+
+/// a b to twice the precision: by fused products, or else as Dekker forms it from the halves.
+template <class V>
+Twofold<V> full_product(V a, V b) {
+  if constexpr (registers_fuse && V::width > 1) {
+    const V product = multiply_add(a, b, V(0));
+    return {product, multiply_add(a, b, V(0) - product)};
+  } else {
+    const auto [a_high, a_low] = halves(a);
+    const auto [b_high, b_low] = halves(b);
+    const V top = a_high * b_high;
+    const V middle = a_high * b_low + a_low * b_high;
+    const V product = top + middle;
+    return {product, ((top - product) + middle) + a_low * b_low};
+  }
+}
+
+}  // namespace residua::detail
