@@ -93,6 +93,25 @@ void add_multiple(Scalar factor, const Scalar* x, Scalar* y, Index count) {
   for (; i < count; ++i) y[i] += factor * x[i];
 }
 
+/// The largest magnitude among `count` numbers, or infinity where there is a NaN.
+template <class Scalar, class V = Wide<Scalar>>
+Scalar largest_magnitude(const Scalar* values, Index count) {
+  V most[2] = {0, 0}, poison = 0;
+  const auto take = [&](V entry, V& to) {
+    to = max(to, abs(entry));
+    poison += entry * 0;
+  };
+  Index i = 0;
+  for (; i + 2 * V::width <= count; i += 2 * V::width) {
+    take(V::load(values + i), most[0]);
+    take(V::load(values + i + V::width), most[1]);
+  }
+  for (; i < count; i += V::width) take(V::load(values + i, count - i), most[0]);
+  Scalar result = sum(poison) == 0 ? 0 : infinity<Scalar>;
+  for (int k = 0; k < V::width; ++k) result = std::max(result, max(most[0], most[1])[k]);
+  return result;
+}
+
 /// Whether all of `count` numbers are finite.
 template <class Scalar, class V = Wide<Scalar>>
 bool all_finite(const Scalar* values, Index count) {

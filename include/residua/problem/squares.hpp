@@ -103,7 +103,9 @@ class Squares {
   [[nodiscard]] Scalar noise() const { return stream.differences.noise() * stream.observations.survey.weight / unit(); }
 
   [[nodiscard]] Scalar rank_tolerance() const {
-    const Scalar rounding = detail::rank_tolerance<Scalar>(stream.source.rows, size_);
+    // The rows may be the triangular factor of many more observations.
+    const Index rows = std::max(stream.source.rows, stream.observations.survey.count);
+    const Scalar rounding = detail::rank_tolerance<Scalar>(rows, size_);
     return std::max(rounding, std::min(4 * derivative_error(), Scalar(1e-3)));
   }
 
