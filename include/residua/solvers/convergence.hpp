@@ -119,6 +119,8 @@ class Convergence {
     // The gap shrinks by a steady factor, so one more step, already known, would reach the tolerance.
     const bool is_close = gap <= std::min(256 * tolerance_, Scalar(1e-3)) * residual && std::isfinite(last_gap);
     wants_polish_ = model_.order == Order::gauss_newton && is_close && gap / last_gap * gap <= tolerance_ * residual;
+    // Undetermined directions must be measured at the final point itself, to tell which combinations are determined.
+    wants_polish_ = wants_polish_ && model_.first.rank + model_.first.held.count() == model_.x.size();
     return wants_polish_;
   }
 
