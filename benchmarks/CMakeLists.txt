@@ -13,7 +13,8 @@ endif()
 
 # Nothing in this library includes Residua, so a change to Residua does not rebuild it.
 add_library(residua_peers STATIC
-  curves/catalogue.cpp curves/comparison.cpp curves/task.cpp peers/eigen.cpp peers/peers.cpp)
+  curves/catalogue.cpp curves/comparison.cpp curves/task.cpp peers/eigen.cpp peers/linear.cpp
+  peers/peers.cpp)
 target_include_directories(residua_peers PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_features(residua_peers PUBLIC cxx_std_20)
 target_compile_options(residua_peers PUBLIC ${benchmark_flags})

@@ -32,7 +32,7 @@ Scalar solve_stacked(const Reduced<Scalar, N>& reduced, const Penalty<Scalar>& p
                      const Settings<Scalar>& settings, const Vector<Scalar, N>& start, DampedFit<Scalar, N>& fit) {
   const Index size = reduced.size();
   const Index top = reduced.rows.rows;
-  const Scalar root = std::sqrt(fit.mu) / reduced.unit();
+  const Scalar root = std::sqrt(fit.mu) / reduced.unit;
   const Buffer<Scalar, padded(2 * stack_parameters + 1) * (stack_parameters + 1)> stack(top + penalty.rows(size),
                                                                                         size + 1);
   for (Index j = 0; j <= size; ++j) {
@@ -92,7 +92,7 @@ class DampedProblem {
       problem_.conclude(fit);
       fit.uncertainty.clear(start_.size());
       fit.effective_parameters = all.effective_parameters(fit.mu);
-      squares = all.chi_square(fit.mu) / reduced_.unit() / reduced_.unit();
+      squares = all.chi_square(fit.mu) / reduced_.unit / reduced_.unit;
     } else {
       squares = solve_stacked(reduced_, penalty_, settings_, start_, fit);
     }
@@ -111,11 +111,16 @@ class DampedProblem {
     const Scalar per_unit_noise = fit.uncertainty.deviation;
     fit.r_squared = not_a_number<Scalar>;
     fit.threads = problem_.stream.threads_used;
-    summarise(reduced_, squares / 2, fit);
+    problem_.describe(squares, reduced_.unit, fit);
     const Scalar freedom = static_cast<Scalar>(fit.observations) - fit.effective_parameters;
     fit.degrees_of_freedom = static_cast<Index>(std::round(freedom));
     const Scalar scatter = fit.degrees_of_freedom > 0 ? std::sqrt(squares / freedom) : not_a_number<Scalar>;
-    fit.uncertainty.deviation = per_unit_noise * (fit.errors_are_scaled() ? scatter : 1 / reduced_.unit());
+    const Scalar deviation = !fit.converged()          ? not_a_number<Scalar>
+                             : fit.errors_are_scaled() ? scatter * reduced_.unit
+                                                       : 1;
+    fit.uncertainty.deviation = per_unit_noise * (deviation / reduced_.unit);
+    fit.scatter.of_cost = fit.scatter.of_residual = deviation;
+    fit.scatter.of_observation = common_deviation(settings_.noise, deviation);
   }
 
   const Settings<Scalar>& settings_;
@@ -125,15 +130,6 @@ class DampedProblem {
   LinearProblem<Scalar, N> problem_;
   Reduced<Scalar, N> reduced_;
 };
-
-/// Refuses at compile time the options that only the iterative loop can honour.
-template <class... Options>
-consteval bool is_direct() {
-  static_assert(
-      !needs_loop<Options...> && count_of<Role::solver, Options...> + count_of<Role::callback, Options...> == 0,
-      "This fit is solved in one step, so it takes no loss, Poisson, solver or callback.");
-  return true;
-}
 
 }  // namespace detail
 
@@ -155,9 +151,8 @@ class DampedLeastSquares : public detail::LinearSolver<DampedLeastSquares<Scalar
   template <DesignMatrix Matrix, Numbers Values, class... Options>
   [[nodiscard]] DampingPath<Scalar> path(const Matrix& a, const Values& b, const Options&... options) const {
     static_assert(detail::is_direct<Options...>());
-    static_assert(
-        detail::count_of<detail::Role::bounds, Options...> + detail::count_of<detail::Role::fixed, Options...> == 0,
-        "Active bounds change with mu, so a path takes none: call solve for each mu.");
+    static_assert(!detail::has_box<Options...>,
+                  "Active bounds change with mu, so a path takes none: call solve for each mu.");
     const detail::Settings<Scalar> settings(options...);
     return detail::with_matrix<Scalar>(a, b, [&](auto& source, const auto& y, const auto& start) {
       return detail::DampedProblem(source, y, settings, start, penalty_).path();

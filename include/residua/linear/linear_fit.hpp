@@ -7,11 +7,6 @@
 namespace residua {
 namespace detail {
 
-/// The type that a fit computes in: the widest floating-point type of its data, or double if they are all whole.
-template <class... Elements>
-using WidestOf =
-    std::conditional_t<std::floating_point<std::common_type_t<Elements...>>, std::common_type_t<Elements...>, double>;
-
 template <class List>
 struct NumberIn {
   using Type = std::ranges::range_value_t<const List>;
@@ -21,8 +16,12 @@ struct NumberIn<List> {
   using Type = typename List::Scalar;
 };
 
+template <class Number>
+using RealFor = std::conditional_t<std::floating_point<Number>, Number, double>;
+
+/// The type that a fit computes in: the widest of its data, where whole numbers count as double.
 template <class... Data>
-using ScalarFor = WidestOf<typename NumberIn<Data>::Type...>;
+using ScalarFor = std::common_type_t<RealFor<typename NumberIn<Data>::Type>...>;
 
 /// Calls `solve(source, y, start)` for the problem A x = b.
 template <class Scalar, class Matrix, class Values, class Solve>
@@ -43,6 +42,12 @@ template <DesignMatrix Matrix, Numbers Values, class... Options>
 [[nodiscard]] auto linear_fit(const Matrix& a, const Values& b, const Options&... options) {
   return detail::with_matrix<detail::ScalarFor<Matrix, Values>>(
       a, b, [&](auto& source, const auto& y, const auto& start) { return solve_linear(source, y, start, options...); });
+}
+
+/// Minimises |A x - b| over x >= 0.
+template <DesignMatrix Matrix, Numbers Values, class... Options>
+[[nodiscard]] auto non_negative_fit(const Matrix& a, const Values& b, const Options&... options) {
+  return linear_fit(a, b, Bounds{Vector<double, Matrix::ColsAtCompileTime>::Zero(a.cols()), {}}, options...);
 }
 
 }  // namespace residua

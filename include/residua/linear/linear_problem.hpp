@@ -14,8 +14,11 @@ struct LinearProblem {
   using Vec = Vector<Scalar, N>;
 
   /// `start` serves only as the values of Fixed parameters.
-  LinearProblem(Source<Scalar>& source, const Series* y, const Settings<Scalar>& settings, const Vec& start)
-      : box(start.size()), stream(source, y, settings, start.size(), box.lower.data(), box.upper.data()), x(start) {
+  LinearProblem(Source<Scalar>& source, const Series* its_y, const Settings<Scalar>& settings, const Vec& start)
+      : y(its_y),
+        box(start.size()),
+        stream(source, y, settings, start.size(), box.lower.data(), box.upper.data()),
+        x(start) {
     fault = size() == 0 ? Cause("there are no parameters to fit") : settings.fault(size());
     if (!fault && settings.bounds != nullptr) fault = box.limit(*settings.bounds);
     if (!fault) fault = box.enclose(clamped(start), nullptr, settings.fixed);
@@ -24,13 +27,18 @@ struct LinearProblem {
     fault = stream.open(x.data());
   }
 
+  const Series* y;
   Box<Scalar, N> box;
   RowStream<Scalar> stream;
   Vec x;
   Cause fault;
 
   [[nodiscard]] Index size() const { return stream.size; }
-  [[nodiscard]] bool is_on_bound(Index j) const { return x[j] == box.lower[j] || x[j] == box.upper[j]; }
+
+  /// Whether the box keeps parameter j where it is. One whose column has no length is loose even on a bound.
+  [[nodiscard]] bool is_held(Index j, Scalar length) const {
+    return box.fixes(j) || (length > 0 && (x[j] == box.lower[j] || x[j] == box.upper[j]));
+  }
 
   /// Whether a matrix with a row and a column per parameter would dwarf A.
   [[nodiscard]] bool is_wide() const { return N == dynamic && size() > std::max(stream.source.rows, stack_parameters); }
@@ -42,14 +50,16 @@ struct LinearProblem {
 
   /// Finds the entry that has made the sums not finite. Returns false.
   RESIDUA_OUTLINE bool blame() {
-    fault = fault_at_start(stream, x.data());
-    if (fault.index() < 0) fault = {"the weighted data are too large for the scalar type"};
+    const Index row = fault_at_start(stream, x.data()).index();
+    fault = row < 0 ? Cause("the weighted data are too large for the scalar type") : stream.source.fault_in_row(row);
+    if (!fault) fault = Cause::at("a weighted term of observation # is not finite", row);
     return false;
   }
 
   /// Gives a result the point x and how it was found, or else the fault.
   void conclude(Fit<Scalar, N>& fit) {
     if (!fault && first_not_finite(x.data(), size()) >= 0) fault = {"the solution is too large for the scalar type"};
+    fit.derivatives = stream.source.derivatives;
     fit.lanes = stream.source.lanes;
     fit.threads = stream.threads_used;
     if (fault) return fit.refuse(fault, size());
@@ -57,6 +67,17 @@ struct LinearProblem {
     fit.iterations = 1;
     fit.parameters = x;
     fit.box = box;
+  }
+
+  /// Completes a fit with its statistics. Residuals are in `unit`, in `squares` and in the fit's uncertainty alike.
+  void describe(Scalar squares, Scalar unit, Fit<Scalar, N>& fit) {
+    struct Measure {
+      RowStream<Scalar>& stream;
+      Scalar its_unit;
+      [[nodiscard]] Scalar unit() const { return its_unit; }
+      [[nodiscard]] LossMode loss_mode() const { return stream.loss_mode; }
+    } measure{stream, unit};
+    summarise(measure, squares / 2, fit);
   }
 };
 

@@ -7,7 +7,7 @@
 
 namespace residua::detail {
 
-/// A linear problem in few rows: a move z = scale * d from its point leaves residuals as long as unit() (W z + r).
+/// A linear problem in few rows: a move z = scale * d from its point leaves residuals as long as unit (W z + r).
 ///
 /// The columns of W have length one or zero. [W r] is a triangle for a tall problem, and a wide one's own rows.
 template <class Scalar, int N>
@@ -17,11 +17,7 @@ struct Reduced {
   RowStream<Scalar>& stream;
   SmallBuffer<Scalar> rows{0, 0};
   Vector<Scalar, N> scale;
-  Scalar residual_unit = 1;
-
-  // What `summarise` asks of a problem.
-  [[nodiscard]] Scalar unit() const { return residual_unit; }
-  [[nodiscard]] LossMode loss_mode() const { return LossMode::far; }
+  Scalar unit = 1;
 
   [[nodiscard]] Index size() const { return stream.size; }
   [[nodiscard]] Scalar tolerance() const { return rank_tolerance<Scalar>(stream.source.rows, rows.rows - 1); }
@@ -29,7 +25,7 @@ struct Reduced {
   /// Entry (i, j) of the matrix that multiplies d itself.
   [[nodiscard]] Scalar unscaled(Index i, Index j) const { return rows(i, j) * scale[j]; }
 
-  /// Entry i of the residuals after the move d, in unit().
+  /// Entry i of the residuals after the move d, in `unit`.
   [[nodiscard]] Scalar residual(Index i, const Vector<Scalar, N>& move) const {
     Scalar result = rows(i, size());
     for (Index j = 0; j < size(); ++j) result += unscaled(i, j) * move[j];
@@ -47,8 +43,8 @@ struct Reduced {
     for (Index j = size(); j >= 0; --j) {
       Scalar length = norm_of(rows.rows, [&](Index i) { return rows(i, j); });
       if (!std::isfinite(length)) return false;
-      if (j == size()) length = residual_unit = length > 0 ? std::ldexp(Scalar(1), std::ilogb(length)) : 1;
-      else scale[j] = length / residual_unit;
+      if (j == size()) length = unit = length > 0 ? std::ldexp(Scalar(1), std::ilogb(length)) : 1;
+      else scale[j] = length / unit;
       for (Index i = 0; length > 0 && i < rows.rows; ++i) rows(i, j) /= length;
     }
     return true;

@@ -25,13 +25,17 @@ Fit<Scalar, N> solve_squares(Source<Scalar>& source, const Series& y, const Sett
   return fit;
 }
 
-/// Brings a problem to few rows. False if it is at fault.
+/// Brings a problem with no bounds to few rows, at the origin. False if it is at fault.
 template <class Scalar, int N>
 bool reduce(LinearProblem<Scalar, N>& problem, Reduced<Scalar, N>& reduced) {
   if (problem.fault) return false;
   if (problem.is_wide()) return reduced.gather(problem.x) || problem.blame();
   TallSolver<Scalar, N> solver(problem);
-  return solver.factor() && solver.reduce(reduced, true);
+  if (!solver.factor() || !solver.reduce(reduced, true)) return false;
+  problem.x = -problem.x;
+  for (Index i = 0; i < problem.size(); ++i) reduced.rows(i, problem.size()) = reduced.residual(i, problem.x);
+  problem.x.setZero();
+  return true;
 }
 
 /// Solves the small problem [A b], as if its residuals had unit variance. Only the box is taken from the settings.
@@ -80,6 +84,18 @@ Fit<Scalar, N> solve_iteratively(const Method& method, Source<Scalar>& source, c
 /// Whether only the iterative loop can honour these options.
 template <class... Options>
 inline constexpr bool needs_loop = count_of<Role::loss, Options...> > 0 || (std::same_as<Options, Poisson> || ...);
+
+template <class... Options>
+inline constexpr bool has_box = count_of<Role::bounds, Options...> + count_of<Role::fixed, Options...> > 0;
+
+/// Refuses at compile time the options that only the iterative loop can honour.
+template <class... Options>
+consteval bool is_direct() {
+  static_assert(
+      !needs_loop<Options...> && count_of<Role::solver, Options...> + count_of<Role::callback, Options...> == 0,
+      "This fit is solved in one step, so it takes no loss, Poisson, solver or callback.");
+  return true;
+}
 
 /// Compiles the loop only for the options that need it.
 template <class Scalar, int N, class... Options>

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <utility>
 
 #include "residua/linear/active_set.hpp"
 #include "residua/linear/minimum_norm.hpp"
+#include "residua/linear/pilot.hpp"
 #include "residua/linear/refinement.hpp"
 
 namespace residua::detail {
@@ -21,45 +24,68 @@ class TallSolver {
   explicit TallSolver(LinearProblem<Scalar, N>& problem)
       : problem_(problem), squares_(problem.stream), model_(problem.size()) {}
 
-  /// Factors the problem at its point. False if the data are at fault.
+  /// Factors the problem, at its point or a better one. False if the data are at fault. All else comes after this.
   bool factor() {
     for (Index j = 0; j < size(); ++j) model_.held[j] = problem_.box.fixes(j);
-    return expand() && settle();
-  }
-
-  /// After `factor`.
-  Fit<Scalar, N> solve() {
-    const Vec target = problem_.x + model_.step;
-    if (problem_.box.bounded && !is_inside(target)) {
-      if (!solve_in_box()) return finish(0);
-      return finish(refined_squares(problem_));
+    if (move_near_solution(problem_, model_.quadratic, model_.factor)) {
+      if (expand() && settle() && model_.rank == size()) return true;
+      problem_.x.setZero();
     }
-    const Scalar squares = 2 * cost_ - model_.gap * model_.gap;
-    const bool is_accurate = one_pass_serves(model_.step, target, std::sqrt(2 * cost_), squares);
-    problem_.x = target;
-    return finish(is_accurate ? std::max(squares, Scalar(0)) : refined_squares(problem_));
+    return (expand() || problem_.blame()) && (settle() || switch_to_qr());
   }
 
-  /// After `factor`: the triangle of [A r]. With `keeps_digits` it is as accurate as QR would make it, to three digits.
+  Fit<Scalar, N> solve() {
+    std::optional<Scalar> squares;
+    if (problem_.box.bounded && !is_inside(problem_.x + model_.step)) solve_in_box();
+    else squares = take_step(model_.step, 2 * cost_, model_.gap * model_.gap, problem_.x);
+    complete(problem_, squares, fit_);
+    return std::move(fit_);
+  }
+
+  /// Writes the triangle of [A r]. With `keeps_digits` it is within three digits of what QR would make it.
   bool reduce(Reduced<Scalar, N>& reduced, bool keeps_digits) {
-    const auto rest = [&] { return 2 * cost_ - model_.gap * model_.gap; };
-    const bool has_root =
-        model_.rank == size() && (!keeps_digits || (condition_ <= 1024 && keeps_squares(2 * cost_, rest())));
-    if (!has_root && !model_.quadratic.is_root() && !switch_to_qr()) return false;
+    const Scalar rest = 2 * cost_ - model_.gap * model_.gap;
+    const bool is_precise = condition_ <= 1024 && keeps_squares(2 * cost_, rest);
+    const bool has_root = model_.rank == size() && (is_precise || !keeps_digits);
+    if (!has_root && is_normal() && !switch_to_qr()) return false;
     const Quadratic<Scalar, N>& quadratic = model_.quadratic;
     reduced.scale = quadratic.scale;
-    reduced.residual_unit = squares_.unit();
+    reduced.unit = squares_.unit();
     reduced.rows.reshape(size() + 1, size() + 1);
     reduced.rows.fill(0);
-    if (quadratic.is_root()) {
+    if (is_normal()) {
+      model_.factor.write_root(quadratic.right_side(), reduced.rows);
+    } else {
       for (Index j = 0; j < size(); ++j) std::copy_n(&quadratic.matrix()(0, j), j + 1, reduced.rows.column(j));
       std::copy_n(quadratic.right_side().data(), size(), reduced.rows.last_column());
-    } else {
-      model_.factor.write_root(quadratic.right_side(), reduced.rows);
     }
-    reduced.rows(size(), size()) =
-        quadratic.is_root() ? squares_.beyond_reach() : std::sqrt(std::max(rest(), Scalar(0)));
+    reduced.rows(size(), size()) = is_normal() ? std::sqrt(std::max(rest, Scalar(0))) : squares_.beyond_reach();
     return true;
+  }
+
+  [[nodiscard]] bool is_normal() const { return !model_.quadratic.is_root(); }
+
+  /// Whether no unit of this right-hand side has gone into the factorisation, and A'b can be summed as it is.
+  [[nodiscard]] bool suits_other_sides() const {
+    const auto is_safe = [](Scalar scale) { return scale == 0 || in_safe_range(scale * scale); };
+    return squares_.unit() == 1 && std::all_of(model_.quadratic.scale.begin(), model_.quadratic.scale.end(), is_safe);
+  }
+
+  /// For another right-hand side, with A'r and r'r at x: moves x to the solution. Gives r'r there if both are accurate.
+  std::optional<Scalar> step_for(const Scalar* gradient, Scalar squares, Vec& x) const {
+    const Vec slope = Vec::Map(gradient, size()).cwiseProduct(model_.quadratic.inverse_scale());
+    Vec z = slope;
+    apply_inverse(z);
+    return take_step(-z.cwiseProduct(model_.quadratic.inverse_scale()), squares, z.dot(slope), x);
+  }
+
+  /// The fit of that side, whose problem is at that x.
+  Fit<Scalar, N> fit_for(LinearProblem<Scalar, N>& problem, std::optional<Scalar> squares) const {
+    Fit<Scalar, N> fit;
+    fit.evaluations = fit_.evaluations;
+    fit.uncertainty = fit_.uncertainty;
+    complete(problem, squares, fit);
+    return fit;
   }
 
  private:
@@ -70,97 +96,94 @@ class TallSolver {
     cost_ = squares_.cost(x, Order::gauss_newton);
     if (!in_safe_range(cost_) && squares_.rescale(x)) cost_ = squares_.cost(x, Order::gauss_newton);
     ++fit_.evaluations;
-    return (std::isfinite(cost_) && squares_.expand(x, Order::gauss_newton, model_.quadratic)) || problem_.blame();
+    return std::isfinite(cost_) && squares_.expand(x, Order::gauss_newton, model_.quadratic);
   }
 
-  /// Finds the step, the covariance and the condition number for the parameters that are not held.
+  /// Finds the step, the covariance and the condition number of the parameters that are not held. False if that takes
+  /// a QR factor.
   bool settle() {
     const Scalar tolerance = squares_.rank_tolerance();
-    const bool is_root = model_.quadratic.is_root();
     for (Index j = 0; j < size(); ++j) model_.descent[j] = model_.held[j] ? 0 : -model_.quadratic.gradient[j];
-    const bool is_settled = model_.settle_squares(tolerance) &&
-                            fit_.uncertainty.measure(model_.quadratic, model_.held, tolerance, model_.factor);
-    if (!is_settled) return is_root ? problem_.blame() : switch_to_qr();
-    // Eigenvalues that average one have sum(l + 1 / l - 2) = trace of the inverse - rank, and no term is negative.
-    condition_ = 2 - static_cast<Scalar>(model_.rank);
+    if (!model_.settle_squares(tolerance)) return false;
+    if (!fit_.uncertainty.measure(model_.quadratic, model_.held, tolerance, model_.factor)) return false;
     fit_.uncertainty.deviation = 1;
-    for (Index j = 0; j < size(); ++j) condition_ += model_.passive[j] ? 0 : inflation(j) * inflation(j);
+    inflation_.resize(size());
+    for (Index j = 0; j < size(); ++j) {
+      inflation_[j] = model_.passive[j] ? 0 : fit_.uncertainty.error(j) * model_.quadratic.scale[j];
+    }
+    // Eigenvalues that average one have sum(l + 1 / l - 2) = trace of the inverse - rank, and no term is negative.
+    condition_ = inflation_.squaredNorm() - static_cast<Scalar>(model_.rank) + 2;
     return true;
   }
 
   RESIDUA_OUTLINE bool switch_to_qr() {
     squares_.uses_qr = true;
-    return expand() && settle();
+    return (expand() && settle()) || problem_.blame();
   }
 
-  /// How many times larger the error of parameter j is than if its column were orthogonal to the others.
-  [[nodiscard]] Scalar inflation(Index j) const { return fit_.uncertainty.error(j) * model_.quadratic.scale[j]; }
+  void apply_inverse(Vec& z) const {
+    for (Index j = 0; j < size(); ++j) z[j] = model_.passive[j] ? 0 : z[j];
+    model_.factor.solve(z);
+  }
 
   /// Whether `squares`, the difference of two sums of size `total`, keeps 10 digits in double and 4 in float.
   static bool keeps_squares(Scalar total, Scalar squares) {
     return epsilon<Scalar> * total <= epsilon_to<Scalar>(5, 8) * squares;
   }
 
-  /// Whether `step`, from a point with residuals of length `residual` to `target`, needs no refinement. Each parameter
-  /// must keep 11 digits in double, or else be off by no more than a few roundings of the data.
-  [[nodiscard]] bool one_pass_serves(const Vec& step, const Vec& target, Scalar residual, Scalar squares) const {
+  /// Takes a step that lowers r'r from `squares` by `gain`. Gives the new r'r unless refinement is needed: each
+  /// parameter must keep 11 digits in double, or else be off by no more than a few roundings of the data.
+  std::optional<Scalar> take_step(const Vec& step, Scalar squares, Scalar gain, Vec& x) const {
     const Vec& scale = model_.quadratic.scale;
-    const Scalar sums = residual + scaled_norm(scale, step);
-    const Scalar data = sums + scaled_norm(scale, target);
+    x += step;
+    const Scalar sums = std::sqrt(squares) + scaled_norm(scale, step);
+    const Scalar data = sums + scaled_norm(scale, x);
     const Scalar rounding = epsilon<Scalar> * (sums * std::sqrt(condition_) + data);
-    if (model_.quadratic.is_root() || !keeps_squares(sums * sums, squares)) return false;
+    if (!is_normal() || !keeps_squares(sums * sums, squares - gain)) return std::nullopt;
     for (Index j = 0; j < size(); ++j) {
-      const Scalar allowed =
-          std::max(epsilon_to<Scalar>(5, 7) * std::abs(target[j]) * scale[j], 32 * epsilon<Scalar> * data);
-      if (!model_.passive[j] && !(inflation(j) * rounding <= allowed)) return false;
+      const Scalar allowed = epsilon_to<Scalar>(5, 7) * std::abs(x[j]) * scale[j];
+      if (!(inflation_[j] * rounding <= std::max(allowed, 32 * epsilon<Scalar> * data))) return std::nullopt;
     }
-    return true;
+    return squares - gain;
   }
 
   /// Whether no bound is active at p.
   [[nodiscard]] bool is_inside(const Vec& p) const {
-    for (Index j = 0; j < size(); ++j) {
-      if (!model_.held[j] && !(p[j] > problem_.box.lower[j] && p[j] < problem_.box.upper[j])) return false;
-    }
-    return true;
+    return (model_.held || (p.array() > problem_.box.lower.array() && p.array() < problem_.box.upper.array())).all();
   }
 
-  RESIDUA_OUTLINE bool solve_in_box() {
+  RESIDUA_OUTLINE void solve_in_box() {
     Reduced<Scalar, N> reduced(problem_);
-    if (!reduce(reduced, false)) return false;
+    if (!reduce(reduced, false)) return;
     minimise_in_box(reduced, problem_, fit_);
-    for (Index j = 0; j < size(); ++j) {
-      model_.held[j] = problem_.box.fixes(j) || (problem_.is_on_bound(j) && model_.quadratic.scale[j] > 0);
-    }
-    return settle();
+    for (Index j = 0; j < size(); ++j) model_.held[j] = problem_.is_held(j, model_.quadratic.scale[j]);
+    if (!settle()) switch_to_qr();
   }
 
-  RESIDUA_OUTLINE Scalar refined_squares(LinearProblem<Scalar, N>& problem) {
-    const auto solve = [&](Vec& z) {
-      for (Index j = 0; j < size(); ++j) z[j] = model_.passive[j] ? 0 : z[j];
-      model_.factor.solve(z);
-    };
-    Refinement<Scalar, N> refinement(problem, model_.quadratic.scale, squares_.unit());
-    const Scalar squares = refinement.run(solve, condition_);
-    fit_.evaluations += refinement.passes;
-    if (fit_.uncertainty.nullity() > 0) {
-      const Flags<N> absent = model_.held || model_.quadratic.scale.array() == 0;
-      shorten(model_.quadratic.reveal_rank(absent, squares_.rank_tolerance()), model_.quadratic.scale, problem);
+  /// Returns r'r.
+  RESIDUA_OUTLINE Scalar refine(LinearProblem<Scalar, N>& problem, Fit<Scalar, N>& fit) const {
+    const Vec& scale = model_.quadratic.scale;
+    Refinement<Scalar, N> refinement(problem, scale, squares_.unit());
+    const Scalar squares = refinement.run([&](Vec& z) { apply_inverse(z); }, condition_);
+    fit.evaluations += refinement.passes;
+    if (fit.uncertainty.nullity() > 0) {
+      const Flags<N> absent = model_.held || scale.array() == 0;
+      shorten(model_.quadratic.reveal_rank(absent, squares_.rank_tolerance()), scale, problem);
     }
     return squares;
   }
 
-  Fit<Scalar, N> finish(Scalar squares) {
-    fit_.uncertainty.deviation = not_a_number<Scalar>;
-    problem_.conclude(fit_);
-    if (!problem_.fault) summarise(squares_, squares / 2, fit_);
-    return std::move(fit_);
+  void complete(LinearProblem<Scalar, N>& problem, std::optional<Scalar> squares, Fit<Scalar, N>& fit) const {
+    if (!squares && !problem.fault) squares = refine(problem, fit);
+    problem.conclude(fit);
+    if (!problem.fault) problem.describe(squares.value_or(0), squares_.unit(), fit);
   }
 
   LinearProblem<Scalar, N>& problem_;
   Squares<Scalar> squares_;
   Subproblem<Scalar, N> model_;
   Fit<Scalar, N> fit_;
+  Vec inflation_;         ///< how many times larger each error is than if its column were orthogonal to the others
   Scalar cost_ = 0;       ///< where the problem was factored
   Scalar condition_ = 0;  ///< an upper limit on the norm of the inverse of the scaled A'A
 };

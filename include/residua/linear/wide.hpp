@@ -18,7 +18,7 @@ RESIDUA_OUTLINE void solve_wide(LinearProblem<Scalar, dynamic>& problem, const R
   Flags<dynamic> absent(size);
   Vector<Scalar> inverse_scale(size);
   for (Index j = 0; j < size; ++j) {
-    const bool is_held = problem.box.fixes(j) || (problem.is_on_bound(j) && scale[j] > 0);
+    const bool is_held = problem.is_held(j, scale[j]);
     absent[j] = is_held || scale[j] == 0;
     inverse_scale[j] = is_held ? 0 : infinity<Scalar>;
   }
@@ -42,13 +42,13 @@ RESIDUA_OUTLINE void solve_wide(LinearProblem<Scalar, dynamic>& problem, const R
     z.setZero();
     for (Index k = 0; k < qr.rank(); ++k) add_multiple(v[k], &root(0, k), z.data(), size);
   };
-  Refinement<Scalar, dynamic> refinement(problem, scale, reduced.unit());
+  Refinement<Scalar, dynamic> refinement(problem, scale, reduced.unit);
   const Scalar squares = refinement.run(solve, dot(root.data(), root.data(), root.size()));
   shorten(qr, scale, problem);
   fit.evaluations = 1 + refinement.passes;
   fit.uncertainty.adopt(std::move(root), std::move(inverse_scale));
   problem.conclude(fit);
-  if (!problem.fault) summarise(reduced, squares / 2, fit);
+  if (!problem.fault) problem.describe(squares, reduced.unit, fit);
 }
 
 }  // namespace residua::detail
