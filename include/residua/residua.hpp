@@ -2,9 +2,13 @@
 
 // All of Residua that is dense.
 
+#include "residua/fit/bands.hpp"
 #include "residua/fit/check_jacobian.hpp"
 #include "residua/fit/curve_fit.hpp"
 #include "residua/fit/evaluate.hpp"
+#include "residua/fit/multi_start.hpp"
+#include "residua/fit/orthogonal_fit.hpp"
+#include "residua/fit/profile.hpp"
 #include "residua/linear/accumulator.hpp"
 #include "residua/linear/basis_fit.hpp"
 #include "residua/linear/damped.hpp"
@@ -20,3 +24,4 @@
 #include "residua/solvers/lbfgs.hpp"
 #include "residua/solvers/levenberg_marquardt.hpp"
 #include "residua/solvers/newton.hpp"
+#include "residua/statistics/propagate.hpp"

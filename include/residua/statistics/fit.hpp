@@ -22,6 +22,7 @@ struct Scatter {
   Scalar of_cost = not_a_number<Scalar>;         ///< 2 cost rises by its square over one standard error
   Scalar of_residual = not_a_number<Scalar>;     ///< the standard deviation of a weighted residual
   Scalar of_observation = not_a_number<Scalar>;  ///< that of y, where it is the same for all
+  bool sets_loss_scale = false;                  ///< the scale of the loss was estimated from them
   bool has_few_counts = false;                   ///< so few that a Poisson deviance is no chi-square variable
 };
 
@@ -55,10 +56,11 @@ struct Fit : Result<Scalar, N> {
   [[nodiscard]] bool at_lower_bound(Index j) const { return box.bounded && this->parameters[j] == box.lower[j]; }
   [[nodiscard]] bool at_upper_bound(Index j) const { return box.bounded && this->parameters[j] == box.upper[j]; }
 
-  /// Whether the errors come from the scatter of the residuals rather than from a stated noise.
+  /// Whether the errors come from the scatter of the residuals rather than from a stated noise. They do with a loss
+  /// whose scale is estimated from that scatter, or is so small that ordinary points count as outliers.
   [[nodiscard]] bool errors_are_scaled() const {
     const bool is_stated = noise != NoiseKind::unknown && noise != NoiseKind::relative_weights;
-    return !is_stated || (loss_scale > 0 && loss_scale < 1);
+    return !is_stated || scatter.sets_loss_scale || (loss_scale > 0 && loss_scale < 1);
   }
 
   [[nodiscard]] Scalar standard_error(Index j) const {

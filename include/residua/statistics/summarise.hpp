@@ -51,6 +51,7 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
     const Tally<Scalar> tally = measure_loss(stream, fit.parameters.data());
     const auto count = static_cast<Scalar>(survey.count);
     fit.loss_scale = stream.loss_scale;
+    scatter.sets_loss_scale = !stream.settings.loss.scale;
     misfit = std::sqrt(tally.squares) * fit.loss_scale;
     deviation = robust_deviation(tally, fit) * fit.loss_scale;
     carried = (problem.loss_mode() == LossMode::near ? tally.near_curvature : tally.weight) / count;

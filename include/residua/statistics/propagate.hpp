@@ -1,0 +1,110 @@
+#pragma once
+
+// The errors of functions of the parameters, to first order: a function with the gradient g has the variance g'C g.
+
+#include <cmath>
+#include <type_traits>
+
+#include "residua/problem/functor_source.hpp"
+#include "residua/problem/row_stream.hpp"
+#include "residua/statistics/fit.hpp"
+
+namespace residua {
+
+/// Estimates at many points. A refused one holds NaN.
+template <std::floating_point Scalar>
+struct Band {
+  Vector<Scalar> value;
+  Vector<Scalar> error;
+  Vector<Scalar> lower;
+  Vector<Scalar> upper;
+  Cause refusal;  ///< set where nothing could be computed
+
+  [[nodiscard]] Index size() const { return value.size(); }
+  [[nodiscard]] std::string message() const { return refusal.message(); }
+  Estimate<Scalar> operator[](Index i) const { return {{lower[i], upper[i]}, value[i], error[i], refusal}; }
+
+  void refuse(const Cause& why, Index count) {
+    for (auto* column : {&value, &error, &lower, &upper}) column->setConstant(count, detail::not_a_number<Scalar>);
+    refusal = why;
+  }
+};
+
+namespace detail {
+
+/// The standard error of a function with this gradient. It takes parameters on a bound as fixed, as the fit does, and
+/// has none if it depends on those alone.
+template <class Scalar, int N>
+Scalar error_along(const Fit<Scalar, N>& fit, Vector<Scalar, N>& gradient) {
+  bool leans_on_bound = false;
+  for (Index j = 0; j < gradient.size(); ++j) {
+    if (fit.fixed(j)) gradient[j] = 0;
+    if (gradient[j] == 0 || fit.undetermined(j) || !(fit.at_lower_bound(j) || fit.at_upper_bound(j))) continue;
+    leans_on_bound = true;
+    gradient[j] = 0;
+  }
+  if (first_not_finite(gradient.data(), gradient.size()) >= 0) return not_a_number<Scalar>;
+  const Scalar error = fit.uncertainty.error(gradient);
+  return error == 0 && leans_on_bound ? not_a_number<Scalar> : error;
+}
+
+/// The estimate of each row of a source, at the fit's parameters. Finite differences stay inside the fit's box.
+template <class Scalar, int N>
+Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Confidence confidence) {
+  const Index size = fit.parameters.size();
+  const Scalar* p = fit.parameters.data();
+  const Settings<Scalar> plain;
+  RowStream<Scalar> stream(source, nullptr, plain, size, fit.box.lower.data(), fit.box.upper.data());
+  Cause fault = fit.status == Status::invalid_input ? Cause("the fit was refused") : confidence.fault();
+  if (!fault && (source.whole || source.rows > 0)) fault = stream.open(p);
+  Band<Scalar> band;
+  band.refuse(fault, source.rows);
+  if (fault) return band;
+
+  stream.differences.central = stream.mends_gaps = true;
+  Vector<Scalar, N> gradient = fit.parameters;
+  const auto take = [&](const auto& piece) {
+    for (Index i = 0; i < piece.rows.rows; ++i) {
+      for (Index j = 0; j < size; ++j) gradient[j] = piece.rows(i, j);
+      band.value[piece.first + i] = piece.rows(i, size);
+      band.error[piece.first + i] = std::isnan(piece.rows(i, size)) ? not_a_number<Scalar> : error_along(fit, gradient);
+    }
+    return true;
+  };
+  do stream.each_piece(p, true, take);
+  while (stream.retune(p));
+  const Scalar reach = fit.critical_value(confidence);
+  band.lower = band.value - reach * band.error;
+  band.upper = band.value + reach * band.error;
+  if (source.fault) band.refuse(source.fault, source.rows);
+  return band;
+}
+
+/// Whether the function gives a list rather than one number.
+template <class F, class Scalar, int N>
+consteval bool gives_list() {
+  using Parameters = std::conditional_t<ConcreteFunctor<F, Scalar, N>, ParametersFor<F, Scalar, N>,
+                                        Vector<Forward<Narrow<Scalar>, 0>, N>>;
+  return Indexed<std::remove_cvref_t<decltype(*unless_failed(std::declval<F&>()(std::declval<const Parameters&>())))>>;
+}
+
+}  // namespace detail
+
+/// The value, standard error and interval of `function(p)` at the fit's parameters: an Estimate, or a Band if the
+/// function returns a list. A generic function is differentiated by dual numbers, and any other by differences.
+///
+/// The error is finite wherever the data determine the function, even if they do not determine its parameters.
+template <class Scalar, int N, class F>
+[[nodiscard]] auto propagate(const Fit<Scalar, N>& fit, F&& function, Confidence confidence = {}) {
+  static_assert(ResidualFunctor<F, Scalar, N>, "Write the function as [](const auto& p) { return ...; }.");
+  using Function = std::remove_reference_t<F>;
+  detail::FunctorSource<Function, Scalar, N, false, false> source(function);
+  if constexpr (detail::gives_list<Function, Scalar, N>()) {
+    return detail::estimate_rows<Scalar>(fit, source, confidence);
+  } else {
+    source.rows = 1;
+    return detail::estimate_rows<Scalar>(fit, source, confidence)[0];
+  }
+}
+
+}  // namespace residua

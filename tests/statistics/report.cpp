@@ -1,0 +1,88 @@
+#include "residua/statistics/report.hpp"
+
+#include <iomanip>
+#include <sstream>
+#include <string>
+
+#include "statistics/samples.hpp"
+
+namespace report {
+
+using namespace samples;
+using residua::curve_fit;
+
+std::string text_of(const residua::Fit<double>& fit) {
+  std::ostringstream out;
+  out << fit;
+  return out.str();
+}
+
+TEST_CASE("A value is rounded to the second digit of its error", "[report]") {
+  const auto rounded = [](double value, double error) { return residua::detail::with_error(value, error, 15); };
+  CHECK(rounded(2.01738857, 0.00441) == "2.0174 +/- 0.0044");
+  CHECK(rounded(2.01738857e-170, 0.00441e-170) == "2.0174e-170 +/- 4.4e-173");
+  CHECK(rounded(-2.01738857e170, 0.00441e170) == "-2.0174e+170 +/- 4.4e+167");
+  CHECK(rounded(1700000009.29961, 0.0098) == "1700000009.2996 +/- 0.0098");
+  CHECK(rounded(3994.2, 175.2) == "3990 +/- 180");
+  CHECK(rounded(9.996, 0.0996) == "10.00 +/- 0.10");
+  CHECK(rounded(9.9996e20, 1e19) == "1.000e+21 +/- 1.0e+19");
+  CHECK(rounded(-1e-9, 0.06) == "0.000 +/- 0.060");
+  CHECK(rounded(1e-20, 3e-10) == "0 +/- 3.0e-10");
+  CHECK(rounded(3, 1e-200) == "3.0000000000000000e+00 +/- 1.0e-200");
+  CHECK(rounded(0.1, 0) == "0.1 +/- 0");
+  CHECK(rounded(2.5, infinity) == "2.5 +/- inf");
+  CHECK(rounded(2.5, -missing) == "2.5 +/- nan");
+}
+
+TEST_CASE("The report gives values, goodness of fit and the kind of errors", "[report]") {
+  const Line line;
+  const std::string scaled = text_of(curve_fit(polynomial, line.x, line.y, line.start, residua::Names{"a", "slope"}));
+  CHECK_THAT(scaled, StartsWith("converged"));
+  CHECK_THAT(scaled, ContainsSubstring("  a     = 3.5 +/- 1.8\n  slope = 1.40 +/- 0.65\n"));
+  CHECK_THAT(scaled, ContainsSubstring("chi-square 4.2 on 2 degrees of freedom, reduced 2.1, R^2 0.7\n"));
+  CHECK_THAT(scaled, ContainsSubstring("scaled by the scatter"));
+  CHECK_THAT(scaled, ContainsSubstring("dual numbers on " + std::to_string(residua::lane_count<double>) + " lane"));
+  CHECK_THAT(scaled, ContainsSubstring("a and slope are strongly correlated (-0.913)"));
+
+  const std::string absolute = text_of(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{1}));
+  CHECK_THAT(absolute, ContainsSubstring("p[1] = 1.40 +/- 0.45"));
+  CHECK_THAT(absolute, ContainsSubstring("p-value 0.12"));
+  CHECK_THAT(absolute, ContainsSubstring("absolute"));
+}
+
+TEST_CASE("The report notes what needs care", "[report]") {
+  const Decay data(30);
+  const std::string held = text_of(curve_fit(decay, data.x, data.y, list({5, 0.5, 1}), residua::Fixed{2},
+                                             residua::Bounds{{}, {10, 0.6, 10}}, residua::Huber{0.25}));
+  CHECK_THAT(held, ContainsSubstring("p[1] = 0.6\n  p[2] = 1 (fixed)\n"));
+  CHECK_THAT(held, ContainsSubstring("p[1] is on its upper bound"));
+  CHECK_THAT(held, ContainsSubstring("loss has the scale 0.25"));
+
+  const std::string loose = text_of(curve_fit(redundant, data.x, data.y, list({2, 0.5, 0.2})));
+  CHECK_THAT(loose, ContainsSubstring("p[0] is undetermined") && ContainsSubstring("p[1] is undetermined"));
+  CHECK_THAT(loose, !ContainsSubstring("p[2] is undetermined"));
+
+  const auto unfinished = curve_fit(decay, data.x, data.y, list({1, 3, 0}), residua::Stopping{.max_iterations = 1});
+  CHECK_THAT(text_of(unfinished), ContainsSubstring("did not converge") && !ContainsSubstring("+/-"));
+}
+
+TEST_CASE("A refused fit prints only its cause", "[report]") {
+  Line line;
+  line.y[2] = missing;
+  CHECK(text_of(curve_fit(polynomial, line.x, line.y, line.start)) == "invalid input: y[2] is not finite\n");
+}
+
+TEST_CASE("The report neither reads nor changes the stream's formatting", "[report]") {
+  const Decay data(30);
+  const auto fit = curve_fit(decay, data.x, data.y, data.truth);
+  std::ostringstream out;
+  out << std::hex << std::showpos << std::fixed << std::setprecision(1) << std::setfill('*') << std::setw(999);
+  const auto flags = out.flags();
+  out << fit;
+  CHECK(out.str() == text_of(fit));
+  CHECK(out.flags() == flags);
+  CHECK(out.precision() == 1);
+  CHECK(out.width() == 999);
+}
+
+}  // namespace report
