@@ -22,7 +22,7 @@ struct CurveTraits {
 
   // A braced argument also passes where T is deduced from the other one, as in f(T x, Vector<T, 3> p). So each
   // one-sided probe is confirmed without braces.
-  static consteval bool takes_plain_p() {
+  static constexpr bool takes_plain_p() {
     if constexpr (is_numeric<Model>) return true;
     else if constexpr (requires(Model & m, PlainPoint x, Vector<Scalar, N> p) { m({x}, {p}); }) return true;
     else return requires(Model & m, Point<Probe> x, Vector<Scalar, N> p) {
@@ -30,7 +30,7 @@ struct CurveTraits {
         m(x, p);
       };
   }
-  static consteval bool takes_plain_x() {
+  static constexpr bool takes_plain_x() {
     if constexpr (takes_plain_p()) return true;
     else return requires(Model & m, PlainPoint x, Vector<Probe, N> p) {
         m({x}, p);
@@ -47,7 +47,7 @@ struct CurveTraits {
                                 std::conditional_t<plain_p, Plain, Vector<Constant, N>>, false>;
 
   static constexpr bool plain_jacobian = requires(Model & m, PlainPoint x, Plain p) { m.jacobian({x}, {p}); };
-  static consteval bool supplies_jacobian() {
+  static constexpr bool supplies_jacobian() {
     using T = Forward<Wide<Scalar>, 0>;
     if constexpr (plain_jacobian) return true;
     else return requires(Model & m, Point<T> x, Vector<T, N> p) {
