@@ -15,6 +15,7 @@ namespace residua::detail {
 template <class Scalar>
 class Reflection {
  public:
+  Reflection() = default;
   Reflection(Scalar& head, const Scalar* tail, Index count) : tail_(tail), count_(count) {
     const Scalar tail_squares = dot(tail, tail, count);
     if (!(tail_squares <= std::numeric_limits<Scalar>::min() / epsilon<Scalar>)) {
@@ -26,27 +27,76 @@ class Reflection {
   }
 
   void apply(Scalar& head, Scalar* tail) const {
-    if (factor_ == 0) return;
-    const Scalar amount = (head_ * head + dot(tail_, tail, count_)) * factor_;
+    if (factor_ != 0) add_multiple(-apply_to_head(head, dot(tail_, tail, count_)), tail_, tail, count_);
+  }
+
+  /// From the product of a column's tail with this one. Returns the multiple of this tail that the column must lose.
+  Scalar apply_to_head(Scalar& head, Scalar product) const {
+    const Scalar amount = (head_ * head + product) * factor_;
     head -= amount * head_;
-    add_multiple(-amount, tail_, tail, count_);
+    return amount;
   }
 
  private:
-  const Scalar* tail_;
-  Index count_;
+  const Scalar* tail_ = nullptr;
+  Index count_ = 0;
   Scalar head_ = 0;
   Scalar factor_ = 0;
 };
+
+/// Applies the reflections of columns k, ..., k + 3 to the pairs of columns after them, which are then read twice
+/// rather than eight times. The rows fill whole registers. Returns the first column that is left.
+template <class Scalar, class V = Wide<Scalar>>
+RESIDUA_KERNEL Index reflect_pairs(const Reflection<Scalar>* four, Block<Scalar> rows, Block<Scalar> triangle,
+                                   Index k) {
+  const auto each = [](auto visit) {
+    RESIDUA_UNROLL
+    for (int entry = 0; entry < 8; ++entry) visit(entry % 4, entry / 4);
+  };
+  Scalar overlaps[4 * 4] = {};
+  add_tile<V, 4, 4, true>(rows.middle_columns(k, 4), 0, 0, {overlaps, 4, 4, 4});
+  Index j = k + 4;
+  for (; j + 2 <= rows.columns; j += 2) {
+    V sums[4][2] = {{0, 0}, {0, 0}, {0, 0}, {0, 0}};
+    for (Index r = 0; r < rows.rows; r += V::width) {
+      each([&](int i, int c) {
+        sums[i][c] = multiply_add(V::load(&rows(r, k + i)), V::load(&rows(r, j + c)), sums[i][c]);
+      });
+    }
+    Scalar gains[4][2];
+    each([&](int i, int c) {
+      Scalar product = sum(sums[i][c]);
+      for (int before = 0; before < i; ++before) product += gains[before][c] * overlaps[before + 4 * i];
+      gains[i][c] = -four[i].apply_to_head(triangle(k + i, j + c), product);
+    });
+    for (Index r = 0; r < rows.rows; r += V::width) {
+      V pair[2] = {V::load(&rows(r, j)), V::load(&rows(r, j + 1))};
+      each([&](int i, int c) { pair[c] = multiply_add(V(gains[i][c]), V::load(&rows(r, k + i)), pair[c]); });
+      pair[0].store(&rows(r, j));
+      pair[1].store(&rows(r, j + 1));
+    }
+  }
+  return j;
+}
 
 /// Updates the upper triangle R so that R'R grows by A'A, without forming either. The rows A are destroyed.
 template <class Scalar>
 void absorb_rows(Block<Scalar> all_rows, Block<Scalar> triangle) {
   for (Index first = 0; first < all_rows.rows; first += block_rows) {
     const Block<Scalar> rows = all_rows.middle_rows(first, std::min(block_rows, all_rows.rows - first));
-    for (Index k = 0; k < rows.columns; ++k) {
-      const Reflection<Scalar> reflection(triangle(k, k), rows.column(k), rows.rows);
-      for (Index j = k + 1; j < rows.columns; ++j) reflection.apply(triangle(k, j), rows.column(j));
+    for (Index k = 0; k < rows.columns; k += 4) {
+      const Index end = std::min(k + 4, rows.columns);
+      Reflection<Scalar> four[4];
+      const auto reflect = [&](Index i, Index from, Index to) {
+        for (Index j = from; j < to; ++j) four[i - k].apply(triangle(i, j), rows.column(j));
+      };
+      for (Index i = k; i < end; ++i) {
+        four[i - k] = {triangle(i, i), rows.column(i), rows.rows};
+        reflect(i, i + 1, end);
+      }
+      const bool pairs_pay = end + 4 <= rows.columns && rows.rows % lane_count<Scalar> == 0;
+      const Index left = pairs_pay ? reflect_pairs(four, rows, triangle, k) : end;
+      for (Index i = k; i < end; ++i) reflect(i, left, rows.columns);
     }
   }
 }
