@@ -203,6 +203,8 @@ TEST_CASE("The covariance method continues tones exactly, and reports growth") {
   CHECK(distance(linear_prediction(VectorXd::Ones(30), 4, CovarianceMethod{}).coefficients,
                  VectorXd::Constant(4, 0.25)) < 1e-10);
 
+  CHECK(linear_prediction(tone(2000, 3.1), 100, CovarianceMethod{}).stable());
+
   const auto fibonacci = linear_prediction(list({1, 1, 2, 3, 5, 8, 13, 21}), 2, CovarianceMethod{});
   CHECK(fibonacci.status == residua::Status::diverged);
   CHECK_FALSE(fibonacci.stable());

@@ -2,10 +2,12 @@
 #include <random>
 #include <vector>
 
+#include "readers/nist.hpp"
 #include "residua/linear/accumulator.hpp"
 #include "residua/linear/linear_fit.hpp"
 #include "residua/linear/recursive.hpp"
 #include "support/catch.hpp"
+#include "support/data.hpp"
 
 namespace stream_tests {
 
@@ -85,6 +87,39 @@ TEST_CASE("Rows, blocks and merged parts give the fit of the whole") {
   check([&](Index, Index) { return residua::OmitMissing{}; });
   check([&](Index first, Index count) { return Sigma{sigma.segment(first, count)}; });
   check([&](Index first, Index count) { return ResidualWeights{weights.segment(first, count)}; });
+}
+
+TEST_CASE("Streams of any width give the fit of the whole") {
+  Noise noise;
+  const Index size = GENERATE(2, 6, 7, 8, 9, 14, 37);
+  const MatrixXd A = noise(601, size);
+  const VectorXd b = A.rowwise().sum() + noise(601, 1);
+  Accumulator accumulator(size);
+  Tracker tracker(size);
+  accumulator.add(A, b);
+  for (Index i = 0; i < A.rows(); ++i) tracker.update(A.row(i), b[i]);
+  check_same(accumulator.fit(), residua::linear_fit(A, b));
+  check_same(tracker.fit(), residua::linear_fit(A, b));
+}
+
+TEST_CASE("Streams reach the certified values of NIST's hardest linear problems") {
+  const auto [name, tolerance] =
+      GENERATE(std::pair{"Longley", 1e-10}, std::pair{"Wampler5", 1e-5}, std::pair{"Filip", 1e-6});
+  const auto path = support::data_path(std::string("nist/linear/") + name + ".dat");
+  if (!path) return;
+  const auto file = readers::read_nist(*path);
+  REQUIRE(file.error.empty());
+  const MatrixXd A = file.contents.design();
+  Accumulator accumulator(A.cols());
+  Tracker tracker(A.cols());
+  for (Index i = 0; i < A.rows(); ++i) {
+    accumulator.add(A.row(i), file.contents.y[i]);
+    tracker.update(A.row(i), file.contents.y[i]);
+  }
+  for (const auto& fit : {accumulator.fit(), tracker.fit()}) {
+    CHECK((fit.parameters.array() / file.contents.parameters.array() - 1).abs().maxCoeff() < tolerance);
+    CHECK((fit.standard_errors().array() / file.contents.standard_errors.array() - 1).abs().maxCoeff() < 5e-5);
+  }
 }
 
 TEST_CASE("Streams keep their digits where the normal equations have none") {
@@ -231,12 +266,47 @@ TEST_CASE("Recursive least squares holds its estimate while the input says littl
   };
   const Eigen::Vector4d early(1, -2, 3, 0.5), late(-1, 0, 2, 4);
   worst_miss(500, early, lively);
-  // A fading input passes through every strength, so the error may reach 1000 times its least.
-  CHECK(worst_miss(100000, early, dull) < (shape == 6 ? 600 : 6) * deviation + 1e-8);
+  // A fading input passes through every strength, so the error may reach 100 times its least.
+  CHECK(worst_miss(100000, early, dull) < (shape == 6 ? 60 : 6) * deviation + 1e-8);
   CHECK(tracker.fit().standard_errors().allFinite());
   worst_miss(1200, late, lively);
   CHECK((tracker.parameters() - late).norm() < deviation + 1e-8);
   CHECK(tracker.refusals() == 0);
+}
+
+TEST_CASE("The rounding of a lone tone opens no further direction") {
+  Noise noise;
+  Tracker tracker(4, Forgetting{0.99});
+  for (int t = 0; t < 300000; ++t) {
+    const auto wave = [&](int delay) { return std::sin(12.3 * (t - delay)); };
+    tracker.update({wave(0), wave(1), wave(2), wave(3)}, wave(0) - 2 * wave(1) + 0.01 * noise());
+  }
+  CHECK(tracker.parameters().isApprox(Eigen::Vector4d(1, -2, 0, 0), 0.02));
+  CHECK(tracker.fit().rank() == 2);
+
+  residua::RecursiveLeastSquares<float> long_filter(32, Forgetting{0.99});
+  Eigen::VectorXf recent(32);
+  for (int t = 0; t < 6000; ++t) {
+    for (int j = 0; j < 32; ++j) recent[j] = static_cast<float>(std::sin(0.1 * (t - j)));
+    long_filter.update(recent, recent[0] + 0.01 * noise());
+  }
+  CHECK(long_filter.parameters().tail(30).isZero(0));
+}
+
+TEST_CASE("The fit of a stream takes bounds, and knows the noise of one observation") {
+  Noise noise;
+  const MatrixXd A = noise(300, 3);
+  const VectorXd b = A * Eigen::Vector3d(1, -1, 2) + noise(300, 1);
+  const residua::Bounds positive{{0, 0, 0}, {}};
+  Accumulator accumulator(3);
+  accumulator.add(A, b, Sigma{0.5});
+  const auto fit = accumulator.fit(positive), expected = residua::linear_fit(A, b, Sigma{0.5}, positive);
+  CHECK(fit.at_lower_bound(1));
+  CHECK(fit.parameters.isApprox(expected.parameters, 1e-12));
+  CHECK_THAT(fit.chi_square, WithinRel(expected.chi_square, 1e-10));
+  CHECK_THAT(fit.scatter.of_observation, WithinRel(0.5, 1e-14));
+  accumulator.add({1, 1, 1}, 2, Sigma{0.6});
+  CHECK(std::isnan(accumulator.fit().scatter.of_observation));
 }
 
 TEST_CASE("Recursive least squares follows a signal that has become faint, and gets over a spike") {

@@ -169,14 +169,14 @@ class LinearAccumulator {
   Cause weigh(Index first, detail::Block<Real> block, const detail::RowSettings<Real>& settings, Index& kept) const {
     bool is_plain = settings.noise.kind == NoiseKind::unknown && block.rows > 4;
     for (Index j = 0; is_plain && j <= size_; ++j) is_plain = detail::all_finite(block.column(j), block.rows);
-    for (Index i = 0; i < block.rows; ++i) {
-      Real& weight = block(i, size_ + 1) = 1;
-      if (const Cause cause = is_plain ? Cause() : settings.weigh(first + i, &block(i, 0), stride, size_, weight)) {
-        return cause;
-      }
-      block(i, size_ + 2) = block(i, size_);
-      kept += weight != 0 ? 1 : 0;
+    Real* weights = block.column(size_ + 1);
+    if (is_plain) std::fill_n(weights, block.rows, Real(1));
+    kept += block.rows;
+    for (Index i = 0; !is_plain && i < block.rows; ++i) {
+      if (const Cause cause = settings.weigh(first + i, &block(i, 0), stride, size_, weights[i])) return cause;
+      kept -= weights[i] == 0 ? 1 : 0;
     }
+    for (Index i = 0; i < block.rows; ++i) block(i, size_ + 2) = block(i, size_);
     return {};
   }
 

@@ -99,7 +99,7 @@ LinearPredictor<Scalar> predict(const Series& samples, Index order, bool removes
   if constexpr (is_covariance) {
     ForwardFit<Scalar> fit(signal, order);
     if (choice != nullptr) fit = {signal, best_order(fit.errors, signal.size() - order, choice->criterion)};
-    if (!stabilise(fit.coefficients, fit.reflection)) {
+    if (!fit.make_stable(signal)) {
       result.status = Status::diverged;
       result.cause = {
           "the least-squares predictor is unstable, so its forecasts may grow without limit; unless the signal does "

@@ -30,6 +30,22 @@ class ForwardFit {
   Vector<Scalar> reflection;
   Vector<Scalar> errors;  ///< the mean squared error of each order up to p, over the same rows
 
+  /// False if the signal calls for an unstable predictor. Orders beyond one that is exact only fit rounding, so they
+  /// are given up where they bring instability.
+  bool make_stable(const Signal<Scalar>& signal) {
+    if (stabilise(coefficients, reflection)) return true;
+    const Index order = coefficients.size();
+    Index enough = 0;
+    while (enough < order && errors[enough] > epsilon<Scalar> * errors[0]) ++enough;
+    if (enough == order) return false;
+    ForwardFit lower(signal, enough);
+    if (!stabilise(lower.coefficients, lower.reflection)) return false;
+    coefficients.setZero().head(enough) = lower.coefficients;
+    reflection.setZero().head(enough) = lower.reflection;
+    errors[order] = lower.errors[enough];
+    return true;
+  }
+
  private:
   /// The delay of column j.
   static Index lag(Index j, Index order) { return j == order ? 0 : j + 1; }

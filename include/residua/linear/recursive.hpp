@@ -15,7 +15,7 @@ struct Forgetting {
   /// In (0, 1]. A squared residual that is k updates old counts factor^k times, so about 1 / (1 - factor) rows matter.
   double factor = 1;
   /// In (0, 1]. A direction that the rows no longer excite keeps this share of the most that was known about it.
-  double retention = 1e-6;
+  double retention = 1e-4;
 
   [[nodiscard]] Cause fault() const {
     if (!(factor > 0 && factor <= 1)) return {"Forgetting::factor must be in (0, 1]"};
@@ -44,7 +44,8 @@ class RecursiveLeastSquares {
   explicit RecursiveLeastSquares(Index size, Forgetting forgetting = {})
       : fault_(forgetting.fault() ? forgetting.fault() : detail::size_fault(size, N)),
         factor_(forgetting.factor),
-        filter_(N != dynamic ? N : std::max<Index>(size, 0), forgetting.factor, forgetting.retention, resolution) {
+        filter_(N != dynamic ? N : std::max<Index>(size, 0), forgetting.factor, forgetting.retention,
+                detail::rank_tolerance<Scalar>(0, size)) {
     parameters_.setConstant(filter_.size(), fault_ ? detail::not_a_number<Scalar> : 0);
   }
 
@@ -88,9 +89,6 @@ class RecursiveLeastSquares {
   }
 
  private:
-  /// The rounding in the inputs, or that which gathers in the state over a long memory.
-  static constexpr Real resolution = std::max<Real>(4 * detail::epsilon<Scalar>, detail::epsilon_to<Real>(2, 3));
-
   Cause take(const detail::RowSettings<Real>& settings, Scalar& reported_error) {
     if (const Cause cause = has_rows_ ? detail::mixing_fault(noise_, settings.noise.kind) : Cause()) return cause;
     Real* row = filter_.row.data();

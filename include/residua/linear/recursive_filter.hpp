@@ -15,7 +15,8 @@ namespace residua::detail {
 /// it known. It is infinite until a row has reached direction j.
 template <class Real, int N>
 class SquareRootFilter {
-  static constexpr int row_size = N == dynamic ? dynamic : N + 1;
+  using V = Wide<Real>;
+  static constexpr int row_size = N == dynamic ? dynamic : static_cast<int>(padded(N + 1));
 
  public:
   using Vec = Vector<Real, N>;
@@ -23,8 +24,8 @@ class SquareRootFilter {
   /// `resolution` is the relative rounding of the inputs.
   SquareRootFilter(Index size, Real forgetting, Real retention, Real resolution)
       : growth_(1 / std::sqrt(forgetting)), most_growth_(1 / std::sqrt(retention)), resolution_(resolution) {
-    rows_.setZero(size + 1, size);
-    for (auto* v : {&row, &given_, &sizes_}) v->setZero(size + 1);
+    rows_.setIdentity(padded(size + 1), size);
+    for (auto* v : {&row, &given_, &sizes_}) v->setZero(padded(size + 1));
     for (Vec* v : {&parameters, &evidence_}) v->setZero(size);
     for (Vec* v : {&spread_, &least_spread_}) v->setConstant(size, infinity<Real>);
   }
@@ -39,15 +40,24 @@ class SquareRootFilter {
 
   /// Forgets, and takes in `row`, whose prediction error is `error`. Returns the variance of that error for unit noise,
   /// 1 + x'(R'R)^-1 x: infinite if the row opens a new direction, and NaN if it reaches none.
-  Real absorb(Real error) {
-    for (Index j = 0; j <= size(); ++j) sizes_[j] = given_[j] = std::abs(row[j]);
+  RESIDUA_KERNEL Real absorb(Real error) {
+    for (Index k = 0; k <= size(); k += V::width) {
+      const V magnitude = abs(V::load(&row[k]));
+      magnitude.store(&given_[k]);
+      magnitude.store(&sizes_[k]);
+    }
     const bool has_sign = std::abs(error) > resolution_ * given_[size()];
+    gather_rounding();
     Real variance = 1;
     bool is_excited = false;
     for (Index j = 0; j < size(); ++j) {
       const bool is_held = forget(j);
+      if (!(std::isnormal(row[j]) && variance < overwhelming)) continue;
       // What is left of x[j] after the directions before it is news only if rounding cannot explain it.
-      if (!(std::abs(row[j]) > resolution_ * sizes_[j] && std::isnormal(row[j]) && variance < overwhelming)) continue;
+      if (std::abs(row[j]) <= (resolution_ + (std::isinf(spread_[j]) ? opening_ : 0)) * sizes_[j]) {
+        blend(j, 1, 0);
+        continue;
+      }
       if (is_held && has_sign && 16 * given_[j] > std::abs(row[j])) weigh_evidence(j, (row[j] > 0) == (error > 0));
       variance = rotate(j, variance);
       is_excited = true;
@@ -62,6 +72,14 @@ class SquareRootFilter {
   /// The rows over which evidence is gathered, and the score that chance does not reach: 7 deviations.
   static constexpr Real evidence_memory = 1024;
   static constexpr Real convincing = 158;
+
+  /// Rounding gathers in the state from row to row. In an input such as sin(w t) it grows with time too, and a
+  /// direction that it opened would hold nothing but magnified noise, so with forgetting that takes ever more.
+  void gather_rounding() {
+    constexpr Real most = epsilon_to<Real>(2, 3);
+    if (resolution_ < most) resolution_ += 8 * epsilon<Real>;
+    if (growth_ > 1 && opening_ < Real(1e-4)) opening_ += std::max(resolution_, most) / 1000;
+  }
 
   /// Lets spread[j] grow, but not past `most_growth_` times the least that it has been. True where that stops it.
   bool forget(Index j) {
@@ -96,37 +114,39 @@ class SquareRootFilter {
   }
 
   /// Eliminates entry j of the row with row j of [U u], which becomes `kept` times itself plus `taken` times the row.
+  /// It starts on a whole register; what it does to the entries up to j is never read.
   void blend(Index j, Real kept, Real taken) {
-    const Real news = row[j];
-    Real* __restrict unit = &rows_(0, j);
-    Real* __restrict rest = row.data();
-    Real* __restrict sizes = sizes_.data();
-    for (Index k = j + 1; k <= size(); ++k) {
-      const Real part = news * unit[k], blended = kept * unit[k] + taken * rest[k];
-      rest[k] -= part;
-      sizes[k] += std::abs(part);
+    const V news = row[j], size_of_news = std::max(std::abs(row[j]), given_[j]);
+    Real *unit = &rows_(0, j), *rest = row.data(), *sizes = sizes_.data();
+    for (Index k = (j + 1) / V::width * V::width, last = size(); k <= last; k += V::width) {
+      const V old = V::load(unit + k), entry = V::load(rest + k);
+      const V blended = multiply_add(old, V(kept), entry * taken);
+      (entry - news * old).store(rest + k);
+      multiply_add(size_of_news, abs(old), V::load(sizes + k)).store(sizes + k);
       // An entry that dies away would otherwise stay subnormal for good, and slow every update.
-      unit[k] = std::abs(blended) < std::numeric_limits<Real>::min() ? 0 : blended;
+      select(abs(blended) < std::numeric_limits<Real>::min(), 0, blended).store(unit + k);
     }
   }
 
   void solve() {
     for (Index j = size() - 1; j >= 0; --j) {
-      Real value = rows_(size(), j);
-      for (Index k = size() - 1; k > j; --k) value -= rows_(k, j) * parameters[k];
+      const Index near = std::min(j + 5, size());  // the parameters just found are not ready for a wide load
+      Real value = rows_(size(), j) - dot(&rows_(near, j), parameters.data() + near, size() - near);
+      for (Index k = near - 1; k > j; --k) value -= rows_(k, j) * parameters[k];
       parameters[j] = value;
     }
   }
 
-  Eigen::Matrix<Real, row_size, N> rows_;  ///< column j holds row j of [U u]
-  Vector<Real, row_size> given_;           ///< the magnitudes of the row as it came
-  Vector<Real, row_size> sizes_;           ///< the sum of the magnitudes of the terms in each entry of `row`
+  Eigen::Matrix<Real, row_size, (N > stack_parameters ? dynamic : N)> rows_;  ///< column j holds row j of [U u]
+  Vector<Real, row_size> given_;                                              ///< the magnitudes of the row as it came
+  Vector<Real, row_size> sizes_;  ///< the sum of the magnitudes of the terms in each entry of `row`
   Vec spread_;
   Vec least_spread_;
   Vec evidence_;
   Real growth_;
   Real most_growth_;
   Real resolution_;
+  Real opening_ = 0;  ///< what it takes beyond the resolution to open a direction
 };
 
 }  // namespace residua::detail
