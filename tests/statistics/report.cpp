@@ -62,6 +62,9 @@ TEST_CASE("The report notes what needs care", "[report]") {
   CHECK_THAT(loose, ContainsSubstring("p[0] is undetermined") && ContainsSubstring("p[1] is undetermined"));
   CHECK_THAT(loose, !ContainsSubstring("p[2] is undetermined"));
 
+  const VectorXd counts = Random(1).counts(data.exact);
+  CHECK_THAT(text_of(curve_fit(decay, data.x, counts, data.truth, residua::Poisson{})), ContainsSubstring("too low"));
+
   const auto unfinished = curve_fit(decay, data.x, data.y, list({1, 3, 0}), residua::Stopping{.max_iterations = 1});
   CHECK_THAT(text_of(unfinished), ContainsSubstring("did not converge") && !ContainsSubstring("+/-"));
 }

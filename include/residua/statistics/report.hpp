@@ -107,7 +107,10 @@ struct Report {
     if (loss_scale > 0) {
       lines += "note: the robust loss has the scale " + to_text(loss_scale, 4) + "; chi-square includes outliers\n";
     }
-    if (has_few_counts) lines += "note: the counts are too low for the deviance to give a p-value\n";
+    if (has_few_counts) {
+      lines += loss_scale > 0 ? "note: the counts are low enough for a robust loss to bias the fit\n"
+                              : "note: the counts are too low for the deviance to give a p-value\n";
+    }
     return lines;
   }
 
