@@ -4,8 +4,11 @@
 
 #include "residua/fit/bands.hpp"
 #include "residua/fit/check_jacobian.hpp"
+#include "residua/fit/complex_fit.hpp"
 #include "residua/fit/curve_fit.hpp"
+#include "residua/fit/data_sets.hpp"
 #include "residua/fit/evaluate.hpp"
+#include "residua/fit/models.hpp"
 #include "residua/fit/multi_start.hpp"
 #include "residua/fit/orthogonal_fit.hpp"
 #include "residua/fit/profile.hpp"
