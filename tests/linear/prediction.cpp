@@ -256,9 +256,7 @@ TEST_CASE("A yearly series reads the same however it was saved, or names its bad
     std::istringstream stream(text);
     return readers::parse_yearly(stream);
   };
-  for (const char* text : {"\"YEAR\",\"SUN\"\n1700,5\n1701,11.5\n",
-                           "\xEF\xBB\xBF"
-                           "1700,5\r\n\r\n1701,11.5\r\n,\r\n",
+  for (const char* text : {"\"YEAR\",\"SUN\"\n1700,5\n1701,11.5\n", "\uFEFF1700,5\r\n\r\n1701,11.5\r\n,\r\n",
                            "Sunspots since 1700\n\nyear;number\n1700;5\n;\n1701;11,5", "1700.5\t5\r1701.5\t11.5\r",
                            "# yearly\n\"1700\",\"5\"\n 1701 , 11.5 \n"}) {
     CAPTURE(text);
