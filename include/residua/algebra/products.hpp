@@ -3,6 +3,7 @@
 // Sums of products over padded blocks, on lanes.
 
 #include <algorithm>
+#include <functional>
 
 #include "residua/core/block.hpp"
 #include "residua/core/lanes.hpp"
@@ -19,34 +20,85 @@ void clear_padding(Block<Scalar> block) {
   }
 }
 
+/// A load that stays in its register. GCC would rather repeat it for each product, and then waits for the loads.
+template <class V>
+V load_once(const typename V::Scalar* from) {
+  if constexpr (V::width > 1) {
+    typename V::Values::register_type values = V::load(from).values;
+    RESIDUA_IN_REGISTER(values);
+    return V::of(values);
+  } else {
+    return V::load(from);
+  }
+}
+
 /// Adds the products of columns top, ..., top + Height - 1 with columns left, ..., left + Width - 1 to `total`. The
-/// sums stay in registers: 4 by 3 of them and their operands fill the 16 that AVX2 has.
+/// sums stay in registers: 4 by 3 of them and their operands fill the 16 that AVX2 has. A small tile keeps several sets
+/// of sums, since each must wait four cycles for its last product.
 template <class V, int Height, int Width, bool OnDiagonal>
 RESIDUA_KERNEL void add_tile(const Block<typename V::Scalar>& rows, Index top, Index left,
                              const Block<typename V::Scalar>& total) {
+  constexpr int count = OnDiagonal ? Height * (Height + 1) / 2 : Height * Width;
+  constexpr int sets = V::width == 1 ? 1 : count <= 3 ? 4 : count <= 6 ? 2 : 1;
   const auto each = [](auto visit) {
     RESIDUA_UNROLL
-    for (int j = 0; j < Width; ++j) {
+    for (int i = 0; i < Height; ++i) {
       RESIDUA_UNROLL
-      for (int i = 0; i < Height; ++i) {
+      for (int j = 0; j < Width; ++j) {
         if (!OnDiagonal || i <= j) visit(i, j);
       }
     }
   };
-  V sums[Height][Width];
-  each([&](int i, int j) { sums[i][j] = 0; });
+  V sums[sets][Width][Height];
+  RESIDUA_UNROLL
+  for (int set = 0; set < sets; ++set) each([&](int i, int j) { sums[set][j][i] = 0; });
   const auto* a = rows.column(top);
   const auto* b = OnDiagonal ? a : rows.column(left);
   const Index stride = rows.stride;
-  for (Index k = 0, end = rows.rows; k < end; k += V::width) {
+  const auto add = [&](int set, Index k) {
+    V right[Width];
+    RESIDUA_UNROLL
+    for (int j = 0; j < Width; ++j) right[j] = load_once<V>(b + j * stride + k);
+    V entry;
     each([&](int i, int j) {
-      sums[i][j] = multiply_add(V::load(a + i * stride + k), V::load(b + j * stride + k), sums[i][j]);
+      if (j == (OnDiagonal ? i : 0)) entry = OnDiagonal ? right[j] : load_once<V>(a + i * stride + k);
+      sums[set][j][i] = multiply_add(entry, right[j], sums[set][j][i]);
     });
+  };
+  Index k = 0;
+  const Index end = rows.rows;
+  for (; sets > 1 && k + sets * V::width <= end; k += sets * V::width) {
+    RESIDUA_UNROLL
+    for (int set = 0; set < sets; ++set) add(set, k + set * V::width);
   }
-  each([&](int i, int j) { total(top + i, left + j) += sum(sums[i][j]); });
+  for (; k < end; k += V::width) add(0, k);
+  RESIDUA_UNROLL
+  for (int set = 1; set < sets; ++set) each([&](int i, int j) { sums[0][j][i] += sums[set][j][i]; });
+  const Block<typename V::Scalar> corner{&total(top, left), Height, Width, total.stride};
+  if constexpr (!OnDiagonal && Height == V::width && Height > 1) {
+    RESIDUA_UNROLL
+    for (int j = 0; j < Width; ++j) {
+      typename V::Values column[Height];
+      RESIDUA_UNROLL
+      for (int i = 0; i < Height; ++i) column[i] = sums[0][j][i].values;
+      (V::load(corner.column(j)) + V::of(haddp(column))).store(corner.column(j));
+    }
+  } else {
+    each([&](int i, int j) { corner(i, j) += sum(sums[0][j][i]); });
+  }
 }
 
-/// Adds A'A to the upper triangle of `total`, for the padded block A.
+/// Whether a column, with its padding cleared, holds anything but zeros.
+template <class Scalar, class V = Wide<Scalar>>
+bool any_nonzero(const Scalar* column, Index count) {
+  if (column[0] != 0) return true;
+  auto is_zero = V(0) == 0;
+  for (Index i = 0; i < count; i += V::width) is_zero = is_zero & (V::load(column + i) == 0);
+  return !all(is_zero);
+}
+
+/// Adds A'A to the upper triangle of `total`, for the padded block A. Where A is wide, columns of zeros are skipped:
+/// a stretch of rows often depends on few of the parameters, as one data set among many does.
 template <class Scalar, class V = Wide<Scalar>>
 void add_products(Block<Scalar> all_rows, Block<Scalar> total) {
   static constexpr decltype(&add_tile<V, 1, 1, true>) diagonal[] = {&add_tile<V, 1, 1, true>, &add_tile<V, 2, 2, true>,
@@ -55,12 +107,20 @@ void add_products(Block<Scalar> all_rows, Block<Scalar> total) {
                                                                   &add_tile<V, 4, 3, false>};
   clear_padding(all_rows);
   const Index size = all_rows.columns;
+  const bool is_wide = size > 12;
+  const Scratch<bool, 256> is_used(size);
   for (Index first = 0; first < all_rows.rows; first += block_rows) {
     const Block<Scalar> rows = all_rows.middle_rows(first, std::min(block_rows, all_rows.rows - first));
+    for (Index j = 0; is_wide && j < size; ++j) is_used[j] = any_nonzero(rows.column(j), rows.rows);
+    const auto skips = [&](Index from, Index count) {
+      return is_wide && std::none_of(&is_used[from], is_used.data() + std::min(from + count, size), std::identity());
+    };
     for (Index top = 0; top < size; top += 4) {
+      if (skips(top, 4)) continue;
       diagonal[std::min<Index>(size - top, 4) - 1](rows, top, top, total);
-      for (Index left = top + 4; left < size; left += 3)
-        beside[std::min<Index>(size - left, 3) - 1](rows, top, left, total);
+      for (Index left = top + 4; left < size; left += 3) {
+        if (!skips(left, 3)) beside[std::min<Index>(size - left, 3) - 1](rows, top, left, total);
+      }
     }
   }
 }
@@ -70,7 +130,7 @@ template <class Scalar, class V = Wide<Scalar>>
 Scalar dot(const Scalar* a, const Scalar* b, Index count) {
   Scalar result = 0;
   Index i = 0;
-  if (count >= 4 * V::width) {
+  if (count >= std::max(2 * V::width, 4)) {
     V sums[4] = {0, 0, 0, 0};
     for (; i + 4 * V::width <= count; i += 4 * V::width) {
       RESIDUA_UNROLL

@@ -17,10 +17,20 @@
 #define RESIDUA_KNOWN(value) __builtin_constant_p(value)
 /// Unrolls the next loop, of at most 16 turns, at any level of optimisation.
 #define RESIDUA_UNROLL _Pragma("GCC unroll 16")
+/// Starts to fetch memory that will soon be read.
+#define RESIDUA_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
 #define RESIDUA_KERNEL
 #define RESIDUA_OUTLINE
 #define RESIDUA_CONSTANT
 #define RESIDUA_KNOWN(value) false
 #define RESIDUA_UNROLL
+#define RESIDUA_PREFETCH(address) static_cast<void>(address)
+#endif
+
+#if defined(__GNUC__) && defined(__AVX__)
+/// Hides where the value of a vector register came from.
+#define RESIDUA_IN_REGISTER(value) asm("" : "+v"(value))
+#else
+#define RESIDUA_IN_REGISTER(value)
 #endif

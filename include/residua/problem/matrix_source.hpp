@@ -22,6 +22,48 @@ decltype(auto) in_memory(const Matrix& matrix) {
   else return typename Matrix::PlainObject(matrix);
 }
 
+/// Copies `Count` columns of `from` to the padded block `to`, and adds their products with p to `values`, in one sweep.
+/// It fetches the rows that lie `ahead` meanwhile.
+template <int Count, class Scalar, class V = Wide<Scalar>>
+RESIDUA_KERNEL void copy_and_add(Block<const Scalar> from, const Scalar* p, Block<Scalar> to, Scalar* values,
+                                 bool starts, Index ahead) {
+  V factors[Count];
+  RESIDUA_UNROLL
+  for (int j = 0; j < Count; ++j) factors[j] = p[j];
+  const auto take = [&](Index i, Index available) {
+    V total = starts ? 0 : V::load(values + i);
+    RESIDUA_UNROLL
+    for (int j = 0; j < Count; ++j) {
+      const V entry = V::load(from.column(j) + i, available);
+      entry.store(to.column(j) + i);
+      total = multiply_add(entry, factors[j], total);
+    }
+    total.store(values + i);
+  };
+  constexpr Index line = std::max<Index>(64 / sizeof(Scalar), V::width);
+  Index i = 0;
+  for (; i + line <= from.rows; i += line) {
+    RESIDUA_UNROLL
+    for (int j = 0; j < Count; ++j) {
+      if (ahead != 0) RESIDUA_PREFETCH(from.column(j) + i + ahead);
+    }
+    RESIDUA_UNROLL
+    for (Index k = 0; k < line; k += V::width) take(i + k, V::width);
+  }
+  for (; i < from.rows; i += V::width) take(i, from.rows - i);
+}
+
+/// Writes [A | A p] to a padded block. A may be the block's own columns.
+template <class Scalar>
+void copy_with_values(Block<const Scalar> a, const Scalar* p, Block<Scalar> block, Index ahead) {
+  static constexpr decltype(&copy_and_add<1, Scalar>) kernels[] = {&copy_and_add<1, Scalar>, &copy_and_add<2, Scalar>,
+                                                                   &copy_and_add<3, Scalar>, &copy_and_add<4, Scalar>};
+  for (Index j = 0; j < a.columns; j += 4) {
+    kernels[std::min<Index>(a.columns - j, 4) - 1](a.middle_columns(j, 4), p + j, block.middle_columns(j, 4),
+                                                   block.last_column(), j == 0, ahead);
+  }
+}
+
 /// The rows of the linear model A p. A is any Eigen matrix that can be read a block at a time, and is not copied.
 template <class Matrix, class Scalar>
 class MatrixSource final : public Source<Scalar> {
@@ -37,14 +79,23 @@ class MatrixSource final : public Source<Scalar> {
   }
 
   void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+    const Index size = matrix_.cols();
     const auto rows_of_a = matrix_.middleRows(first, block.rows).matrix().template cast<Scalar>();
-    Scalar* values = block.last_column();
-    std::fill_n(values, block.rows, Scalar(0));
-    if (block.columns > 1) block.middle_columns(0, matrix_.cols()).matrix() = rows_of_a;
-    for (Index j = 0; j < matrix_.cols(); ++j) {
-      if (block.columns == 1) Eigen::Map<Vector<Scalar>>(values, block.rows) += p[j] * rows_of_a.col(j);
-      else if (p[j] != 0) add_multiple(p[j], block.column(j), values, block.rows);
+    if (block.columns == 1) {
+      Eigen::Map<Vector<Scalar>> values(block.data, block.rows);
+      values.setZero();
+      for (Index j = 0; j < size; ++j) values += p[j] * rows_of_a.col(j);
+      return;
     }
+    if constexpr (std::same_as<typename Matrix::Scalar, Scalar>) {
+      if (matrix_.rowStride() == 1) {
+        const Index ahead = matrix_.size() > cached_entries && first + 2 * block.rows <= this->rows ? block.rows : 0;
+        return copy_with_values<Scalar>({matrix_.data() + first, block.rows, size, matrix_.colStride()}, p, block,
+                                        ahead);
+      }
+    }
+    block.middle_columns(0, size).matrix() = rows_of_a;
+    copy_with_values<Scalar>({block.data, block.rows, size, block.stride}, p, block, 0);
   }
 
   bool add_hessian(const Scalar*, Index, Index, const Scalar*, Block<Scalar>) override { return true; }
@@ -65,6 +116,8 @@ class MatrixSource final : public Source<Scalar> {
   }
 
  private:
+  static constexpr Index cached_entries = 1 << 16;  ///< a smaller matrix gains nothing from being fetched early
+
   const Matrix& matrix_;
 };
 

@@ -59,9 +59,7 @@ class Observations {
     const Scalar* y = y_ != nullptr ? y_->read(first, rows.count, scratch) : nullptr;
     if (needs_factors) read_weights(first, rows.count, y, rows.factors);
     if (is_poisson()) return weigh_counts(rows, y, misfits, tally);
-    for (Index i = 0; y != nullptr && i < rows.count; i += V::width) {
-      (V::load(rows.residuals + i) - V::load(y + i, rows.count - i)).store(rows.residuals + i);
-    }
+    if (y != nullptr) add_multiple(Scalar(-1), y, rows.residuals, rows.count);
     if (is_weighted()) scale_rows<Scalar>({rows.residuals, rows.count, 1, 0}, rows.factors);
   }
 
@@ -95,6 +93,22 @@ class Observations {
       ab = multiply_add(a, b, ab);
       bb = multiply_add(b, b, bb);
     }
+    /// Takes whole pairs of registers with weight one. Returns the sum of their magnitudes.
+    V add_unweighted(const Scalar* y, Index count, V origin, V to_y) {
+      V sums[2] = {0, 0}, squares[2] = {0, 0}, sizes[2] = {0, 0};
+      for (Index i = 0; i < count; i += 2 * V::width) {
+        RESIDUA_UNROLL
+        for (int k = 0; k < 2; ++k) {
+          const V value = V::load(y + i + k * V::width);
+          const V b = (value - origin) * to_y;
+          sums[k] += b;
+          squares[k] = multiply_add(b, b, squares[k]);
+          sizes[k] += abs(value);
+        }
+      }
+      *this = {aa + count / V::width, ab + (sums[0] + sums[1]), bb + (squares[0] + squares[1])};
+      return sizes[0] + sizes[1];
+    }
     [[nodiscard]] Scalar spread() const {
       return std::sqrt(std::max(sum(bb) - sum(ab) * (sum(ab) / sum(aa)), Scalar(0)));
     }
@@ -127,7 +141,13 @@ class Observations {
       const V to_y = y_unit > 0 ? 1 / y_unit : 1;
       Moments part;
       V kept = 0, total = 0, least = 0;
-      for (Index i = 0; i < count; i += V::width) {
+      Index i = 0;
+      if (weights == nullptr && y != nullptr) {
+        i = count - count % (2 * V::width);
+        total = part.add_unweighted(y, i, origin, to_y);
+        survey.count += i;
+      }
+      for (; i < count; i += V::width) {
         V weight = weights != nullptr ? V::load(weights + i) : 1;
         if (count - i < V::width) weight = select(V::first(count - i), weight, 0);
         const V value = select(weight == 0, 0, y != nullptr ? V::load(y + i, count - i) : 0);
