@@ -133,7 +133,10 @@ void time_curves() {
 }
 
 void time_damping() {
-  const System s(10000, 50, 3);
+  // GSL looks for mu only among the squared singular values, so the columns are graded to put it there.
+  System s(10000, 50);
+  s.a *= VectorXd(VectorXd::LinSpaced(50, 0, -10).array().exp()).asDiagonal();
+  s.b = s.a * uniform(50, 1) + uniform(10000, 1);
   compare(
       "damped, " + s.shape(), [&] { return residua::DampedLeastSquares<double>{2}.solve(s.a, s.b).parameters; },
       "Eigen A'A + mu I", [&] { return eigen_normal_equations(s.a, s.b, 2); });

@@ -44,7 +44,9 @@ VectorXd eigen_normal_equations(const MatrixXd& a, const VectorXd& b, double mu)
 }
 
 VectorXd eigen_minimum_norm(const MatrixXd& a, const VectorXd& b) {
-  return a.completeOrthogonalDecomposition().solve(b);
+  Eigen::CompleteOrthogonalDecomposition<MatrixXd> factor(a.rows(), a.cols());
+  factor.setThreshold(1e-12);  // the default takes the rounding of a long column for rank
+  return factor.compute(a).solve(b);
 }
 
 VectorXd eigen_non_negative(const MatrixXd& a, const VectorXd& b) {
@@ -52,6 +54,7 @@ VectorXd eigen_non_negative(const MatrixXd& a, const VectorXd& b) {
   const VectorXd right_side = a.transpose() * b;
   VectorXd x = VectorXd::Zero(a.cols());
   std::vector<Eigen::Index> free;
+  free.reserve(static_cast<std::size_t>(a.cols()));
   for (Eigen::Index round = 0, best = 0; round < 3 * a.cols(); ++round) {
     VectorXd descent = right_side - matrix * x;
     descent(free).setZero();

@@ -14,7 +14,8 @@ namespace residua {
 ///
 /// The covariance is s^2 (A'A + mu L'L)^-1: that of x given the data and the belief that each entry of L x is about
 /// s / sqrt(mu) in size. The rank is that of [A; L]. Where the noise s is not stated, s^2 is chi-square over
-/// observations - effective_parameters, and `degrees_of_freedom` is that difference, rounded.
+/// observations - effective_parameters, and `degrees_of_freedom` is that difference, rounded. With more than 32
+/// columns, fewer rows and a diagonal L that has no zero, that matrix is not formed and the errors are NaN.
 template <std::floating_point Scalar, int N = dynamic>
 struct DampedFit : Fit<Scalar, N> {
   Scalar mu = detail::not_a_number<Scalar>;
@@ -90,6 +91,7 @@ class DampedProblem {
     if (stays_wide) {
       problem_.x = all.parameters(fit.mu);
       problem_.conclude(fit);
+      if (problem_.fault) return fit;
       fit.uncertainty.clear(start_.size());
       fit.effective_parameters = all.effective_parameters(fit.mu);
       squares = all.chi_square(fit.mu) / reduced_.unit / reduced_.unit;

@@ -21,9 +21,11 @@ struct LinearProblem {
         x(start) {
     fault = size() == 0 ? Cause("there are no parameters to fit") : settings.fault(size());
     if (!fault && settings.bounds != nullptr) fault = box.limit(*settings.bounds);
-    if (!fault) fault = box.enclose(clamped(start), nullptr, settings.fixed);
+    clamp_to_box();
+    if (!fault) fault = box.enclose(x, nullptr, settings.fixed);
     if (fault) return;
-    x = clamped(Vec::Zero(size()));
+    x.setZero();
+    clamp_to_box();
     fault = stream.open(x.data());
   }
 
@@ -43,9 +45,8 @@ struct LinearProblem {
   /// Whether a matrix with a row and a column per parameter would dwarf A.
   [[nodiscard]] bool is_wide() const { return N == dynamic && size() > std::max(stream.source.rows, stack_parameters); }
 
-  [[nodiscard]] Vec clamped(Vec p) const {
-    for (Index j = 0; box.bounded && j < size(); ++j) p[j] = std::clamp(p[j], box.lower[j], box.upper[j]);
-    return p;
+  void clamp_to_box() {
+    for (Index j = 0; box.bounded && j < size(); ++j) x[j] = std::clamp(x[j], box.lower[j], box.upper[j]);
   }
 
   /// Finds the entry that has made the sums not finite. Returns false.
@@ -56,7 +57,7 @@ struct LinearProblem {
     return false;
   }
 
-  /// Gives a result the point x and how it was found, or else the fault.
+  /// Hands the point and the box over to a result, or else the fault.
   void conclude(Fit<Scalar, N>& fit) {
     if (!fault && first_not_finite(x.data(), size()) >= 0) fault = {"the solution is too large for the scalar type"};
     fit.derivatives = stream.source.derivatives;
@@ -65,8 +66,8 @@ struct LinearProblem {
     if (fault) return fit.refuse(fault, size());
     if (fit.status == Status::invalid_input) fit.status = Status::converged;
     fit.iterations = 1;
-    fit.parameters = x;
-    fit.box = box;
+    fit.parameters = std::move(x);
+    fit.box = std::move(box);
   }
 
   /// Completes a fit with its statistics. Residuals are in `unit`, in `squares` and in the fit's uncertainty alike.

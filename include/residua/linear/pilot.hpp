@@ -36,7 +36,7 @@ bool move_near_solution(LinearProblem<Scalar, N>& problem, Quadratic<Scalar, N>&
   factor.solve(z);
   const Scalar explained = z.dot(quadratic.right_side());
   if (!(in_safe_range(explained) && explained > Scalar(0.99) * sums(size, size))) return false;
-  problem.x = -z.cwiseProduct(quadratic.inverse_scale());
+  for (Index j = 0; j < size; ++j) problem.x[j] = -z[j] * quadratic.inverse_scale()[j];
   return true;
 }
 
