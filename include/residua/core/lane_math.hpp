@@ -43,21 +43,28 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 #define RESIDUA_BY_LANE(name) \
   RESIDUA_FUNCTION(name, each_lane([](auto... numbers) { return std::name(numbers...); }, a, V(more)...))
 
+#define RESIDUA_ON_PAIRS(name)                                                       \
+  template <class Half, class... More>                                               \
+  Pair<Half> vector_##name(Pair<Half> a, More... more) {                             \
+    return {vector_##name(a.low, more.low...), vector_##name(a.high, more.high...)}; \
+  }
+
 #ifdef RESIDUA_LIBMVEC
 #define RESIDUA_DECLARE_UNARY(name, Native, abi, suffix) \
   [[gnu::const]] Native vector_##name(Native) noexcept __asm__("_ZGV" abi "v_" #name suffix);
 #define RESIDUA_DECLARE_BINARY(name, Native, abi, suffix) \
   [[gnu::const]] Native vector_##name(Native, Native) noexcept __asm__("_ZGV" abi "vv_" #name suffix);
-#define RESIDUA_DECLARE(name) RESIDUA_LIBMVEC(RESIDUA_DECLARE_UNARY, name)
+#define RESIDUA_DECLARE(name) RESIDUA_LIBMVEC(RESIDUA_DECLARE_UNARY, name) RESIDUA_ON_PAIRS(name)
 #define RESIDUA_BINARY(name)                    \
   RESIDUA_LIBMVEC(RESIDUA_DECLARE_BINARY, name) \
-  RESIDUA_FUNCTION(name, V::of(vector_##name(a.values, V(more).values...)))
+  RESIDUA_ON_PAIRS(name) RESIDUA_FUNCTION(name, V::of(vector_##name(a.values, V(more).values...)))
 #else
 #define RESIDUA_DECLARE(name)                     \
   template <class Batch>                          \
   RESIDUA_CONSTANT Batch vector_##name(Batch a) { \
     return name(a);                               \
-  }
+  }                                               \
+  RESIDUA_ON_PAIRS(name)
 // xsimd's hypot overflows, and its pow and atan2 differ from the standard at zero.
 #define RESIDUA_BINARY(name) RESIDUA_BY_LANE(name)
 #endif
@@ -93,6 +100,7 @@ RESIDUA_FUNCTION(trunc, V::of(trunc(a.values)))
 #undef RESIDUA_LIBMVEC
 #undef RESIDUA_FUNCTION
 #undef RESIDUA_BY_LANE
+#undef RESIDUA_ON_PAIRS
 #undef RESIDUA_DECLARE_UNARY
 #undef RESIDUA_DECLARE_BINARY
 #undef RESIDUA_DECLARE

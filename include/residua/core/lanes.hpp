@@ -4,35 +4,9 @@
 #include <cmath>
 #include <type_traits>
 
-#include "residua/core/types.hpp"
+#include "residua/core/registers.hpp"
 
-#if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/xsimd.hpp>)
-#include <xsimd/config/xsimd_config.hpp>
-#ifndef XSIMD_NO_SUPPORTED_ARCHITECTURE
-#include <xsimd/xsimd.hpp>
-#define RESIDUA_HAS_XSIMD
-#endif
-#endif
-
-namespace residua {
-namespace detail {
-
-/// One value stands in for a register where there is none.
-template <class Scalar, bool Wide>
-struct Register {
-  using Values = Scalar;
-  using Flags = bool;
-  static constexpr int width = 1;
-};
-
-#ifdef RESIDUA_HAS_XSIMD
-template <class Scalar>
-requires(xsimd::has_simd_register<Scalar>::value) struct Register<Scalar, true> {
-  using Values = xsimd::batch<Scalar>;
-  using Flags = xsimd::batch_bool<Scalar>;
-  static constexpr int width = static_cast<int>(Values::size);
-};
-#endif
+namespace residua::detail {
 
 /// A bit for each lane that would have branched otherwise than lane 0, since this was last cleared.
 inline thread_local unsigned stray_lanes = 0;
@@ -44,7 +18,7 @@ class Lanes;
 template <class Scalar, int Width>
 class Mask {
  public:
-  using Flags = typename Register<Scalar, (Width > 1)>::Flags;
+  using Flags = typename Register<Scalar, Width>::Flags;
   explicit Mask(Flags lanes) : flags(lanes) {}
 
   /// What `if` sees: the answer of lane 0, which always holds a real observation, so that the user's loops end as they
@@ -85,14 +59,14 @@ class Mask {
   }
 };
 
-/// A SIMD register of numbers, or a single one, with one interface.
+/// A SIMD register of numbers, several registers or a single number, with one interface.
 template <class Number, int Width>
 class Lanes {
   static constexpr bool wide = Width > 1;
 
  public:
   using Scalar = Number;
-  using Values = typename Register<Scalar, wide>::Values;
+  using Values = typename Register<Scalar, Width>::Values;
   using Condition = Mask<Scalar, Width>;
   static constexpr int width = Width;
 
@@ -171,6 +145,17 @@ class Lanes {
     else return a * b + c;
   }
 
+  /// a / b, given 1 / b. One correction of a (1 / b) is as exact as a second division and several times faster.
+  friend Lanes quotient(Lanes a, Lanes b, Lanes inverse) {
+    if constexpr (wide && has_fused_multiply_add) {
+      const Lanes guess = a * inverse;
+      const Lanes result = multiply_add(multiply_add(-guess, b, a), inverse, guess);
+      if (!any(isnan(result))) [[likely]]
+        return result;
+    }
+    return a / b;
+  }
+
   friend Lanes abs(Lanes a) {
     using std::abs;
     return of(abs(a.values));
@@ -181,13 +166,10 @@ class Lanes {
   }
 
   /// The sum over the lanes.
-  friend Scalar sum(Lanes a) {
-    if constexpr (!wide) return a.values;
-    else if constexpr (requires { reduce_add(a.values); }) return reduce_add(a.values);
-    else return hadd(a.values);  // its name in xsimd 8
-  }
+  friend Scalar sum(Lanes a) { return add_lanes(a.values); }
 
-  Values values;
+  /// Mutable only because GCC 12 keeps a const local that has no such member in memory rather than in registers.
+  mutable Values values;
 };
 
 /// So that branch-free rules written for lanes serve plain numbers too.
@@ -196,18 +178,13 @@ Scalar select(bool condition, Scalar a, Scalar b) {
   return condition ? a : b;
 }
 
-}  // namespace detail
-
-/// How many observations this build evaluates at once. It is 1 without xsimd, and for long double.
-template <std::floating_point Scalar>
-constexpr int lane_count = detail::Register<Scalar, true>::width;
-
-namespace detail {
-
 template <class Scalar>
 using Wide = Lanes<Scalar, lane_count<Scalar>>;
 template <class Scalar>
 using Narrow = Lanes<Scalar, 1>;
 
-}  // namespace detail
-}  // namespace residua
+/// Up to `Registers` registers at once, which share the cost of bookkeeping and fill each other's waits.
+template <class Scalar, int Registers>
+using Wider = Lanes<Scalar, lane_count<Scalar> == 1 ? 1 : std::min(Registers* lane_count<Scalar>, 16)>;
+
+}  // namespace residua::detail

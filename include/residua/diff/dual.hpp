@@ -57,10 +57,13 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
     return {a.value * b.value, a.times(b.value) + b.times(a.value)};
   }
   friend Dual operator/(const Dual& a, const Dual& b) {
-    const Value quotient = a.value / b.value;
+    if (a.is_constant() && b.is_constant()) return constant(a.value / b.value);
     const Value inverse = 1 / b.value;
-    return {quotient, a.times(inverse) + b.times(-quotient * inverse)};
+    const Value result = quotient(a.value, b.value, inverse);
+    return {result, a.times(inverse) + b.times(-result * inverse)};
   }
+  /// What Lanes offers under this name, for nesting.
+  friend Dual quotient(const Dual& a, const Dual& b, const Dual& /*inverse*/) { return a / b; }
 
   Dual& operator+=(const Dual& b) { return *this = *this + b; }
   Dual& operator-=(const Dual& b) { return *this = *this - b; }

@@ -53,7 +53,7 @@ class Partials {
   [[nodiscard]] bool skips(int j) const { return RESIDUA_KNOWN(mask_) && (mask_ >> j & 1U) == 0; }
 
   std::array<Value, static_cast<std::size_t>(N)> parts_;
-  unsigned mask_;
+  mutable unsigned mask_;  ///< mutable for the reason given in Lanes
 };
 
 }  // namespace residua::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+// The only place that names xsimd's types.
+
+#include <cstddef>
+
+#include "residua/core/types.hpp"
+
+#if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/xsimd.hpp>)
+#include <xsimd/config/xsimd_config.hpp>
+#ifndef XSIMD_NO_SUPPORTED_ARCHITECTURE
+#include <xsimd/xsimd.hpp>
+#define RESIDUA_HAS_XSIMD
+#endif
+#endif
+
+namespace residua {
+
+/// How many observations a register of this build holds. It is 1 without xsimd, and for long double.
+template <class Scalar>
+inline constexpr int lane_count = 1;
+
+namespace detail {
+
+/// Two registers that act as one of twice the width, with the part of xsimd's interface that Lanes uses.
+template <class Half>
+struct Pair {
+  Pair() = default;
+  Pair(Half its_low, Half its_high) : low(its_low), high(its_high) {}
+  template <Arithmetic Scalar>
+  explicit Pair(Scalar number) : low(number), high(number) {}
+
+  template <class Scalar>
+  static Pair load_unaligned(const Scalar* from) {
+    return {Half::load_unaligned(from), Half::load_unaligned(from + sizeof(Half) / sizeof(Scalar))};
+  }
+  template <class Scalar>
+  void store_unaligned(Scalar* to) const {
+    low.store_unaligned(to);
+    high.store_unaligned(to + sizeof(Half) / sizeof(Scalar));
+  }
+
+  // clang-format off
+  friend Pair operator+(Pair a, Pair b)  { return {a.low + b.low, a.high + b.high}; }
+  friend Pair operator-(Pair a, Pair b)  { return {a.low - b.low, a.high - b.high}; }
+  friend Pair operator*(Pair a, Pair b)  { return {a.low * b.low, a.high * b.high}; }
+  friend Pair operator/(Pair a, Pair b)  { return {a.low / b.low, a.high / b.high}; }
+  friend Pair operator&&(Pair a, Pair b) { return {a.low && b.low, a.high && b.high}; }
+  friend Pair operator||(Pair a, Pair b) { return {a.low || b.low, a.high || b.high}; }
+  friend Pair operator!(Pair a)          { return {!a.low, !a.high}; }
+  friend auto operator<(Pair a, Pair b)  { return detail::Pair{a.low < b.low, a.high < b.high}; }
+  friend auto operator<=(Pair a, Pair b) { return detail::Pair{a.low <= b.low, a.high <= b.high}; }
+  friend auto operator==(Pair a, Pair b) { return detail::Pair{a.low == b.low, a.high == b.high}; }
+  friend bool any(Pair a)   { return any(a.low || a.high); }
+  friend bool all(Pair a)   { return all(a.low && a.high); }
+  friend Pair abs(Pair a)   { return {abs(a.low), abs(a.high)}; }
+  friend Pair sqrt(Pair a)  { return {sqrt(a.low), sqrt(a.high)}; }
+  friend Pair floor(Pair a) { return {floor(a.low), floor(a.high)}; }
+  friend Pair ceil(Pair a)  { return {ceil(a.low), ceil(a.high)}; }
+  friend Pair trunc(Pair a) { return {trunc(a.low), trunc(a.high)}; }
+  friend Pair fma(Pair a, Pair b, Pair c) { return {fma(a.low, b.low, c.low), fma(a.high, b.high, c.high)}; }
+  // clang-format on
+
+  template <class Flags>
+  friend Pair select(Pair<Flags> flags, Pair a, Pair b) {
+    return {select(flags.low, a.low, b.low), select(flags.high, a.high, b.high)};
+  }
+
+  Half low;
+  Half high;
+};
+
+template <class Values>
+auto add_lanes(Values values) {
+  if constexpr (Arithmetic<Values>) return values;
+  else if constexpr (requires { values.low; }) return add_lanes(values.low + values.high);
+  else if constexpr (requires { reduce_add(values); }) return reduce_add(values);
+  else return hadd(values);  // its name in xsimd 8
+}
+
+/// What holds `Width` numbers, and the outcome of comparing them.
+template <class Scalar, int Width>
+struct Register {
+  using Values = Pair<typename Register<Scalar, Width / 2>::Values>;
+  using Flags = Pair<typename Register<Scalar, Width / 2>::Flags>;
+};
+
+template <class Scalar>
+struct Register<Scalar, 1> {
+  using Values = Scalar;
+  using Flags = bool;
+};
+
+}  // namespace detail
+
+#ifdef RESIDUA_HAS_XSIMD
+namespace detail {
+template <class Scalar>
+concept HasRegister = xsimd::has_simd_register<Scalar>::value;
+}
+
+template <detail::HasRegister Scalar>
+inline constexpr int lane_count<Scalar> = static_cast<int>(xsimd::batch<Scalar>::size);
+
+template <detail::HasRegister Scalar, int Width>
+requires(Width == lane_count<Scalar>) struct detail::Register<Scalar, Width> {
+  using Values = xsimd::batch<Scalar>;
+  using Flags = xsimd::batch_bool<Scalar>;
+};
+#endif
+
+}  // namespace residua
