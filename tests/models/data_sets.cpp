@@ -31,9 +31,9 @@ TEST_CASE("Lines with one slope agree with the analysis of covariance", "[data s
   DataSets sets(Shared{"slope"});
   std::vector<Eigen::Vector3d> means;  // of x and y, and the variance of the latter
   double xx = 0, xy = 0, sigma = 0.01;
-  for (const Index size : {3, 301, 1, 5000, 18}) {
+  for (const Index size : {3, 301, 1, 5000, 18, 256, 2, 700, 9, 64, 1000, 5, 77, 400, 4}) {
     const Points points(size, static_cast<double>(size), 2);
-    sets.add(line, points.x, points.y, {0, 0}, Sigma{sigma *= 1.5});
+    sets.add(line, points.x, points.y, {0, 0}, Sigma{sigma *= 1.2});
     means.emplace_back(points.x.mean(), points.y.mean(), sigma * sigma / static_cast<double>(size));
     const Eigen::ArrayXd offsets = points.x.array() - points.x.mean();
     xx += offsets.square().sum() / (sigma * sigma);
@@ -42,7 +42,7 @@ TEST_CASE("Lines with one slope agree with the analysis of covariance", "[data s
   const auto fit = curve_fit(sets);
   check_converged(fit);
   CHECK(fit.lanes == lane_count<double>);
-  CHECK(fit.degrees_of_freedom == 5323 - 6);
+  CHECK(fit.degrees_of_freedom == 7840 - 16);
   CHECK(fit.names[0] == "slope");
   CHECK(fit.names[3] == "intercept[2]");
   for (std::size_t k = 0; k < sets.size(); ++k) {
