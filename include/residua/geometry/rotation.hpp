@@ -1,0 +1,109 @@
+#pragma once
+
+// Rotations for any scalar: plain numbers, and the T of a generic model. Nothing here branches on a value.
+
+#include <Eigen/Geometry>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "residua/diff/dual.hpp"
+
+namespace residua {
+namespace detail {
+
+/// The floating-point type that a T is made of.
+template <class T>
+using NumberOf = decltype(number_in(std::declval<T>()));
+
+/// Below this, a power series is complete after the cube.
+template <class T>
+inline constexpr NumberOf<T> series_limit = epsilon_to<NumberOf<T>>(1, 4);
+
+template <class T>
+struct HalfAngle {
+  T cosine;  ///< cos(a / 2)
+  T ratio;   ///< sin(a / 2) / a
+};
+
+/// Both are smooth in the square of the angle, even at zero, where the angle itself is not.
+template <class T>
+HalfAngle<T> half_angle(const T& square) {
+  using std::cos, std::sin, std::sqrt;
+  using Number = NumberOf<T>;
+  constexpr Number one = 1;
+  const auto small = square < T(series_limit<T>);
+  const T angle = sqrt(select(small, T(1), square));
+  const T cosine = one + square * (-one / 8 + square * (one / 384 + square * (-one / 46080)));
+  const T ratio = one / 2 + square * (-one / 48 + square * (one / 3840 + square * (-one / 645120)));
+  return {select(small, cosine, cos(angle * (one / 2))), select(small, ratio, sin(angle * (one / 2)) / angle)};
+}
+
+/// A dual number takes one derivative through all that, however many it carries.
+template <class Value, int N>
+requires(N > 1) HalfAngle<Forward<Value, N>> half_angle(const Forward<Value, N>& square) {
+  auto half = half_angle(Forward<Value, 1>(square.value, Partials<Value, 1>::unit(0)));
+  return {{half.cosine.value, square.times(half.cosine.slopes[0])},
+          {half.ratio.value, square.times(half.ratio.slopes[0])}};
+}
+
+template <class T>
+Vector<T, 3> cross(const Vector<T, 3>& a, const Vector<T, 3>& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
+}  // namespace detail
+
+/// The rotation by |w| radians about w, as a unit quaternion.
+template <class Derived>
+requires(Derived::SizeAtCompileTime == 3) auto exp_rotation(const Eigen::MatrixBase<Derived>& w) {
+  using T = typename Derived::Scalar;
+  Vector<T, 3> axis(w[0], w[1], w[2]);
+  auto half = detail::half_angle(axis[0] * axis[0] + axis[1] * axis[1] + axis[2] * axis[2]);
+  return Eigen::Quaternion<T>(half.cosine, half.ratio * axis[0], half.ratio * axis[1], half.ratio * axis[2]);
+}
+
+/// The rotation vector of q, no longer than pi. Neither the sign of q nor its length matters.
+template <class Derived, class T = typename Derived::Scalar>
+Vector<T, 3> log_rotation(const Eigen::QuaternionBase<Derived>& q) {
+  using detail::select, std::atan2, std::sqrt;
+  constexpr detail::NumberOf<T> one = 1;
+  const T sign = select(q.w() < T(0), T(-2), T(2));
+  const T real = q.w() * sign * (one / 2);
+  const T square = q.x() * q.x() + q.y() * q.y() + q.z() * q.z();
+  const auto small = square < real * real * detail::series_limit<T>;
+  // The factor is atan(length / real) / length.
+  const T inverse = one / select(small, real, T(1));
+  const T t = square * inverse * inverse;
+  const T series = inverse * (one + t * (-one / 3 + t * (one / 5 + t * (-one / 7))));
+  const T length = sqrt(select(small, T(1), square));
+  const T factor = sign * select(small, series, atan2(length, real) / length);
+  return {factor * q.x(), factor * q.y(), factor * q.z()};
+}
+
+/// The point turned by |w| radians about w (Rodrigues' formula). Either may hold plain numbers while the other holds T.
+template <class W, class Point>
+requires(W::SizeAtCompileTime == 3 && Point::SizeAtCompileTime == 3) auto rotate(
+    const Eigen::MatrixBase<W>& w, const Eigen::MatrixBase<Point>& point) {
+  using T = decltype(std::declval<typename W::Scalar>() * std::declval<typename Point::Scalar>());
+  Vector<T, 3> axis{T(w[0]), T(w[1]), T(w[2])};
+  Vector<T, 3> p{T(point[0]), T(point[1]), T(point[2])};
+  auto half = detail::half_angle(axis[0] * axis[0] + axis[1] * axis[1] + axis[2] * axis[2]);
+  Vector<T, 3> once = detail::cross(axis, p);
+  Vector<T, 3> twice = detail::cross(axis, once);
+  const T twice_ratio = half.ratio + half.ratio;
+  const T a = twice_ratio * half.cosine;  // sin(angle) / angle
+  const T b = twice_ratio * half.ratio;   // (1 - cos(angle)) / angle^2
+  return Vector<T, 3>(p[0] + a * once[0] + b * twice[0], p[1] + a * once[1] + b * twice[1],
+                      p[2] + a * once[2] + b * twice[2]);
+}
+
+/// The same direction as an angle between -pi and pi.
+template <class T>
+requires(!std::integral<T>) T wrap_angle(const T& angle) {
+  using std::floor;
+  constexpr auto turn = 2 * std::numbers::pi_v<detail::NumberOf<T>>;
+  return angle - turn * floor(angle / turn + detail::NumberOf<T>(0.5));
+}
+
+}  // namespace residua

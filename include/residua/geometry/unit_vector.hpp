@@ -1,0 +1,44 @@
+#pragma once
+
+#include "residua/core/lanes.hpp"
+
+namespace residua {
+
+/// A direction: an Eigen vector that a solver keeps at unit length. A start may have any length but zero.
+template <class Scalar, int N = 3>
+requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
+ public:
+  /// The last axis.
+  UnitVector() : Vector<Scalar, N>(Vector<Scalar, N>::Unit(N - 1)) {}
+  template <class Derived>
+  UnitVector(const Eigen::MatrixBase<Derived>& direction) : Vector<Scalar, N>(direction) {}
+  template <std::convertible_to<Scalar>... Entries>
+  requires(sizeof...(Entries) == N) UnitVector(const Entries&... entries)
+      : Vector<Scalar, N>(static_cast<Scalar>(entries)...) {}
+
+  /// Orthonormal columns at right angles to this direction. Steps, and so a fit's covariance, are along them.
+  ///
+  /// They are the first axes, after the Householder reflection that takes the last to this direction or its opposite.
+  [[nodiscard]] Eigen::Matrix<Scalar, N, N - 1> tangents() const {
+    using detail::select;
+    const Vector<Scalar, N>& x = *this;
+    const Scalar sign = select(x[N - 1] < Scalar(0), Scalar(-1), Scalar(1));
+    const Scalar scale = -1 / (1 + sign * x[N - 1]);
+    Eigen::Matrix<Scalar, N, N - 1> columns;
+    RESIDUA_UNROLL
+    for (int j = 0; j < N - 1; ++j) {
+      RESIDUA_UNROLL
+      for (int i = 0; i < N - 1; ++i) columns(i, j) = scale * x[i] * x[j];
+      columns(j, j) += 1;
+      columns(N - 1, j) = -sign * x[j];
+    }
+    return columns;
+  }
+};
+
+template <class Derived>
+UnitVector(const Eigen::MatrixBase<Derived>&) -> UnitVector<typename Derived::Scalar, Derived::SizeAtCompileTime>;
+template <class Scalar, class... More>
+requires(sizeof...(More) > 0) UnitVector(Scalar, More...)->UnitVector<Scalar, 1 + sizeof...(More)>;
+
+}  // namespace residua
