@@ -184,6 +184,9 @@ TEST_CASE("Bad input is refused by name and index", "[linear]") {
   check_refused(linear_fit(s.a, s.b, Sigma{0}), "Sigma");
   check_refused(linear_fit(s.a, s.b, Names{"one"}), "Names");
   check_refused(linear_fit(s.a, s.b, Fixed{77}), "Fixed", 77);
+  for (const double size : {1e200, 1e-200}) {
+    check_refused(linear_fit(MatrixXd(s.a / size), size * s.b), "out of the range", 0);
+  }
   s.a(8, 0) = s.a(6, 2) = GENERATE(as<double>(), inf, missing);
   check_refused(linear_fit(s.a, s.b), "A(6, 2)", 6);
   s.b[4] = inf;

@@ -57,6 +57,19 @@ struct LinearProblem {
     return false;
   }
 
+  /// Refuses a column that is not zero, but whose length over that of b is out of range, as its parameter would be.
+  RESIDUA_OUTLINE bool check_range(const Vec& scale) {
+    if (std::all_of(scale.begin(), scale.end(), [](Scalar length) { return std::isnormal(length); })) return true;
+    stream.each_piece(x.data(), true, [&](const auto& piece) {
+      for (Index j = 0; j < size() && !fault; ++j) {
+        if (std::isnormal(scale[j]) || largest_magnitude(piece.rows.column(j), piece.rows.rows) == 0) continue;
+        fault = Cause::at("parameter # is out of the range of the scalar type; rescale its column", j);
+      }
+      return !fault;
+    });
+    return !fault;
+  }
+
   /// Hands the point and the box over to a result, or else the fault.
   void conclude(Fit<Scalar, N>& fit) {
     if (!fault && first_not_finite(x.data(), size()) >= 0) fault = {"the solution is too large for the scalar type"};

@@ -32,22 +32,22 @@ struct Reduced {
     return result;
   }
 
-  /// Takes all the rows as they are. False if one is not finite.
-  bool gather(const Vector<Scalar, N>& x) {
+  /// Takes all the rows as they are. False if they are at fault.
+  bool gather(LinearProblem<Scalar, N>& problem) {
     rows.reshape(stream.source.rows, size() + 1);
-    stream.each_piece(x.data(), true, [&](const auto& piece) {
+    stream.each_piece(problem.x.data(), true, [&](const auto& piece) {
       for (Index j = 0; j <= size(); ++j) std::copy_n(piece.rows.column(j), piece.rows.rows, &rows(piece.first, j));
       return true;
     });
     scale.resize(size());
     for (Index j = size(); j >= 0; --j) {
       Scalar length = norm_of(rows.rows, [&](Index i) { return rows(i, j); });
-      if (!std::isfinite(length)) return false;
+      if (!std::isfinite(length)) return problem.blame();
       if (j == size()) length = unit = length > 0 ? std::ldexp(Scalar(1), std::ilogb(length)) : 1;
       else scale[j] = length / unit;
       for (Index i = 0; length > 0 && i < rows.rows; ++i) rows(i, j) /= length;
     }
-    return true;
+    return problem.check_range(scale);
   }
 };
 

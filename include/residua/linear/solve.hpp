@@ -19,7 +19,7 @@ Fit<Scalar, N> solve_squares(Source<Scalar>& source, const Series& y, const Sett
   Fit<Scalar, N> fit;
   if constexpr (N == dynamic) {
     Reduced<Scalar, N> reduced(problem);
-    if (!problem.fault && (reduced.gather(problem.x) || problem.blame())) solve_wide(problem, reduced, fit);
+    if (!problem.fault && reduced.gather(problem)) solve_wide(problem, reduced, fit);
   }
   if (problem.fault) problem.conclude(fit);
   return fit;
@@ -29,7 +29,7 @@ Fit<Scalar, N> solve_squares(Source<Scalar>& source, const Series& y, const Sett
 template <class Scalar, int N>
 bool reduce(LinearProblem<Scalar, N>& problem, Reduced<Scalar, N>& reduced) {
   if (problem.fault) return false;
-  if (problem.is_wide()) return reduced.gather(problem.x) || problem.blame();
+  if (problem.is_wide()) return reduced.gather(problem);
   TallSolver<Scalar, N> solver(problem);
   if (!solver.factor() || !solver.reduce(reduced, true)) return false;
   problem.x = -problem.x;

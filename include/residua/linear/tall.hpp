@@ -31,7 +31,9 @@ class TallSolver {
       if (expand() && settle() && model_.rank == size()) return true;
       problem_.x.setZero();
     }
-    return (expand() || problem_.blame()) && (settle() || switch_to_qr());
+    if (!expand()) return problem_.blame();
+    if (squares_.unit() != 1 && !problem_.check_range(model_.quadratic.scale)) return false;
+    return settle() || switch_to_qr();
   }
 
   Fit<Scalar, N> solve() {
