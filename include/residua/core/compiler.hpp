@@ -31,7 +31,7 @@ constexpr bool has_fused_multiply_add = false;
 /// Unrolls the next loop, of at most 16 turns, at any level of optimisation.
 #define RESIDUA_UNROLL _Pragma("GCC unroll 16")
 /// Starts to fetch memory that will soon be read.
-#define RESIDUA_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define RESIDUA_PREFETCH(address) __builtin_prefetch(address)
 #else
 #define RESIDUA_KERNEL
 #define RESIDUA_OUTLINE

@@ -116,7 +116,7 @@ class MatrixSource final : public Source<Scalar> {
   }
 
  private:
-  static constexpr Index cached_entries = 1 << 16;  ///< a smaller matrix gains nothing from being fetched early
+  static constexpr Index cached_entries = 1 << 20;  ///< a smaller matrix gains nothing from being fetched early
 
   const Matrix& matrix_;
 };
