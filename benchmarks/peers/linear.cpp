@@ -53,20 +53,20 @@ VectorXd eigen_non_negative(const MatrixXd& a, const VectorXd& b) {
   const MatrixXd matrix = products(a).selfadjointView<Eigen::Lower>();
   const VectorXd right_side = a.transpose() * b;
   VectorXd x = VectorXd::Zero(a.cols());
-  std::vector<Eigen::Index> free;
-  free.reserve(static_cast<std::size_t>(a.cols()));
+  std::vector<Eigen::Index> freed;
+  const auto free = [&] { return Eigen::ArrayX<Eigen::Index>::Map(freed.data(), std::ssize(freed)); };
   for (Eigen::Index round = 0, best = 0; round < 3 * a.cols(); ++round) {
     VectorXd descent = right_side - matrix * x;
-    descent(free).setZero();
+    descent(free()).setZero();
     if (descent.maxCoeff(&best) <= 1e-12 * right_side.norm()) break;
-    free.push_back(best);
+    freed.push_back(best);
     for (double fraction = 0; fraction < 1;) {
-      const VectorXd now = x(free);
-      const VectorXd target = MatrixXd(matrix(free, free)).llt().solve(VectorXd(right_side(free)));
+      const VectorXd now = x(free());
+      const VectorXd target = MatrixXd(matrix(free(), free())).llt().solve(VectorXd(right_side(free())));
       const VectorXd reach = (target.array() < 0).select(now.array() / (now - target).array(), 2);
       fraction = std::min(reach.minCoeff(), 1.0);
-      x(free) = (reach.array() <= fraction).select(0, now + fraction * (target - now));
-      std::erase_if(free, [&](Eigen::Index j) { return x[j] <= 0; });
+      x(free()) = (reach.array() <= fraction).select(0, now + fraction * (target - now));
+      std::erase_if(freed, [&](Eigen::Index j) { return x[j] <= 0; });
     }
   }
   return x;
