@@ -21,13 +21,8 @@ constexpr bool has_fused_multiply_add = false;
 #define RESIDUA_OUTLINE [[gnu::noinline]]
 /// A function of its arguments alone, so that equal calls merge and invariant ones leave the loop.
 #define RESIDUA_CONSTANT [[gnu::const, gnu::noinline]]
-/// Whether a branch on the value is free. Clang counts even a branch that it will remove against inlining the user's
-/// helper functions. GCC inlines them regardless, but gives up on __builtin_constant_p before it knows the value.
-#ifdef __clang__
+/// Whether the optimiser knows the value.
 #define RESIDUA_KNOWN(value) __builtin_constant_p(value)
-#else
-#define RESIDUA_KNOWN(value) true
-#endif
 /// Unrolls the next loop, of at most 16 turns, at any level of optimisation.
 #define RESIDUA_UNROLL _Pragma("GCC unroll 16")
 /// Starts to fetch memory that will soon be read.

@@ -33,7 +33,8 @@ class Mask {
     }
   }
 
-  friend Mask operator!(Mask a) { return Mask(!a.flags); }
+  /// Not xsimd's own negation, which in version 8 takes an AVX register apart.
+  friend Mask operator!(Mask a) { return Mask(a.flags ^ Flags(true)); }
   friend Mask operator&(Mask a, Mask b) { return Mask(a.flags && b.flags); }
   friend Mask operator|(Mask a, Mask b) { return Mask(a.flags || b.flags); }
 
@@ -150,7 +151,7 @@ class Lanes {
     if constexpr (wide && has_fused_multiply_add) {
       const Lanes guess = a * inverse;
       const Lanes result = multiply_add(multiply_add(-guess, b, a), inverse, guess);
-      if (!any(isnan(result))) [[likely]]
+      if (all(result == result)) [[likely]]
         return result;
     }
     return a / b;

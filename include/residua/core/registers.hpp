@@ -47,7 +47,7 @@ struct Pair {
   friend Pair operator/(Pair a, Pair b)  { return {a.low / b.low, a.high / b.high}; }
   friend Pair operator&&(Pair a, Pair b) { return {a.low && b.low, a.high && b.high}; }
   friend Pair operator||(Pair a, Pair b) { return {a.low || b.low, a.high || b.high}; }
-  friend Pair operator!(Pair a)          { return {!a.low, !a.high}; }
+  friend Pair operator^(Pair a, Pair b)  { return {a.low ^ b.low, a.high ^ b.high}; }
   friend auto operator<(Pair a, Pair b)  { return detail::Pair{a.low < b.low, a.high < b.high}; }
   friend auto operator<=(Pair a, Pair b) { return detail::Pair{a.low <= b.low, a.high <= b.high}; }
   friend auto operator==(Pair a, Pair b) { return detail::Pair{a.low == b.low, a.high == b.high}; }

@@ -54,6 +54,14 @@ class Series {
 
   [[nodiscard]] Index size() const { return size_; }
 
+  /// The first number and every `step`-th after it.
+  [[nodiscard]] Series every(Index step) const {
+    Series result = *this;
+    result.size_ = (size_ + step - 1) / step;
+    result.stride_ = stride_ * step;
+    return result;
+  }
+
   /// `count` numbers from `first` on, as Scalars side by side: in place if they lie so, else converted into `scratch`.
   template <class Scalar>
   const Scalar* read(Index first, Index count, Scalar* scratch) const {

@@ -50,21 +50,27 @@ class Differences {
   /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time. True if it must be repeated.
   bool retune(Function function, const Scalar* p, Index rows, Index rows_at_once) {
     bool changed = false;
+    Scalar least_bend = infinity<Scalar>;
     error_ = noise_ = 0;
     for (Index j = 0; j < size_; ++j) {
       Column& column = columns_[j];
       if (!std::exchange(column.used, false) || lower_[j] == upper_[j]) continue;
       const Response<Scalar> seen = std::exchange(column.seen, {});
-      if (!std::exchange(column.just_tuned, false) && column.is_suspect(seen, central)) {
+      if (std::exchange(column.just_tuned, false)) {
+        column.tuned = seen;
+        column.tuned_central = central;
+      } else if (column.is_suspect(seen, central)) {
         const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
         column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true));
         column.just_tuned = changed = true;
       }
-      column.accepted = seen;
-      column.accepted_central = central;
-      if (seen.is_felt()) error_ = std::max(error_, column.error(seen, central));
+      if (!seen.is_felt()) continue;
+      error_ = std::max(error_, column.error(seen, central));
       noise_ = std::max(noise_, column.step.noise);
+      least_bend = std::min(least_bend, seen.bend);
     }
+    // Noise shows in every second difference. What shows only in some, or only did once, is curvature.
+    noise_ = std::min(noise_, least_bend);
     return changed;
   }
 
@@ -91,9 +97,9 @@ class Differences {
 
   struct Column {
     Step step;
-    Response<Scalar> seen;      ///< in this pass
-    Response<Scalar> accepted;  ///< in the last one, after a search if it was suspect
-    bool accepted_central = false;
+    Response<Scalar> seen;   ///< in this pass
+    Response<Scalar> tuned;  ///< in the first one after its last search
+    bool tuned_central = false;
     bool used = false;
     bool just_tuned = false;
 
@@ -102,10 +108,10 @@ class Differences {
       used = true;
     }
 
-    /// Whether the response is poor, and unlike the last one that was accepted.
+    /// Whether the response is poor, and unlike the best that a search could find.
     [[nodiscard]] bool is_suspect(const Response<Scalar>& now, bool is_central) const {
-      const bool known = accepted.size + accepted.change > 0 && accepted_central == is_central;
-      if (known && !accepted.is_felt()) return now.is_felt();
+      const bool known = tuned.size + tuned.change > 0 && tuned_central == is_central;
+      if (known && !tuned.is_felt()) return now.is_felt();
       if (!now.is_felt()) return true;
       const auto doubt = [&](const Response<Scalar>& r) {
         constexpr Scalar margin = 1 / epsilon_to<Scalar>(1, 5);
@@ -115,11 +121,14 @@ class Differences {
         const Scalar relative = r.change / r.size / Step::least_error;
         return std::max(relative, 1 / relative) / margin;
       };
-      return doubt(now) > (known ? std::max(Scalar(1), 8 * doubt(accepted)) : 1);
+      const bool is_alike = known && now.change < 8 * tuned.change && tuned.change < 8 * now.change;
+      return doubt(now) > (is_alike ? std::max(Scalar(1), 8 * doubt(tuned)) : 1) ||
+             (known && !is_alike && step.error > 64 * Step::least_error);
     }
 
     [[nodiscard]] Scalar error(const Response<Scalar>& now, bool is_central) const {
-      const Scalar noise = (now.rounding() + step.noise) / (now.change + now.bend);
+      const Scalar noise =
+          (now.rounding() + (is_central ? std::min(step.noise, now.bend) : step.noise)) / (now.change + now.bend);
       if (!is_central || step.is_long()) return std::max(noise, step.error);
       const Scalar bend = now.error() < Scalar(0.1) ? now.error() : 0;  // more is a kink or a stationary point
       return noise + bend * bend / 6;

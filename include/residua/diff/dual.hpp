@@ -26,6 +26,14 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
   Dual(Condition condition) : value(select(condition, Value(1), Value(0))) {}
   Dual(const Value& its_value, const Slopes& its_slopes) : value(its_value), slopes(its_slopes) {}
 
+  // Member by member: GCC copies a whole aggregate of this size through memory, which costs more than the model.
+  Dual(const Dual& other) : value(other.value), slopes(other.slopes) {}
+  Dual& operator=(const Dual& other) {
+    value = other.value;
+    slopes = other.slopes;
+    return *this;
+  }
+
   static Dual constant(const Value& its_value) { return {its_value, Slopes()}; }
   [[nodiscard]] bool is_constant() const { return slopes.is_zero(); }
 

@@ -19,6 +19,13 @@ class Partials {
     build(0, [](int) { return Value(0); });
   }
 
+  // Part by part, for the reason given in Dual.
+  Partials(const Partials& other) { *this = other; }
+  Partials& operator=(const Partials& other) {
+    build(other.mask_, [&](int j) { return other[j]; });
+    return *this;
+  }
+
   /// The derivatives of variable j itself, or of a constant if j is not one of the N.
   static Partials unit(Index j) {
     return Partials(j >= 0 && j < N ? 1U << j : 0U, [j](int k) { return Value(k == j ? 1 : 0); });

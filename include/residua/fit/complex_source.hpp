@@ -59,13 +59,19 @@ class ComplexReverseEvaluator {
   using V = Lane;
 
   ComplexReverseEvaluator(Model& model, const typename V::Scalar* p, Index size)
-      : part_{model, false}, evaluator_(part_, p, size), outputs_(size + 1) {}
+      : real_part_{model, false},
+        imaginary_part_{model, true},
+        real_(real_part_, p, size),
+        imaginary_(imaginary_part_, p, size),
+        outputs_(size + 1) {}
 
   void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) {
-    for (int k = 0; k < 2; ++k, to += outputs_ * stride) {
-      part_.is_imaginary = k == 1;
-      evaluator_.evaluate(x, to, stride);
-    }
+    for (int k = 0; k < 2; ++k) (k == 0 ? real_ : imaginary_).evaluate(x, to + k * outputs_ * stride, stride);
+  }
+
+  void finish() {
+    real_.finish();
+    imaginary_.finish();
   }
 
  private:
@@ -79,8 +85,10 @@ class ComplexReverseEvaluator {
     }
   };
 
-  Part part_;
-  ReverseEvaluator<Part, Data, V, PlainX, N> evaluator_;
+  Part real_part_;
+  Part imaginary_part_;
+  ReverseEvaluator<Part, Data, V, PlainX, N> real_;
+  ReverseEvaluator<Part, Data, V, PlainX, N> imaginary_;
   Index outputs_;
 };
 
@@ -98,9 +106,9 @@ class ComplexSource final : public Source<Scalar> {
   using Traits = CurveTraits<Model, Data, Scalar, N>;
   using V = typename Traits::V;
   static constexpr bool by_duals = !Traits::plain_p;
-  using Parameters = std::conditional_t<by_duals, Vector<typename Traits::Duals::T, N>, typename Traits::Plain>;
-  static constexpr bool by_tape =
-      by_duals && std::same_as<typename Traits::Duals, ReverseEvaluator<Model, Data, V, Traits::plain_x, N>>;
+  static constexpr bool by_tape = by_duals && Traits::by_tape;
+  using Parameters =
+      std::conditional_t<by_duals, Vector<Forward<V, by_tape || !by_duals ? 0 : N>, N>, typename Traits::Plain>;
   using Evaluator = std::conditional_t<by_tape, ComplexReverseEvaluator<Model, Data, V, Traits::plain_x, N>,
                                        ComplexEvaluator<Model, Data, V, Traits::plain_x, Parameters>>;
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "residua/fit/rehearsal.hpp"
 #include "residua/problem/curve_source.hpp"
 #include "residua/solvers/levenberg_marquardt.hpp"
 
@@ -37,13 +38,19 @@ template <class Model, class X, Numbers Y, Numbers Start, class... Options>
     const auto& solver = detail::option_or<detail::Role::solver>(options..., usual);
     using Solver = std::remove_cvref_t<decltype(solver)>;
     static_assert(std::same_as<typename Solver::Scalar, Scalar>, "Give the solver the scalar type of the start.");
-    const auto data = detail::predictors_of(x);
-    const detail::Series observed(y);
+    using Data = decltype(detail::predictors_of(x));
+    const auto solve = [&](const Data& data, const detail::Series& observed, const Vector<Scalar, size>& from,
+                           const detail::Settings<Scalar>& settings) {
+      detail::CurveSource<std::remove_reference_t<Model>, Data, Scalar, size, Solver::order == detail::Order::newton>
+          source(model, data, settings.omit_missing);
+      return detail::run<detail::Squares<Scalar>>(solver, source, &observed, from, settings);
+    };
+    const Data data = detail::predictors_of(x);
     const detail::Settings<Scalar> settings(options...);
-    detail::CurveSource<std::remove_reference_t<Model>, std::remove_const_t<decltype(data)>, Scalar, size,
-                        Solver::order == detail::Order::newton>
-        source(model, data, settings.omit_missing);
-    return detail::run<detail::Squares<Scalar>>(solver, source, &observed, detail::to_vector<Scalar>(start), settings);
+    // A solver that the caller names takes exactly its own steps.
+    if constexpr (detail::count_of < detail::Role::solver, Options... >> 0)
+      return solve(data, detail::Series(y), detail::to_vector<Scalar>(start), settings);
+    else return detail::solve_rehearsed(solve, data, detail::Series(y), detail::to_vector<Scalar>(start), settings);
   } else {
     return Fit<Scalar, size>();
   }

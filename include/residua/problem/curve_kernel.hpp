@@ -3,7 +3,7 @@
 // The loop that runs a curve's model, a register of observations at a time.
 //
 // An *evaluator* is built from the model and p. It has a lane type V, and `evaluate(x, to, stride)` writes a register
-// of each of its outputs, `stride` apart, with the model's value last.
+// of each of its outputs, `stride` apart, with the model's value last. One that puts some of that off has `finish()`.
 
 #include <array>
 #include <bit>
@@ -56,7 +56,7 @@ class ForwardEvaluator {
   }
 
   void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
-    const T result = as_number<T>(model_(make_point<std::conditional_t<PlainX, typename V::Scalar, T>, Data>(x), p_));
+    const T result = as_number<T>(model_(as_argument(make_point<std::conditional_t<PlainX, typename V::Scalar, T>, Data>(x)), p_));
     RESIDUA_UNROLL
     for (int j = 0; j < N; ++j) result.slopes[j].store(to + j * stride);
     result.value.store(to + N * stride);
@@ -72,7 +72,8 @@ template <class Model, class Data, class Lane, bool PlainX, int N>
 class ReverseEvaluator {
  public:
   using V = Lane;
-  using T = Dual<V, typename Tape<V>::Partials>;
+  using Recording = Tape<V, std::max<int>(512 / sizeof(V), 1)>;
+  using T = Dual<V, typename Recording::Partials>;
 
   ReverseEvaluator(Model& model, const typename V::Scalar* p, Index size) : model_(model), tape_(size) {
     p_.resize(size);
@@ -81,14 +82,16 @@ class ReverseEvaluator {
 
   void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) {
     using X = std::conditional_t<PlainX, typename V::Scalar, T>;
-    const T result = as_number<T>(model_(make_point<X, Data>(x), std::as_const(p_)));
-    tape_.unwind(result.slopes, [&](Index j, V slope) { slope.store(to + j * stride); });
+    const T result = as_number<T>(model_(as_argument(make_point<X, Data>(x)), std::as_const(p_)));
     result.value.store(to + p_.size() * stride);
+    tape_.close(result.slopes, to, stride);
   }
+
+  void finish() { tape_.flush(); }
 
  private:
   Model& model_;
-  Tape<V> tape_;
+  Recording tape_;
   Vector<T, N> p_;
 };
 
@@ -105,17 +108,17 @@ class ValueEvaluator {
 
   void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
     if constexpr (OfJacobian) {
-      const auto result = model_.jacobian(make_point<X, Data>(x), p_);
+      const auto result = model_.jacobian(as_argument(make_point<X, Data>(x)), p_);
       const auto& row = *unless_failed(result);
       for (Index j = 0; j < std::min(p_.size(), length_of(row)); ++j)
         lanes_in<V>(entry_of(row, j)).store(to + j * stride);
     } else {
-      lanes_in<V>(as_number<T>(model_(make_point<X, Data>(x), p_))).store(to);
+      lanes_in<V>(as_number<T>(model_(as_argument(make_point<X, Data>(x)), p_))).store(to);
     }
   }
 
   [[nodiscard]] Index jacobian_length(const std::array<V, Data::count>& x) const {
-    return length_of(model_.jacobian(make_point<X, Data>(x), p_));
+    return length_of(model_.jacobian(as_argument(make_point<X, Data>(x)), p_));
   }
 
  private:
@@ -150,6 +153,7 @@ RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::a
     if (V::width > 1 && stray_lanes != 0) [[unlikely]]
       strays.note(i, out.rows);
   }
+  if constexpr (requires { evaluator.finish(); }) evaluator.finish();
 }
 
 /// Gathers the strays side by side and runs them again. Lane 0 is always right, so each round leaves fewer.

@@ -59,8 +59,10 @@ struct CurveTraits {
       ValueEvaluator<Model, Data, Wide<Scalar>, Forward<Wide<Scalar>, 0>, Vector<Forward<Wide<Scalar>, 0>, N>, true>>;
 
   /// A forward pass costs in proportion to the parameters, and a tape costs the same for any number.
-  using Duals = std::conditional_t<N != dynamic && N <= 16, ForwardEvaluator<Model, Data, V, plain_x, N>,
-                                   ReverseEvaluator<Model, Data, V, plain_x, N>>;
+  static constexpr bool by_tape = N == dynamic || N > 16;
+  using Duals = std::conditional_t<
+      by_tape, ReverseEvaluator<Model, Data, std::conditional_t<plain_x, V, Wider<Scalar, 2>>, plain_x, N>,
+      ForwardEvaluator<Model, Data, std::conditional_t<plain_x, V, Wider<Scalar, N <= 8 ? 2 : 1>>, plain_x, N>>;
 
   static constexpr Derivatives derivatives = supplies_jacobian() ? Derivatives::supplied
                                              : plain_p           ? Derivatives::finite_differences

@@ -56,7 +56,7 @@ class FunctorSource final : public Source<Scalar> {
   Cause open(const Scalar* p, Index size) override {
     if (const Cause cause = check_parameter_count<Plain>(size)) return cause;
     size_ = size;
-    const auto result = functor_(copy_parameters<Parameters>(p, size));
+    const auto result = values_at(p);
     const auto* residuals = unless_failed(result);
     if (residuals == nullptr) return {"the functor fails at the start"};
     static_assert(!IsObjective || !Indexed<std::remove_cvref_t<decltype(*residuals)>>,
@@ -75,7 +75,7 @@ class FunctorSource final : public Source<Scalar> {
       else if constexpr (has_jacobian) copy_jacobian(functor_.jacobian(copy_parameters<Plain>(p, size_)), block);
       else if constexpr (has_gradient) copy_gradient(functor_.gradient(copy_parameters<Plain>(p, size_)), block);
     }
-    if (!std::equal(p, p + size_, last_.data())) remember(p, functor_(copy_parameters<Parameters>(p, size_)));
+    if (!std::equal(p, p + size_, last_.data())) remember(p, values_at(p));
     std::copy_n(last_.data() + size_, block.rows, block.last_column());
   }
 
@@ -103,6 +103,13 @@ class FunctorSource final : public Source<Scalar> {
   /// Derivatives carried by one evaluation.
   static constexpr int chunk = N != dynamic && N <= 16 ? N : 8;
 
+  auto values_at(const Scalar* p) {
+    const auto parameters = copy_parameters<Parameters>(p, size_);
+    static_assert(!std::is_void_v<decltype(functor_(parameters))>,
+                  "The functor returns nothing: return the residuals, as in `return std::array{...};`.");
+    return functor_(parameters);
+  }
+
   /// Calls `take(i, residual)` for each residual. False if the evaluation failed or broke the rules.
   template <class T, class Result, class Take>
   bool each_entry(const Result& result, Take take) {
@@ -112,6 +119,8 @@ class FunctorSource final : public Source<Scalar> {
       this->fault = {"the functor's length changed from # to # between calls", this->rows, length_of(*residuals)};
       return false;
     }
+    static_assert(std::is_constructible_v<T, decltype(entry_of(*residuals, 0))>,
+                  "Return the residuals as a std::array, a std::vector or an Eigen vector of numbers.");
     for (Index i = 0; i < this->rows; ++i) take(i, static_cast<T>(entry_of(*residuals, i)));
     return true;
   }
@@ -142,13 +151,13 @@ class FunctorSource final : public Source<Scalar> {
   }
 
   void fill_from_tape(const Scalar* p, Block<Scalar> block) {
-    using T = Dual<Narrow<Scalar>, typename Tape<Narrow<Scalar>>::Partials>;
-    Tape<Narrow<Scalar>> tape(size_);
+    using T = Dual<Narrow<Scalar>, typename Tape<Narrow<Scalar>, 1>::Partials>;
+    Tape<Narrow<Scalar>, 1> tape(size_);
     Vector<T, N> seeded;
     seeded.resize(size_);
     for (Index j = 0; j < size_; ++j) seeded[j] = {p[j], tape.variable(j)};
     const auto store = [&](Index, const T& value) {
-      tape.unwind(value.slopes, [&](Index j, Narrow<Scalar> slope) { block(0, j) = slope[0]; });
+      tape.close(value.slopes, block.data, block.stride);
       block(0, size_) = value.value[0];
     };
     if (!each_entry<T>(functor_(std::as_const(seeded)), store)) block.fill(not_a_number<Scalar>);

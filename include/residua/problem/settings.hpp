@@ -44,6 +44,9 @@ const auto& option_or(const First& first, const Rest&... rest) {
   else return option_or<Wanted>(rest...);
 }
 
+/// Where a solve stands in a fit that is first rehearsed on part of its data.
+enum class Stage { only, rehearsal, rehearsed };
+
 /// A call's options as run-time values, so that no solver is compiled again for them. It views the options.
 template <class Scalar>
 struct Settings {
@@ -71,6 +74,7 @@ struct Settings {
   FunctionRef<bool(const Iteration<Scalar>&)> callback;
   int threads = 1;
   bool omit_missing = false;
+  Stage stage = Stage::only;
 
   /// What is wrong with the options for a problem of `size` parameters, bounds and noise apart.
   [[nodiscard]] Cause fault(Index size) const {

@@ -30,7 +30,10 @@ class Squares {
   bool uses_qr = false;   ///< factor the rows rather than form J'J
   bool keeps_qr = false;  ///< even where the pivots suggest that J'J would do
 
-  void begin(const Scalar* p) { scale_.begin(p); }
+  void begin(const Scalar* p) {
+    if (stream.settings.stage == Stage::rehearsed) stream.loss_mode = LossMode::near;
+    scale_.begin(p);
+  }
 
   /// A streamed source gives its derivatives in the same pass, since most points that are tried are accepted.
   Scalar cost(const Scalar* p, Order order) {

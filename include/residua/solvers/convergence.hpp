@@ -116,11 +116,17 @@ class Convergence {
       return gap <= 2 * model_.residual_noise() ||
              gap <= std::min(jacobian_noise(), epsilon_to<Scalar>(1, 3)) * residual;
     }
-    // The gap shrinks by a steady factor, so one more step, already known, would reach the tolerance.
-    const bool is_close = gap <= std::min(256 * tolerance_, Scalar(1e-3)) * residual && std::isfinite(last_gap);
-    wants_polish_ = model_.order == Order::gauss_newton && is_close && gap / last_gap * gap <= tolerance_ * residual;
+    // The gap shrinks by a steady factor, so one more step, already known, would reach the tolerance. After a rehearsal
+    // the factor is still falling, and a small one also shows that J changes too little to alter the covariance.
+    const Scalar rate = std::isfinite(last_gap) ? gap / last_gap : 1;
+    const bool is_quick = model_.problem.stream.settings.stage == Stage::rehearsed && rate <= Scalar(0.005);
+    const bool is_close = gap <= std::min((is_quick ? 16384 : 256) * tolerance_, Scalar(1e-3)) * residual;
+    wants_polish_ =
+        model_.order == Order::gauss_newton && is_close && rate * gap <= (is_quick ? 32 : 1) * tolerance_ * residual;
     // Undetermined directions must be measured at the final point itself, to tell which combinations are determined.
     wants_polish_ = wants_polish_ && model_.first.rank + model_.first.held.count() == model_.x.size();
+    // Where the model hardly answers to a parameter, a step that changes nothing to first order may be a long one.
+    wants_polish_ = wants_polish_ && is_negligible(model_.first.step, Scalar(0.03), Scalar(0.03));
     return wants_polish_;
   }
 

@@ -59,10 +59,29 @@ Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit) {
   }
 }
 
+/// Whether a start from a rehearsal is beside the minimum: one undamped step must remove nine tenths of the gap. That
+/// fails where the thinned data left a parameter loose enough to be led astray by their noise.
+template <class Model>
+bool confirms_rehearsal(Walk<Model>& walk) {
+  Model& model = walk.model;
+  const auto gap = model.first.gap;
+  if (model.first.rank + model.first.held.count() < model.x.size()) return false;
+  if (walk.convergence.judge()) return true;
+  ++walk.iterations;
+  const bool has_moved =
+      model.try_step(model.first.feasible_step(model.x, model.box)).cost_change < 0 && model.accept();
+  return has_moved && (model.first.gap <= gap / 10 || walk.convergence.is_within_noise());
+}
+
 /// Runs a method from the start, and where it fails and has a second way, once more. The lower cost wins.
 template <class Method, class Model, class Outcome>
 Status attempt(const Method& method, Walk<Model>& walk, Outcome& fit) {
   Model& model = walk.model;
+  const Stage stage = model.problem.stream.settings.stage;
+  if constexpr (Method::order == Order::gauss_newton) {
+    if (stage == Stage::rehearsal) return method.descend(walk).value_or(Status::stalled);
+    if (stage == Stage::rehearsed) return confirms_rehearsal(walk) ? walk_to_end(method, walk, fit) : Status::stalled;
+  }
   if (!walk.report()) return Status::stopped;
   if (method.tries_again() && !model.problem.stream.settings.stopping.max_iterations)
     walk.kept_back = Method::default_iterations / 2;
@@ -115,6 +134,9 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
     fit.refuse(source.fault ? source.fault : fault, start.size());
     return fit;
   }
+
+  fit.parameters = model.x;
+  if (settings.stage == Stage::rehearsal || (settings.stage == Stage::rehearsed && !fit.converged())) return fit;
 
   const bool is_uphill = !(model.cost <= model.best_cost + 4 * model.cost_noise());
   // Far uphill, rounding can swallow any step, so a least-squares walk that ends above its start has not converged.
