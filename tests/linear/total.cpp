@@ -18,16 +18,16 @@ TEST_CASE("With an exact column of ones, total least squares gives the orthogona
   const VectorXd dx = x.array() - x.mean();
   const VectorXd dy = y.array() - y.mean();
   const double slope = std::tan(std::atan2(2 * dx.dot(dy), dx.squaredNorm() - dy.squaredNorm()) / 2);
-  CHECK(distance(fit.parameters, vector({y.mean() - slope * x.mean(), slope})) < 1e-12);
+  const VectorXd line = vector({y.mean() - slope * x.mean(), slope});
+  CHECK(distance(fit.parameters, line) < 1e-12);
 
-  const auto distances = [](const auto& point, const auto& p) {
-    return (p[0] + p[1] * point[0] - point[1]) / sqrt(1 + p[1] * p[1]);
-  };
-  Eigen::MatrixX2d points(t.size(), 2);
-  points << x, y;
-  const auto expected = curve_fit(distances, points, VectorXd::Zero(t.size()), vector({1, 2}), Sigma{0.05});
-  CHECK(fit.chi_square == Approx(expected.chi_square));
-  CHECK(distance(fit.covariance(), expected.covariance()) < 1e-6);
+  // The distances (A p - y) / sqrt(1 + slope^2) over sigma, and their derivatives by hand.
+  const double stretch = 1 + slope * slope;
+  const VectorXd distances = (times(a, line) - y) / std::sqrt(stretch) / 0.05;
+  MatrixXd jacobian = a / std::sqrt(stretch) / 0.05;
+  jacobian.col(1) -= distances * (slope / stretch);
+  CHECK(fit.chi_square == Approx(distances.squaredNorm()));
+  CHECK(distance(fit.covariance(), inverse(cross(jacobian, jacobian))) < 1e-11);
   CHECK(distance(total_least_squares(a, y, ExactColumns{2}).parameters, solution(a, y)) < 1e-12);
 }
 

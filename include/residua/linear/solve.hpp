@@ -61,7 +61,7 @@ Fit<Scalar, N> solve_iteratively(const Method& method, Source<Scalar>& source, c
   const auto run_from = [&](const Vector<Scalar, N>& p) {
     return run<Squares<Scalar>>(method, source, &y, p, settings);
   };
-  const Fit<Scalar, N> first = solve_squares(source, y, plain, start);
+  Fit<Scalar, N> first = solve_squares(source, y, plain, start);
   if (first.status == Status::invalid_input) return first;
   Fit<Scalar, N> fit = run_from(first.parameters);
   if (!is_poisson || fit.status != Status::invalid_input) return fit;
