@@ -21,8 +21,11 @@ concept Numbers = (EigenNumbers<T> && bool{std::remove_cvref_t<T>::IsVectorAtCom
 
 namespace detail {
 
+/// Eigen 3.4 sets the flag for `v(seq(...))` too, which has no address to give.
 template <class T>
-concept InMemory = EigenDense<T> &&(std::remove_cvref_t<T>::Flags& Eigen::DirectAccessBit) != 0;
+concept InMemory = EigenDense<T> &&(std::remove_cvref_t<T>::Flags& Eigen::DirectAccessBit) != 0 && requires(T& dense) {
+  dense.data();
+};
 
 template <class T>
 inline constexpr bool is_eigen_map = false;
@@ -59,6 +62,16 @@ class Series {
     Series result = *this;
     result.size_ = (size_ + step - 1) / step;
     result.stride_ = stride_ * step;
+    return result;
+  }
+
+  /// A view of as many numbers that lie `bytes` further on, as the next column of a matrix does.
+  [[nodiscard]] Series shifted(Index bytes) const {
+    Series result;
+    result.first_ = first_ + bytes;
+    result.size_ = size_;
+    result.stride_ = stride_;
+    result.readers_ = readers_;
     return result;
   }
 

@@ -53,12 +53,15 @@ consteval Scalar epsilon_to(int numerator, int denominator) {
   return result;
 }
 
+template <class Scalar>
+inline constexpr Scalar least_safe_squares = std::numeric_limits<Scalar>::min() / (epsilon<Scalar> * epsilon<Scalar>);
+template <class Scalar>
+inline constexpr Scalar most_safe_squares = std::numeric_limits<Scalar>::max() * (epsilon<Scalar> * epsilon<Scalar>);
+
 /// Whether a sum of squares is far enough from overflow and underflow to have all its digits. False for 0 and NaN.
 template <class Scalar>
 constexpr bool in_safe_range(Scalar squares) {
-  constexpr Scalar margin = epsilon<Scalar> * epsilon<Scalar>;
-  return squares >= std::numeric_limits<Scalar>::min() / margin &&
-         squares <= std::numeric_limits<Scalar>::max() * margin;
+  return squares >= least_safe_squares<Scalar> && squares <= most_safe_squares<Scalar>;
 }
 
 /// The Euclidean norm of entry(0), ..., entry(size - 1), also where their squares overflow or underflow.

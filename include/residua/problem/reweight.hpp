@@ -54,25 +54,38 @@ enum class LossMode {
   measure,  ///< leave the rows as they are, and sum up what error bars need
 };
 
-/// Turns model values f into Fisher-scoring rows for the counts y: the cost of a row is f - y - y log(f / y).
-template <class Scalar, class V = Wide<Scalar>>
-RESIDUA_KERNEL void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Scalar* misfits, Tally<Scalar>& tally) {
-  // The information 1 / f of an empty bin has no limit as f goes to 0, although its cost is only f.
-  constexpr auto least_mean = Scalar(1e-6);
-  V total = 0;
-  for (Index i = 0; i < rows.count; i += V::width) {
-    const V f = V::load(rows.residuals + i, rows.count - i);
-    const V y = V::load(counts + i, rows.count - i);
-    const auto kept = V::load(rows.factors + i, rows.count - i) != 0;
+/// The Fisher-scoring row of a count y with mean f, whose cost is f - y - y log(f / y).
+template <class V>
+struct CountTerms {
+  CountTerms(V f, V y) : is_low(f < y) {
+    // The information 1 / f of an empty bin has no limit as f goes to 0, although its cost is only f.
+    constexpr auto least_mean = typename V::Scalar(1e-6);
     const auto empty = y == 0;
     const V ratio = select(empty, 1, f / y);
-    const V cost = select(empty, select(f < 0, not_a_number<Scalar>, f), y * ((ratio - 1) - log(ratio)));
+    cost = select(empty, select(f < 0, not_a_number<float>, f), y * ((ratio - 1) - log(ratio)));
     const V deviation = sqrt(select(empty, max(f, least_mean), f));
-    const V factor = 1 / deviation;
-    select(kept, factor, 0).store(rows.factors + i);
-    select(kept, select(empty, deviation + 0 * cost, (f - y) * factor), 0).store(rows.residuals + i);
-    if (misfits != nullptr) select(kept, select(f < y, -1, V(1)) * sqrt(2 * abs(cost)), 0).store(misfits + i);
-    total += select(kept & V::first(rows.count - i), cost, 0);
+    factor = 1 / deviation;
+    residual = select(empty, deviation + 0 * cost, (f - y) * factor);
+  }
+
+  /// The deviance residual.
+  [[nodiscard]] V misfit() const { return select(is_low, -1, V(1)) * sqrt(2 * abs(cost)); }
+
+  typename V::Condition is_low;
+  V cost, factor, residual;
+};
+
+/// Turns model values into Fisher-scoring rows for the counts.
+template <class Scalar, class V = Wide<Scalar>>
+RESIDUA_KERNEL void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Scalar* misfits, Tally<Scalar>& tally) {
+  V total = 0;
+  for (Index i = 0; i < rows.count; i += V::width) {
+    const CountTerms<V> terms(V::load(rows.residuals + i, rows.count - i), V::load(counts + i, rows.count - i));
+    const auto kept = V::load(rows.factors + i, rows.count - i) != 0;
+    select(kept, terms.factor, 0).store(rows.factors + i);
+    select(kept, terms.residual, 0).store(rows.residuals + i);
+    if (misfits != nullptr) select(kept, terms.misfit(), 0).store(misfits + i);
+    total += select(kept & V::first(rows.count - i), terms.cost, 0);
   }
   tally.deviance += sum(total);
 }

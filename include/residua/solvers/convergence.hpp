@@ -15,6 +15,17 @@ namespace residua::detail {
 template <class Scalar>
 inline constexpr Scalar default_tolerance = std::min(2 * epsilon_to<Scalar>(1, 2), Scalar(2e-5));
 
+/// Whether the gap |J d| is small and shrinks at such a `rate` that one more step, already known, would bring it within
+/// `slack` tolerances. Branch-free, so that it serves lanes too.
+template <class V, class Scalar>
+auto is_one_step_away(V gap, V rate, V residual, Scalar tolerance, Scalar reach = 256, Scalar slack = 1) {
+  return (gap <= std::min(reach * tolerance, Scalar(1e-3)) * residual) & (rate * gap <= slack * tolerance * residual);
+}
+
+/// The most of itself by which a parameter may change in a step that is not evaluated.
+template <class Scalar>
+inline constexpr auto longest_polish = Scalar(0.03);
+
 /// Decides at each point whether a solve is over. It judges the undamped step, never one that damping made small, and
 /// no test depends on the units of a parameter or of the residuals.
 template <class Model>
@@ -120,13 +131,13 @@ class Convergence {
     // the factor is still falling, and a small one also shows that J changes too little to alter the covariance.
     const Scalar rate = std::isfinite(last_gap) ? gap / last_gap : 1;
     const bool is_quick = model_.problem.stream.settings.stage == Stage::rehearsed && rate <= Scalar(0.005);
-    const bool is_close = gap <= std::min((is_quick ? 16384 : 256) * tolerance_, Scalar(1e-3)) * residual;
-    wants_polish_ =
-        model_.order == Order::gauss_newton && is_close && rate * gap <= (is_quick ? 32 : 1) * tolerance_ * residual;
+    const bool is_close = is_quick ? is_one_step_away(gap, rate, residual, tolerance_, Scalar(16384), Scalar(32))
+                                   : is_one_step_away(gap, rate, residual, tolerance_);
+    wants_polish_ = model_.order == Order::gauss_newton && is_close;
     // Undetermined directions must be measured at the final point itself, to tell which combinations are determined.
     wants_polish_ = wants_polish_ && model_.first.rank + model_.first.held.count() == model_.x.size();
     // Where the model hardly answers to a parameter, a step that changes nothing to first order may be a long one.
-    wants_polish_ = wants_polish_ && is_negligible(model_.first.step, Scalar(0.03), Scalar(0.03));
+    wants_polish_ = wants_polish_ && is_negligible(model_.first.step, longest_polish<Scalar>, longest_polish<Scalar>);
     return wants_polish_;
   }
 

@@ -16,7 +16,7 @@ Scalar robust_deviation(const Tally<Scalar>& tally, const Fit<Scalar, N>& fit) {
   const Scalar curvature = tally.curvature / count;
   if (!(curvature > 0)) return not_a_number<Scalar>;
   const Scalar spread = tally.curvature_squares / count / (curvature * curvature) - 1;
-  const Scalar correction = 1 + static_cast<Scalar>(fit.rank()) / count * spread;
+  const Scalar correction = 1 + static_cast<Scalar>(fit.observations - fit.degrees_of_freedom) / count * spread;
   Scalar pull =
       fit.degrees_of_freedom > 0 ? tally.pull / static_cast<Scalar>(fit.degrees_of_freedom) : not_a_number<Scalar>;
   if (!fit.errors_are_scaled() && tally.unit_pull > 0) pull = tally.unit_pull / count / fit.loss_scale / fit.loss_scale;
