@@ -14,11 +14,18 @@ consteval int static_size() {
   if constexpr (EigenDense<T>) return T::SizeAtCompileTime;
   else if constexpr (std::is_bounded_array_v<T>) return static_cast<int>(std::extent_v<T>);
   else if constexpr (requires { std::tuple_size<T>::value; }) return static_cast<int>(std::tuple_size_v<T>);
+  else if constexpr (requires { requires T::extent != std::dynamic_extent; }) return static_cast<int>(T::extent);
   else return dynamic;
 }
 
 template <class List>
-using Element = std::remove_cvref_t<decltype(std::declval<const List&>()[0])>;
+auto first_element(const List& list) {
+  if constexpr (EigenDense<List>) return typename List::Scalar();
+  else return std::ranges::range_value_t<const List>(*std::ranges::begin(list));
+}
+
+template <class List>
+using Element = decltype(first_element(std::declval<const List&>()));
 
 /// The type that a solve from this start computes in. Whole numbers mean double.
 template <class Start>

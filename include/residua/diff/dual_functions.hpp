@@ -70,6 +70,7 @@ class DualFunctions {
   friend T max(const T& a, const T& b)  { return select(a < b, b, a); }
   friend T fmin(const T& a, const T& b) { return select((b < a) | isnan(a), b, a); }
   friend T fmax(const T& a, const T& b) { return select((a < b) | isnan(a), b, a); }
+  friend T fdim(const T& a, const T& b) { return select(a <= b, T(0), a - b); }
   friend T clamp(const T& a, const T& low, const T& high) { return min(max(a, low), high); }
   friend T copysign(const T& a, const T& b) { return abs(a) * T::constant(copysign(V(1), b.value)); }
   friend T fma(const T& a, const T& b, const T& c) { return a * b + c; }

@@ -102,4 +102,15 @@ template <class Model, Abscissae X, Numbers Parameters>
   return detail::check_source<Scalar>(source, detail::to_vector<Scalar>(p));
 }
 
+/// Both with braced parameters.
+template <class F, std::size_t Size>
+[[nodiscard]] JacobianCheck check_jacobian(F&& functor, const double (&p)[Size]) {
+  return check_jacobian(functor, detail::to_vector<double>(p));
+}
+
+template <class Model, Abscissae X, std::size_t Size>
+[[nodiscard]] JacobianCheck check_jacobian(Model&& model, const X& x, const double (&p)[Size]) {
+  return check_jacobian(model, x, detail::to_vector<double>(p));
+}
+
 }  // namespace residua

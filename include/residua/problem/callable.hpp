@@ -79,6 +79,12 @@ Parameters copy_parameters(const Scalar* p, Index size) {
   return result;
 }
 
+/// A temporary argument as a constant, which `auto&` accepts too.
+template <class T>
+const T& as_argument(const T& value) {
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
+
 template <class T>
 inline constexpr bool is_optional = false;
 template <class T>
