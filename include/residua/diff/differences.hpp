@@ -56,7 +56,7 @@ class Differences {
       Column& column = columns_[j];
       if (!std::exchange(column.used, false) || lower_[j] == upper_[j]) continue;
       const Response<Scalar> seen = std::exchange(column.seen, {});
-      if (std::exchange(column.just_tuned, false)) {
+      if (column.just_tuned) {
         column.tuned = seen;
         column.tuned_central = central;
       } else if (column.is_suspect(seen, central)) {
@@ -71,6 +71,8 @@ class Differences {
     }
     // Noise shows in every second difference. What shows only in some, or only did once, is curvature.
     noise_ = std::min(noise_, least_bend);
+    // Each column is searched once at a point at most, or two that no step suits would take turns for ever.
+    for (Index j = 0; !changed && j < size_; ++j) columns_[j].just_tuned = false;
     return changed;
   }
 
