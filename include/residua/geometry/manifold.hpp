@@ -21,6 +21,7 @@ namespace residua {
 ///     load(numbers)         the Rebind<T> that `stored` numbers of type T hold
 ///     store(point, numbers) the reverse, for Scalar
 ///     retract(point, step)  the Rebind<T> that a step leads to: the point itself for a step of zero, and smooth there
+///     perturb(point, step)  optional: a cheaper retract that is right to first order in the step
 ///     normalise(point)      optional: puts a start exactly on the manifold, or returns the Cause for refusing it
 template <class Point>
 struct Manifold {};
@@ -31,6 +32,13 @@ concept OnManifold = std::floating_point<typename Manifold<Point>::Scalar> &&(Ma
 
 namespace detail {
 
+template <OnManifold Point>
+auto numbers_of(const Point& point) {
+  std::array<typename Manifold<Point>::Scalar, Manifold<Point>::stored> numbers;
+  Manifold<Point>::store(point, numbers.data());
+  return numbers;
+}
+
 template <class Point>
 concept Normalises = requires(Point& point) {
   Manifold<Point>::normalise(point);
@@ -40,6 +48,19 @@ template <OnManifold Point>
 Cause normalise(Point& point) {
   if constexpr (Normalises<Point>) return Manifold<Point>::normalise(point);
   else return {};
+}
+
+template <class Point, class T>
+concept Perturbs = requires(typename Manifold<Point>::template Rebind<T> point,
+                            Vector<T, Manifold<Point>::dimension> step) {
+  Manifold<Point>::template perturb<T>(point, step);
+};
+
+/// The point with its first derivatives, for a step of dual numbers whose values are zero.
+template <OnManifold Point, class T, class M = Manifold<Point>>
+auto perturb(const typename M::template Rebind<T>& point, const Vector<T, M::dimension>& step) {
+  if constexpr (Perturbs<Point, T>) return M::template perturb<T>(point, step);
+  else return M::template retract<T>(point, step);
 }
 
 /// Scales a vector of any size but zero to unit length.
@@ -76,10 +97,14 @@ struct Manifold<Scalar> : detail::ManifoldSizes<Scalar, 1, 1> {
   using Rebind = T;
 
   template <class T>
-  static T load(const T* numbers) { return *numbers; }
+  static T load(const T* numbers) {
+    return *numbers;
+  }
   static void store(Scalar point, Scalar* numbers) { *numbers = point; }
   template <class T>
-  static T retract(const T& point, const Vector<T, 1>& step) { return point + step[0]; }
+  static T retract(const T& point, const Vector<T, 1>& step) {
+    return point + step[0];
+  }
 };
 
 template <std::floating_point Scalar, int N>
@@ -88,7 +113,9 @@ requires(N > 0) struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldS
   using Rebind = Vector<T, N>;
 
   template <class T>
-  static Rebind<T> load(const T* numbers) { return detail::load_vector<T, N>(numbers); }
+  static Rebind<T> load(const T* numbers) {
+    return detail::load_vector<T, N>(numbers);
+  }
   static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.data(), N, numbers); }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, N>& step) {
@@ -99,18 +126,25 @@ requires(N > 0) struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldS
   }
 };
 
-/// A step is an angle. The result's angle is between -pi and pi.
+/// A step is added to the angle.
 template <std::floating_point Scalar>
 struct Manifold<Eigen::Rotation2D<Scalar>> : detail::ManifoldSizes<Scalar, 1, 1> {
   template <class T>
   using Rebind = Eigen::Rotation2D<T>;
 
   template <class T>
-  static Rebind<T> load(const T* numbers) { return Rebind<T>(*numbers); }
+  static Rebind<T> load(const T* numbers) {
+    return Rebind<T>(*numbers);
+  }
   static void store(const Rebind<Scalar>& point, Scalar* numbers) { *numbers = point.angle(); }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, 1>& step) {
-    return Rebind<T>(wrap_angle(point.angle() + step[0]));
+    return Rebind<T>(point.angle() + step[0]);
+  }
+
+  static Cause normalise(Rebind<Scalar>& point) {
+    point.angle() = wrap_angle(point.angle());
+    return {};
   }
 };
 
@@ -121,10 +155,18 @@ struct Manifold<Eigen::Quaternion<Scalar>> : detail::ManifoldSizes<Scalar, 3, 4>
   using Rebind = Eigen::Quaternion<T>;
 
   template <class T>
-  static Rebind<T> load(const T* numbers) { return {numbers[3], numbers[0], numbers[1], numbers[2]}; }
+  static Rebind<T> load(const T* numbers) {
+    return {numbers[3], numbers[0], numbers[1], numbers[2]};
+  }
   static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.coeffs().data(), 4, numbers); }
   template <class T>
-  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, 3>& step) { return point * exp_rotation(step); }
+  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, 3>& step) {
+    return point * exp_rotation(step);
+  }
+  template <class T>
+  static Rebind<T> perturb(const Rebind<T>& point, const Vector<T, 3>& step) {
+    return point * Rebind<T>(T(1), step[0] / 2, step[1] / 2, step[2] / 2);
+  }
 
   static Cause normalise(Rebind<Scalar>& point) {
     return detail::make_unit(point.coeffs()) ? Cause() : Cause("a quaternion of zero is no rotation");
@@ -167,6 +209,20 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
     return result;
   }
 
+  /// Each row r of the rotation becomes r + r x w, so that its derivatives are its own entries.
+  template <class T>
+  requires(D == 3) static Rebind<T> perturb(const Rebind<T>& pose, const Vector<T, 6>& step) {
+    Rebind<T> result;
+    RESIDUA_UNROLL
+    for (int k = 0; k < 9; ++k) {
+      const int i = k % 3, next = (k / 3 + 1) % 3, last = (k / 3 + 2) % 3;
+      result(i, k / 3) = pose(i, k / 3) + (pose(i, next) * step[3 + last] - pose(i, last) * step[3 + next]);
+    }
+    RESIDUA_UNROLL
+    for (int i = 0; i < 3; ++i) result(i, 3) = pose(i, 3) + step[i];
+    return result;
+  }
+
   /// A matrix that was typed with a few digits becomes the nearest rotation, by Newton-Schulz steps. Each squares the
   /// error. One that scales, shears or mirrors is a mistake.
   static Cause normalise(Rebind<Scalar>& pose) {
@@ -191,7 +247,9 @@ struct Manifold<UnitVector<Scalar, N>> : detail::ManifoldSizes<Scalar, N - 1, N>
   using Rebind = UnitVector<T, N>;
 
   template <class T>
-  static Rebind<T> load(const T* numbers) { return Rebind<T>(detail::load_vector<T, N>(numbers)); }
+  static Rebind<T> load(const T* numbers) {
+    return Rebind<T>(detail::load_vector<T, N>(numbers));
+  }
   static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.data(), N, numbers); }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, N - 1>& step) {
@@ -207,33 +265,44 @@ struct Manifold<UnitVector<Scalar, N>> : detail::ManifoldSizes<Scalar, N - 1, N>
 /// Steps and numbers are those of the parts, one after another.
 template <OnManifold First, OnManifold... More>
 struct Manifold<std::tuple<First, More...>>
-    : detail::ManifoldSizes<typename Manifold<First>::Scalar, (Manifold<First>::dimension + ... + Manifold<More>::dimension),
-                    (Manifold<First>::stored + ... + Manifold<More>::stored)> {
+    : detail::ManifoldSizes<typename Manifold<First>::Scalar,
+                            (Manifold<First>::dimension + ... + Manifold<More>::dimension),
+                            (Manifold<First>::stored + ... + Manifold<More>::stored)> {
   using Scalar = typename Manifold<First>::Scalar;
   using Point = std::tuple<First, More...>;
   static_assert((std::same_as<Scalar, typename Manifold<More>::Scalar> && ...),
                 "The parts of a tuple must have one scalar type: write 1.0 beside doubles and 1.0F beside floats.");
 
   template <class T>
-  using Rebind = std::tuple<typename Manifold<First>::template Rebind<T>, typename Manifold<More>::template Rebind<T>...>;
+  using Rebind =
+      std::tuple<typename Manifold<First>::template Rebind<T>, typename Manifold<More>::template Rebind<T>...>;
 
   template <class T>
   static Rebind<T> load(const T* numbers) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
       return Rebind<T>(Part<K>::load(numbers + before<K>(sizes))...);
-    }(Parts());
+    }
+    (Parts());
   }
   static void store(const Point& point, Scalar* numbers) {
     [&]<std::size_t... K>(std::index_sequence<K...>) {
       (Part<K>::store(std::get<K>(point), numbers + before<K>(sizes)), ...);
-    }(Parts());
+    }
+    (Parts());
   }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
-      return Rebind<T>(Part<K>::template retract<T>(
-          std::get<K>(point), detail::load_vector<T, Part<K>::dimension>(step.data() + before<K>(dimensions)))...);
-    }(Parts());
+      return Rebind<T>(Part<K>::template retract<T>(std::get<K>(point), share<K>(step))...);
+    }
+    (Parts());
+  }
+  template <class T>
+  static Rebind<T> perturb(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Rebind<T>(detail::perturb<std::tuple_element_t<K, Point>, T>(std::get<K>(point), share<K>(step))...);
+    }
+    (Parts());
   }
 
   static Cause normalise(Point& point) {
@@ -255,6 +324,11 @@ struct Manifold<std::tuple<First, More...>>
     RESIDUA_UNROLL
     for (std::size_t k = 0; k != K; ++k) total += counts[k];
     return total;
+  }
+
+  template <std::size_t K, class T>
+  static auto share(const Vector<T, Manifold::dimension>& step) {
+    return detail::load_vector<T, Part<K>::dimension>(step.data() + before<K>(dimensions));
   }
 };
 

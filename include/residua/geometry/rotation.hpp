@@ -83,8 +83,9 @@ Vector<T, 3> log_rotation(const Eigen::QuaternionBase<Derived>& q) {
 
 /// The point turned by |w| radians about w (Rodrigues' formula). Either may hold plain numbers while the other holds T.
 template <class W, class Point>
-requires(W::SizeAtCompileTime == 3 && Point::SizeAtCompileTime == 3) auto rotate(
-    const Eigen::MatrixBase<W>& w, const Eigen::MatrixBase<Point>& point) {
+requires(W::SizeAtCompileTime == 3 &&
+         Point::SizeAtCompileTime == 3) auto rotate(const Eigen::MatrixBase<W>& w,
+                                                    const Eigen::MatrixBase<Point>& point) {
   using T = decltype(std::declval<typename W::Scalar>() * std::declval<typename Point::Scalar>());
   Vector<T, 3> axis{T(w[0]), T(w[1]), T(w[2])};
   Vector<T, 3> p{T(point[0]), T(point[1]), T(point[2])};

@@ -19,10 +19,11 @@ requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
   /// Orthonormal columns at right angles to this direction. Steps, and so a fit's covariance, are along them.
   ///
   /// They are the first axes, after the Householder reflection that takes the last to this direction or its opposite.
+  /// Any choice of tangents jumps somewhere. This one does so far from the directions that answers tend to have.
   [[nodiscard]] Eigen::Matrix<Scalar, N, N - 1> tangents() const {
     using detail::select;
     const Vector<Scalar, N>& x = *this;
-    const Scalar sign = select(x[N - 1] < Scalar(0), Scalar(-1), Scalar(1));
+    const Scalar sign = select(x[N - 1] < Scalar(-0.53), Scalar(-1), Scalar(1));
     const Scalar scale = -1 / (1 + sign * x[N - 1]);
     Eigen::Matrix<Scalar, N, N - 1> columns;
     RESIDUA_UNROLL
@@ -39,6 +40,7 @@ requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
 template <class Derived>
 UnitVector(const Eigen::MatrixBase<Derived>&) -> UnitVector<typename Derived::Scalar, Derived::SizeAtCompileTime>;
 template <class Scalar, class... More>
-requires(sizeof...(More) > 0) UnitVector(Scalar, More...)->UnitVector<Scalar, 1 + sizeof...(More)>;
+requires(sizeof...(More) > 0) UnitVector(Scalar, More...)
+->UnitVector<Scalar, 1 + sizeof...(More)>;
 
 }  // namespace residua

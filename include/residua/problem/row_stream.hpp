@@ -53,6 +53,7 @@ class RowStream {
     const bool whole = source.whole || observations.whiten;
     rows_at_once_ =
         whole ? source.rows : std::min(source.rows, size > 9 && size <= stack_parameters ? block_rows / 2 : block_rows);
+    if (source.fixed_block > 0) rows_at_once_ = std::min(source.rows, source.fixed_block);
     if (rows_at_once_ > most_entries / (size + 1)) {
       return {"the Jacobian of # by # would have to be stored, and is too large", source.rows, size};
     }
@@ -73,6 +74,7 @@ class RowStream {
   /// Calls `visit(piece)` for each block in turn, until it returns false.
   template <class Visit>
   void each_piece(const Scalar* p, bool with_jacobian, Visit visit) {
+    look_from(p);
     Tally<Scalar> unused;
     for (Index first = 0; first < source.rows; first += rows_at_once_) {
       if (!visit(produce(p, first, with_jacobian, workspace_, unused))) break;
@@ -82,6 +84,7 @@ class RowStream {
   /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps
   /// rounding low on long data and the bits the same for any number of threads.
   Tally<Scalar> reduce(const Scalar* p, bool with_jacobian, Reduction<Scalar> reduction, Block<Scalar> total) {
+    look_from(p);
     Tally<Scalar> tally;
     do {
       total.fill(0);
@@ -97,14 +100,21 @@ class RowStream {
     return (takes_differences() || mends_gaps) && differences.retune(values(), p, source.rows, rows_at_once_);
   }
 
-  bool lengthen_steps(const Scalar* p) { return differences.lengthen(values(), p, source.rows, rows_at_once_); }
+  bool lengthen_steps(const Scalar* p) {
+    look_from(p);
+    return differences.lengthen(values(), p, source.rows, rows_at_once_);
+  }
 
  private:
   static constexpr Index spare_columns = 3;
   static constexpr Index most_entries = Index{1} << 30;
   using Workspace = Buffer<Scalar, (block_rows / 2 + 16) * (stack_parameters + 1 + spare_columns)>;
 
-  [[nodiscard]] Index chunk_rows() const { return std::max(16 * block_rows, rows_at_once_); }
+  [[nodiscard]] Index chunk_rows() const { return std::max<Index>(16 * block_rows / rows_at_once_, 1) * rows_at_once_; }
+
+  void look_from(const Scalar* p) const {
+    if (source.chart != nullptr) source.chart->look_from(p);
+  }
 
   typename Differences<Scalar>::Function values() const {
     return {&source, [](const void* self, const Scalar* p, Index first, Index count, Scalar* to) {

@@ -2,6 +2,7 @@
 
 #include "residua/core/block.hpp"
 #include "residua/core/status.hpp"
+#include "residua/problem/chart.hpp"
 
 namespace residua::detail {
 
@@ -19,6 +20,9 @@ class Source {
   int lanes = 1;
   bool whole = false;  ///< it gives all its rows at once, rather than any block of them from any thread
   Cause fault;         ///< set by an evaluation that breaks the rules; it ends the solve
+
+  Index fixed_block = 0;           ///< unless 0, it is asked for this many rows at a time, and then for the rest
+  Chart<Scalar>* chart = nullptr;  ///< null unless the parameters lie on a manifold
 
   /// Checks the source against a start, and sets `rows`.
   virtual Cause open(const Scalar* p, Index size) = 0;

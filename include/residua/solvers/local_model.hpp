@@ -78,6 +78,25 @@ class LocalModel {
     return true;
   }
 
+  bool needs_new_unit() {
+    if constexpr (is_squares) return !in_safe_range(cost) && rescale();
+    return false;
+  }
+
+  [[nodiscard]] bool has_fault() const { return static_cast<bool>(problem.stream.source.fault); }
+
+  /// What the caller is told: of x, or with `prefers_best` of the best point so far.
+  [[nodiscard]] Iteration<Scalar> progress(int iterations, bool prefers_best) const {
+    const Scalar unit = problem.unit();
+    const bool shows_best = prefers_best && best_cost < cost;
+    return {iterations,
+            evaluations,
+            (shows_best ? best_cost : cost) * unit * unit,
+            norm(first.descent) * unit * unit,
+            norm(step_),
+            {(shows_best ? best_x : x).data(), x.size()}};
+  }
+
   Trial<Scalar> try_step(const Vec& step) {
     trial_x_ = box.move(x, step);
     step_ = trial_x_ - x;
@@ -180,6 +199,7 @@ class LocalModel {
   }
 
   bool settle(Order wanted) {
+    if (auto* chart = problem.stream.source.chart) chart->recentre(x.data(), best_x.data());
     first.hold(x, box);
     cost_noise_ = 4 * epsilon<Scalar> * std::abs(cost);
     if constexpr (is_squares) {
@@ -188,7 +208,8 @@ class LocalModel {
       cost_noise_ += noise * (residual_norm() + noise);
       if (first_residual == 0) first_residual = residual_norm();
     } else {
-      cost_noise_ += epsilon<Scalar> * scaled_norm(first.quadratic.gradient, x) + problem.noise();
+      const Scalar effect = std::min(scaled_norm(first.quadratic.gradient, x), std::numeric_limits<Scalar>::max());
+      cost_noise_ += epsilon<Scalar> * effect + problem.noise();
     }
     if (wanted == Order::newton && !inspect_curvature()) return false;
     reach = reach.cwiseMax(x.cwiseAbs());

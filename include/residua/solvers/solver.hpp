@@ -17,6 +17,13 @@ inline constexpr bool is_objective = false;
 template <class F>
 inline constexpr bool is_objective<Objective<F>> = true;
 
+/// A start that is more than a plain vector, and that geometry/ knows how to move.
+template <class Start>
+concept ManifoldStart = !EigenPlain<Start> && Manifold<Start>::dimension > 0;
+
+/// Null, but for the functors that geometry/ makes.
+std::nullptr_t chart_of(const auto& /*functor*/) { return nullptr; }
+
 /// Refuses at compile time the options that need observations y, which a functor does not show.
 template <class... Options>
 consteval bool suits_a_functor() {
@@ -40,7 +47,8 @@ class Solver {
 
   /// Minimises half the sum of the squares of a ResidualFunctor's residuals, or an `objective(f)`.
   template <class F, Numbers Start, class... Options>
-  requires(!EigenDense<F>) [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
+  requires(!EigenDense<F> && !ManifoldStart<Start>)
+      [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
     constexpr int size = static_size<Start>();
     constexpr bool with_hessian = Method::order == Order::newton;
     static_assert(suits_a_functor<Options...>());
@@ -55,13 +63,21 @@ class Solver {
       static_assert(ResidualFunctor<Function, Scalar, size>,
                     "Write the objective as [](const auto& p) { return ...; }.");
       FunctorSource<Function, Scalar, size, true, with_hessian> source(functor.function);
+      source.chart = chart_of(functor.function);
       return run_on<Smooth<Scalar>>(source, nullptr, start, options...);
     } else {
       static_assert(ResidualFunctor<F, Scalar, size>,
                     "Write the residuals as [](const auto& p) { return std::array{...}; }, with one argument.");
       FunctorSource<std::remove_reference_t<F>, Scalar, size, false, with_hessian> source(functor);
+      source.chart = chart_of(functor);
       return run_on<Squares<Scalar>>(source, nullptr, start, options...);
     }
+  }
+
+  /// The same from a point on a Manifold, which the functor takes in place of a vector.
+  template <class F, ManifoldStart Point, class... Options>
+  requires(!EigenDense<F>) [[nodiscard]] auto solve(F&& functor, const Point& start, const Options&... options) const {
+    return solve_on_manifold(*this, functor, start, options...);
   }
 
   /// The same from a braced start.

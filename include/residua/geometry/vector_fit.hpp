@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "residua/geometry/solve.hpp"
+#include "residua/geometry/vector_data.hpp"
+#include "residua/geometry/vector_source.hpp"
+#include "residua/solvers/levenberg_marquardt.hpp"
+
+namespace residua {
+
+/// The data of a vector fit: what may be the x of a curve, a std::tuple of such lists as std::tie makes it, or a
+/// random-access range of the caller's own records.
+template <class Data>
+concept VectorData = detail::ListsOfNumbers<Data> || detail::Records<Data>;
+
+namespace detail {
+
+/// `chart` is null where Point is a plain vector.
+template <class Point, class F, class Data, class Scalar, int N, class... Options>
+Fit<Scalar, N> fit_vectors(F& functor, const Data& given, const Vector<Scalar, N>& start, Chart<Scalar>* chart,
+                           const Options&... options) {
+  static_assert((!std::same_as<Options, Poisson> && ...),
+                "Poisson needs the counts apart from the model: use curve_fit.");
+  static_assert(!Records<Data> || count_of<Role::missing, Options...> == 0,
+                "OmitMissing cannot look inside records: give those observations zero ResidualWeights.");
+  const LevenbergMarquardt<Scalar> usual;
+  const auto& solver = option_or<Role::solver>(options..., usual);
+  static_assert(std::same_as<typename std::remove_cvref_t<decltype(solver)>::Scalar, Scalar>,
+                "Give the solver the scalar type of the start.");
+  auto data = vector_data<Scalar>(given);
+  constexpr int residuals = VectorTraits<F, decltype(data), Point>::residuals;
+  static_assert(residuals > 0, "Return an observation's residuals as a std::array or a fixed-size Eigen vector.");
+
+  Settings<Scalar> settings(options...);
+  const NoiseKind noise = settings.noise.kind;
+  VectorSource<F, decltype(data), Point> source(functor, data, start.size(), settings);
+  source.chart = chart;
+  const auto solve = [&] {
+    Fit<Scalar, N> fit = run<Squares<Scalar>>(solver, source, nullptr, start, settings);
+    if (noise == NoiseKind::correlated) {
+      fit.noise = noise;
+      fit.scatter.of_observation = not_a_number<Scalar>;
+    }
+    return fit;
+  };
+  if constexpr (count_of < Role::loss, Options... >> 0 && residuals > 1) {
+    const auto& loss = option_or<Role::loss>(options...);
+    const LossOfLength<std::remove_cvref_t<decltype(loss)>, residuals> of_length(loss);
+    settings.loss = of_length.template rule<Scalar>();
+    return solve();
+  } else {
+    return solve();
+  }
+}
+
+}  // namespace detail
+
+/// Minimises the sum over the data of |functor(datum, p)|^2, where each datum gives a few residuals: a number, a
+/// std::array or a fixed-size Eigen vector. A tuple of lists gives the functor an argument from each.
+///
+/// The start is a list of numbers, or a point on a Manifold. The options are those of curve_fit, but a sigma, a weight,
+/// a noise matrix and a loss each apply to an observation as a whole.
+template <class F, VectorData Data, class Start, class... Options>
+requires(Numbers<Start> || OnManifold<Start>)
+    [[nodiscard]] auto vector_fit(F&& functor, const Data& data, const Start& start, const Options&... options) {
+  if constexpr (detail::ManifoldStart<Start>) {
+    detail::MovingChart<Start> chart(start);
+    detail::Chart<typename Manifold<Start>::Scalar>* const moving = &chart;
+    const auto solve = [&](const auto& x, const auto&... adapted) {
+      return detail::fit_vectors<Start>(functor, data, x, moving, adapted...);
+    };
+    return chart.run(solve, options...);
+  } else {
+    using Scalar = detail::ScalarOf<Start>;
+    auto p = detail::to_vector<Scalar>(start);
+    return detail::fit_vectors<decltype(p)>(functor, data, p, static_cast<detail::Chart<Scalar>*>(nullptr), options...);
+  }
+}
+
+/// The same from a braced start.
+template <class F, VectorData Data, std::size_t Size, class... Options>
+[[nodiscard]] auto vector_fit(F&& functor, const Data& data, const double (&start)[Size], const Options&... options) {
+  return vector_fit(functor, data, detail::to_vector<double>(start), options...);
+}
+
+}  // namespace residua
