@@ -3,9 +3,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "residua/fit/rehearsal.hpp"
-#include "residua/problem/curve_source.hpp"
-#include "residua/solvers/levenberg_marquardt.hpp"
+#include "residua/fit/fit_source.hpp"
 
 namespace residua {
 namespace detail {
@@ -34,23 +32,8 @@ template <class Model, class X, Numbers Y, Numbers Start, class... Options>
   using Scalar = detail::ScalarOf<Start>;
   constexpr int size = detail::static_size<Start>();
   if constexpr (detail::is_curve<X, std::remove_reference_t<Model>, Scalar, size>()) {
-    const LevenbergMarquardt<Scalar> usual;
-    const auto& solver = detail::option_or<detail::Role::solver>(options..., usual);
-    using Solver = std::remove_cvref_t<decltype(solver)>;
-    static_assert(std::same_as<typename Solver::Scalar, Scalar>, "Give the solver the scalar type of the start.");
-    using Data = decltype(detail::predictors_of(x));
-    const auto solve = [&](const Data& data, const detail::Series& observed, const Vector<Scalar, size>& from,
-                           const detail::Settings<Scalar>& settings) {
-      detail::CurveSource<std::remove_reference_t<Model>, Data, Scalar, size, Solver::order == detail::Order::newton>
-          source(model, data, settings.omit_missing);
-      return detail::run<detail::Squares<Scalar>>(solver, source, &observed, from, settings);
-    };
-    const Data data = detail::predictors_of(x);
-    const detail::Settings<Scalar> settings(options...);
-    // A solver that the caller names takes exactly its own steps.
-    if constexpr (detail::count_of < detail::Role::solver, Options... >> 0)
-      return solve(data, detail::Series(y), detail::to_vector<Scalar>(start), settings);
-    else return detail::solve_rehearsed(solve, data, detail::Series(y), detail::to_vector<Scalar>(start), settings);
+    return detail::fit_curve<size>(model, detail::predictors_of(x), detail::Series(y), detail::to_vector<Scalar>(start),
+                                   detail::Settings<Scalar>(options...), options...);
   } else {
     return Fit<Scalar, size>();
   }
@@ -69,6 +52,14 @@ requires(!std::same_as<Scalar, double>)
     [[nodiscard]] auto curve_fit(Model&& model, const X& x, const Y& y, const Scalar (&start)[Size],
                                  const Options&... options) {
   return curve_fit(model, x, y, detail::to_vector<Scalar>(start), options...);
+}
+
+/// Says what is wrong with a y that no other overload takes. Its start needs a conversion, so it is the last choice.
+template <class Model, class X, class Y, class... Options>
+requires(!Numbers<Y>) Fit<double> curve_fit(const Model&, const X&, const Y&, const detail::ParameterList&,
+                                            const Options&...) {
+  static_assert(Numbers<Y>, "y is a list of numbers: pass Y.col(k) for a matrix, and std::span(y, n) for a pointer.");
+  return {};
 }
 
 }  // namespace residua

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "residua/fit/data_set.hpp"
-#include "residua/fit/fit_source.hpp"
+#include "residua/fit/curve_fit.hpp"
 
 namespace residua::detail {
 

@@ -51,14 +51,12 @@ Fit<Scalar, N> fit_stock(const Model& model, const Data& x, const Series& y, con
   Settings<Scalar> settings(options...);
   const Names names = model.names();
   if (settings.names == nullptr && start.size() == Model::size) settings.names = &names;
-  constexpr bool with_hessian = SolverAmong<Scalar, Options...>::order == Order::newton;
-  CurveSource<const Model, Data, Scalar, Model::size, with_hessian> source(model, x, settings.omit_missing);
-  Fit<Scalar, N> fit = fit_source(source, y, start, settings, options...);
+  Fit<Scalar, N> fit = fit_curve<Model::size>(model, x, y, start, settings, options...);
   if (fit.status == Status::invalid_input || !tidy(model, fit.parameters, fit.box) || !fit.converged()) return fit;
 
   // The same minimum, written otherwise: a fit from there ends at once, with the covariance in the new terms.
   settings.callback = {};
-  Fit<Scalar, N> tidied = fit_source(source, y, fit.parameters, settings, options...);
+  Fit<Scalar, N> tidied = fit_curve<Model::size>(model, x, y, fit.parameters, settings, options...);
   tidied.iterations += fit.iterations;
   tidied.evaluations += fit.evaluations;
   return tidied;
@@ -114,6 +112,14 @@ requires(!detail::begins_with_start<Options...>)
   } else {
     return Fit<std::conditional_t<StockModel<Model>, double, void>>();
   }
+}
+
+/// Any other model cannot guess.
+template <class Model, Abscissae X, Numbers Y, class... Options>
+requires(!StockModel<Model> && detail::count_of<detail::Role::none, Options...> == 0) Fit<double> curve_fit(
+    const Model&, const X&, const Y&, const Options&...) {
+  static_assert(StockModel<Model>, "Give a start after y, such as {1, 0.5}: only a stock model guesses its own.");
+  return {};
 }
 
 }  // namespace residua

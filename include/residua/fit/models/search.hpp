@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "residua/fit/fit_source.hpp"
+#include "residua/fit/curve_fit.hpp"
 #include "residua/fit/models/term.hpp"
 
 namespace residua::detail {
