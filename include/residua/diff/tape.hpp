@@ -27,7 +27,7 @@ class Tape {
 
     // Member by member, for the reason given in Dual.
     Partials(const Partials& other) : Partials(other.tape_, other.node_, other.multiple_) {}
-    Partials& operator=(const Partials& other) {
+    Partials& operator=(const Partials& other) {  // NOLINT(bugprone-unhandled-self-assignment)
       multiple_ = other.multiple_;
       tape_ = other.tape_;
       node_ = other.node_;

@@ -76,7 +76,7 @@ struct CountTerms {
 };
 
 /// Turns model values into Fisher-scoring rows for the counts.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = Wider<Scalar, 2>>
 RESIDUA_KERNEL void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Scalar* misfits, Tally<Scalar>& tally) {
   V total = 0;
   for (Index i = 0; i < rows.count; i += V::width) {
@@ -92,20 +92,25 @@ RESIDUA_KERNEL void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Sc
 
 template <class Loss, class Scalar, class V = Wide<Scalar>>
 RESIDUA_KERNEL void measure_loss(const Loss& loss, Weighing<Scalar> rows, Scalar scale, Tally<Scalar>& tally) {
+  const V inverse_scale = 1 / scale;
+  V sums[8] = {0, 0, 0, 0, 0, 0, 0, 0};
   for (Index i = 0; i < rows.count; i += V::width) {
     const V misfit = V::load(rows.misfits + i, rows.count - i);
-    const V u = misfit / scale;
+    const V u = misfit * inverse_scale;
     const LossTerms<V> terms = loss.terms(u);
     const auto& [value, w, curvature] = terms;
     const auto counted = V::first(rows.count - i) & (V::load(rows.factors + i, rows.count - i) != 0);
-    const auto total = [&](V term) { return sum(select(counted, term, 0)); };
     const V unit_pull = w * w * (3 * curvature - 2 * w) + (1 - w) * (w * misfit) * (w * misfit);
-    tally.add({0, total(value), total(u * u), total(w), total(curvature), total(curvature * curvature),
-               total(near_curvature(terms)), total(u * w * u * w), total(unit_pull)});
+    const V parts[] = {value,         u * u,    w, curvature, curvature * curvature, near_curvature(terms),
+                       u * w * u * w, unit_pull};
+    RESIDUA_UNROLL
+    for (int k = 0; k < 8; ++k) sums[k] += select(counted, parts[k], 0);
   }
+  tally.add({0, sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3]), sum(sums[4]), sum(sums[5]), sum(sums[6]),
+             sum(sums[7])});
 }
 
-template <class Loss, class Scalar, class V = Wide<Scalar>>
+template <class Loss, class Scalar, class V = Wider<Scalar, 2>>
 RESIDUA_KERNEL void weigh_loss(const Loss& loss, Weighing<Scalar> rows, Scalar scale, LossMode mode,
                                Tally<Scalar>& tally) {
   if (mode == LossMode::measure) return measure_loss(loss, rows, scale, tally);

@@ -50,6 +50,7 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
   if (stream.settings.loss) {
     const Tally<Scalar> tally = measure_loss(stream, fit.parameters.data());
     const auto count = static_cast<Scalar>(survey.count);
+    ++fit.evaluations;
     fit.loss_scale = stream.loss_scale;
     scatter.sets_loss_scale = !stream.settings.loss.scale;
     misfit = std::sqrt(tally.squares) * fit.loss_scale;
