@@ -77,21 +77,25 @@ struct Fit : Result<Scalar, N> {
 
   /// Entries are 0 for a fixed parameter, and NaN for an undetermined one or one on a bound.
   [[nodiscard]] Square<Scalar, N> correlation() const {
-    return symmetric([&](Index i, Index j) { return correlation(i, j); });
+    Square<Scalar, N> result;
+    uncertainty.correlations(result);
+    for (Index j = 0; j < result.cols(); ++j) {
+      for (Index i = 0; i <= j; ++i) result(i, j) = result(j, i) = qualify(i, j, i == j ? 1 : result(i, j));
+    }
+    return result;
   }
 
-  [[nodiscard]] Scalar correlation(Index i, Index j) const {
-    if (fixed(i) || fixed(j)) return i == j ? 1 : 0;
-    const auto is_free = [&](Index k) { return !undetermined(k) && !at_lower_bound(k) && !at_upper_bound(k); };
-    return this->converged() && is_free(i) && is_free(j) ? uncertainty.correlation(i, j) : detail::not_a_number<Scalar>;
-  }
+  [[nodiscard]] Scalar correlation(Index i, Index j) const { return qualify(i, j, uncertainty.correlation(i, j)); }
 
   [[nodiscard]] Square<Scalar, N> covariance() const {
     const Vector<Scalar, N> errors = standard_errors();
-    return symmetric([&](Index i, Index j) {
-      if (fixed(i) || fixed(j)) return Scalar(0);
-      return (i == j ? 1 : correlation(i, j)) * errors[i] * errors[j];
-    });
+    Square<Scalar, N> result = correlation();
+    for (Index j = 0; j < result.cols(); ++j) {
+      for (Index i = 0; i < j; ++i)
+        result(i, j) = result(j, i) = fixed(i) || fixed(j) ? 0 : result(i, j) * errors[i] * errors[j];
+      result(j, j) = errors[j] * errors[j];
+    }
+    return result;
   }
 
   /// How many standard errors an interval reaches to each side: Student's t for scaled errors, else the normal value.
@@ -159,14 +163,11 @@ struct Fit : Result<Scalar, N> {
     return {std::max(free.lower, box.lower[j]), std::min(free.upper, box.upper[j])};
   }
 
-  template <class Entry>
-  [[nodiscard]] Square<Scalar, N> symmetric(Entry entry) const {
-    Square<Scalar, N> result;
-    result.resize(this->parameters.size(), this->parameters.size());
-    for (Index j = 0; j < result.cols(); ++j) {
-      for (Index i = 0; i <= j; ++i) result(i, j) = result(j, i) = entry(i, j);
-    }
-    return result;
+  /// A correlation as it is reported.
+  [[nodiscard]] Scalar qualify(Index i, Index j, Scalar value) const {
+    if (fixed(i) || fixed(j)) return i == j ? 1 : 0;
+    const auto is_free = [&](Index k) { return !undetermined(k) && !at_lower_bound(k) && !at_upper_bound(k); };
+    return this->converged() && is_free(i) && is_free(j) ? value : detail::not_a_number<Scalar>;
   }
 };
 

@@ -87,6 +87,19 @@ class Uncertainty {
     return i == j ? 1 : product(i, j) / std::sqrt(product(i, i) * product(j, j));
   }
 
+  /// The same for all pairs, above the diagonal of `result`.
+  void correlations(Square<Scalar, N>& result) const {
+    const Index size = inverse_scale_.size();
+    result.setZero(size, size);
+    for (Index j = 0; j < size; ++j) {
+      for (Index k = 0; k < width_; ++k) {
+        if (root_(j, k) != 0) add_multiple(root_(j, k), &root_(0, k), &result(0, j), j + 1);
+      }
+      result(j, j) = 1 / std::sqrt(result(j, j));
+      for (Index i = 0; i < j; ++i) result(i, j) *= result(i, i) * result(j, j);
+    }
+  }
+
   /// The k-th of nullity() directions, in the caller's units, along which the residuals do not change. Parameters that
   /// the model ignores altogether are not among them.
   [[nodiscard]] Vec null_direction(Index k) const {
