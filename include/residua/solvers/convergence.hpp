@@ -62,6 +62,9 @@ class Convergence {
   /// Whether the last verdict counts on one more undamped step, which need not be evaluated.
   [[nodiscard]] bool wants_polish() const { return wants_polish_; }
 
+  /// The relative change in J between the last two points judged, as far as its column lengths and pivots show it.
+  [[nodiscard]] Scalar drift() const { return drift_; }
+
   /// After a stall: whether what the Gauss-Newton step still promises is lost in rounding or in the error of J.
   [[nodiscard]] bool is_within_noise() const {
     const Scalar gap = model_.first.gap;
@@ -91,7 +94,7 @@ class Convergence {
   }
 
  private:
-  [[nodiscard]] Scalar rows() const { return static_cast<Scalar>(model_.problem.stream.source.rows); }
+  [[nodiscard]] Scalar rows() const { return static_cast<Scalar>(model_.problem.stream.all_rows()); }
 
   /// How much of |r| an error in J can make the Gauss-Newton step promise.
   [[nodiscard]] Scalar jacobian_noise() const {
@@ -117,6 +120,7 @@ class Convergence {
     constexpr Scalar eps = epsilon<Scalar>;
     const Scalar gap = model_.first.gap;
     const Scalar last_gap = std::exchange(last_gap_, gap);
+    note_drift();
     const Scalar residual = model_.residual_norm();
     const Scalar data = model_.problem.data_size();
     if (gap <= std::max(tolerance_ * residual, eps * data)) return true;
@@ -128,17 +132,29 @@ class Convergence {
              gap <= std::min(jacobian_noise(), epsilon_to<Scalar>(1, 3)) * residual;
     }
     // The gap shrinks by a steady factor, so one more step, already known, would reach the tolerance. After a rehearsal
-    // the factor is still falling, and a small one also shows that J changes too little to alter the covariance.
+    // that factor is still falling fast. The covariance is not formed again, so J must have all but stopped changing.
     const Scalar rate = std::isfinite(last_gap) ? gap / last_gap : 1;
-    const bool is_quick = model_.problem.stream.settings.stage == Stage::rehearsed && rate <= Scalar(0.005);
-    const bool is_close = is_quick ? is_one_step_away(gap, rate, residual, tolerance_, Scalar(16384), Scalar(32))
-                                   : is_one_step_away(gap, rate, residual, tolerance_);
-    wants_polish_ = model_.order == Order::gauss_newton && is_close;
+    const bool is_rehearsed = model_.problem.stream.settings.stage == Stage::rehearsed;
+    const bool is_close = gap <= std::min((is_rehearsed ? 16384 : 256) * tolerance_, Scalar(1e-3)) * residual;
+    wants_polish_ = model_.order == Order::gauss_newton && is_close &&
+                    rate * gap <= (is_rehearsed ? 32 : 1) * tolerance_ * residual &&
+                    rate * drift_ <= std::max(Scalar(2e-5), 16 * tolerance_);
     // Undetermined directions must be measured at the final point itself, to tell which combinations are determined.
     wants_polish_ = wants_polish_ && model_.first.rank + model_.first.held.count() == model_.x.size();
     // Where the model hardly answers to a parameter, a step that changes nothing to first order may be a long one.
     wants_polish_ = wants_polish_ && is_negligible(model_.first.step, longest_polish<Scalar>, longest_polish<Scalar>);
     return wants_polish_;
+  }
+
+  void note_drift() {
+    const auto& scale = model_.first.quadratic.scale;
+    const Scalar pivot = model_.first.factor.smallest_pivot();
+    drift_ = last_pivot_ > 0 ? std::abs(pivot / last_pivot_ - 1) / 2 : infinity<Scalar>;
+    for (Index j = 0; last_pivot_ > 0 && j < scale.size(); ++j) {
+      if (std::abs(scale[j] - last_scale_[j]) > drift_ * scale[j]) drift_ = std::abs(1 - last_scale_[j] / scale[j]);
+    }
+    last_scale_ = scale;
+    last_pivot_ = pivot;
   }
 
   bool is_at_stationary_point() {
@@ -187,6 +203,9 @@ class Convergence {
   Scalar last_gap_ = infinity<Scalar>;
   Scalar least_measure_ = infinity<Scalar>;
   Scalar last_cost_ = infinity<Scalar>;
+  typename Model::Vec last_scale_ = model_.first.quadratic.scale;
+  Scalar last_pivot_ = 0;
+  Scalar drift_ = 0;
   Scalar first_gradient_ = 0;
   Scalar next_inspection_ = -1;
   int idle_steps_ = 0;

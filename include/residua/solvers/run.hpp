@@ -36,13 +36,14 @@ RESIDUA_OUTLINE Cause fault_at_start(RowStream<Scalar>& stream, const Scalar* st
   return cause ? cause : Cause("the cost or its curvature is not finite at the start");
 }
 
-/// Runs a method from the model's point to a final status. `fit` is a Fit for least squares, and else a Result.
+/// Runs a method from the model's point, or from a verdict on it, to a final status. `fit` is a Fit for least squares,
+/// and else a Result.
 template <class Method, class Model, class Outcome>
-Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit) {
+Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit, std::optional<Status> status = std::nullopt) {
   Model& model = walk.model;
   Review<Model> review(model, walk.convergence, method.is_damped());
   while (true) {
-    std::optional<Status> status = method.descend(walk);
+    if (!status) status = method.descend(walk);
     const bool polishes = walk.convergence.wants_polish();
     if (status == Status::converged || status == Status::stalled) {
       if constexpr (Model::is_squares) status = review.of_squares(*status, walk.iterations > 0, fit.uncertainty);
@@ -59,18 +60,22 @@ Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit) {
   }
 }
 
-/// Whether a start from a rehearsal is beside the minimum: one undamped step must remove nine tenths of the gap. That
-/// fails where the thinned data left a parameter loose enough to be led astray by their noise.
-template <class Model>
-bool confirms_rehearsal(Walk<Model>& walk) {
+/// Finishes a fit from the end of its rehearsal. That must lie beside the minimum: the first undamped steps each remove
+/// nine tenths of the gap and hardly change J. They do not where the thinned data left a parameter loose enough to be
+/// led astray by their noise, and the walk then counts as stalled.
+template <class Method, class Model, class Outcome>
+Status finish_rehearsed(const Method& method, Walk<Model>& walk, Outcome& fit) {
   Model& model = walk.model;
-  const auto gap = model.first.gap;
-  if (model.first.rank + model.first.held.count() < model.x.size()) return false;
-  if (walk.convergence.judge()) return true;
-  ++walk.iterations;
-  const bool has_moved =
-      model.try_step(model.first.feasible_step(model.x, model.box)).cost_change < 0 && model.accept();
-  return has_moved && (model.first.gap <= gap / 10 || walk.convergence.is_within_noise());
+  if (model.first.rank + model.first.held.count() < model.x.size()) return Status::stalled;
+  std::optional<Status> verdict = walk.convergence.judge();
+  for (; !verdict && walk.iterations < 2; ++walk.iterations) {
+    const auto gap = model.first.gap;
+    if (!(model.try_step(model.first.feasible_step(model.x, model.box)).cost_change < 0 && model.accept())) break;
+    verdict = walk.convergence.judge();
+    if (model.first.gap > gap / 10 || walk.convergence.drift() > 0.1) break;
+  }
+  const bool is_confirmed = verdict || walk.iterations == 2 || walk.convergence.is_within_noise();
+  return is_confirmed ? walk_to_end(method, walk, fit, verdict) : Status::stalled;
 }
 
 /// Runs a method from the start, and where it fails and has a second way, once more. The lower cost wins.
@@ -80,7 +85,7 @@ Status attempt(const Method& method, Walk<Model>& walk, Outcome& fit) {
   const Stage stage = model.problem.stream.settings.stage;
   if constexpr (Method::order == Order::gauss_newton) {
     if (stage == Stage::rehearsal) return method.descend(walk).value_or(Status::stalled);
-    if (stage == Stage::rehearsed) return confirms_rehearsal(walk) ? walk_to_end(method, walk, fit) : Status::stalled;
+    if (stage == Stage::rehearsed) return finish_rehearsed(method, walk, fit);
   }
   if (!walk.report()) return Status::stopped;
   if (method.tries_again() && !model.problem.stream.settings.stopping.max_iterations)
