@@ -48,8 +48,8 @@ class Cause {
       : text_(text), numbers_{first, second, third} {}
 
   /// A cause whose first number is the index of the bad entry.
-  static Cause at(const char* text, Index index, Index second = 0) {
-    Cause cause(text, index, second);
+  static Cause at(const char* text, Index index, Index second = 0, Index third = 0) {
+    Cause cause(text, index, second, third);
     cause.index_ = index;
     return cause;
   }

@@ -13,7 +13,7 @@
 namespace residua::detail {
 
 /// A solve in progress: its model, its judge, and its account of iterations with the caller.
-template <class Model>
+template <class Model, class Judge = Convergence<Model>>
 class Walk {
   using Scalar = typename Model::Scalar;
 
@@ -27,7 +27,7 @@ class Walk {
             std::min(100 + 20 * static_cast<long long>(most_iterations_), std::numeric_limits<int>::max() / 2LL)))) {}
 
   Model& model;
-  Convergence<Model> convergence;
+  Judge convergence;
   int iterations = 0;
   int kept_back = 0;  ///< iterations that are saved for a second attempt
   bool is_second_attempt = false;
@@ -53,7 +53,7 @@ class Walk {
       if (const std::optional<Status> verdict = convergence.judge()) return verdict;
       control.begin(model, path.prepare(model));
       while (true) {
-        if (model.problem.stream.source.fault) return Status::invalid_input;
+        if (model.has_fault()) return Status::invalid_input;
         if (!has_budget()) return Status::out_of_budget;
         const Trial<Scalar> trial = model.try_step(path.step(model, control.size()));
         // A step to where the derivatives fail is judged again, as one that failed.
@@ -63,27 +63,13 @@ class Walk {
       }
       ++iterations;
       if (!report()) return Status::stopped;
-      if (needs_new_unit()) return std::nullopt;
+      if (model.needs_new_unit()) return std::nullopt;
     }
   }
 
  private:
-  RESIDUA_OUTLINE bool call_back() const {
-    const Scalar unit = model.problem.unit();
-    // A second attempt has nothing to show until it has done better than the first.
-    const bool shows_best = is_second_attempt && model.best_cost < model.cost;
-    return callback_({iterations,
-                      model.evaluations,
-                      (shows_best ? model.best_cost : model.cost) * unit * unit,
-                      norm(model.first.descent) * unit * unit,
-                      norm(model.step()),
-                      {(shows_best ? model.best_x : model.x).data(), model.x.size()}});
-  }
-
-  bool needs_new_unit() {
-    if constexpr (Model::is_squares) return !in_safe_range(model.cost) && model.rescale();
-    return false;
-  }
+  /// A second attempt has nothing to show until it has done better than the first.
+  RESIDUA_OUTLINE bool call_back() const { return callback_(model.progress(iterations, is_second_attempt)); }
 
   FunctionRef<bool(const Iteration<Scalar>&)> callback_;
   int most_iterations_;
