@@ -27,3 +27,8 @@ residua_add_openmp(residua_openmp)
 if(TARGET residua_openmp)
   add_library(residua::openmp ALIAS residua_openmp)
 endif()
+
+residua_add_cholmod(residua_cholmod)
+if(TARGET residua_cholmod)
+  add_library(residua::cholmod ALIAS residua_cholmod)
+endif()

@@ -40,3 +40,17 @@ function(residua_add_openmp name)
     target_compile_definitions(${name} INTERFACE EIGEN_DONT_PARALLELIZE)
   endif()
 endfunction()
+
+# Defines the interface target `name`, Residua with CHOLMOD's orderings for sparse problems, if CHOLMOD is installed.
+function(residua_add_cholmod name)
+  find_path(RESIDUA_CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse)
+  find_library(RESIDUA_CHOLMOD_LIBRARY cholmod)
+  mark_as_advanced(RESIDUA_CHOLMOD_INCLUDE_DIR RESIDUA_CHOLMOD_LIBRARY)
+  # A static CHOLMOD would need the rest of SuiteSparse and a BLAS.
+  if(RESIDUA_CHOLMOD_INCLUDE_DIR AND RESIDUA_CHOLMOD_LIBRARY AND NOT RESIDUA_CHOLMOD_LIBRARY MATCHES "\\.a$")
+    add_library(${name} INTERFACE ${ARGN})
+    residua_link_headers(${name} "${RESIDUA_CHOLMOD_INCLUDE_DIR}")
+    target_link_libraries(${name} INTERFACE residua::residua "${RESIDUA_CHOLMOD_LIBRARY}")
+    target_compile_definitions(${name} INTERFACE RESIDUA_HAS_CHOLMOD)
+  endif()
+endfunction()

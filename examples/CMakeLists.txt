@@ -20,3 +20,7 @@ foreach(source IN LISTS sources)
     add_test(NAME example.${name} COMMAND ${name} ${arguments})
   endif()
 endforeach()
+
+foreach(name IN ITEMS bundle_adjustment pose_graph)
+  target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:residua::cholmod>)
+endforeach()

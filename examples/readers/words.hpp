@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <istream>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+#include "readers/lines.hpp"
+
+namespace readers {
+
+/// The words of a large text, line by line. Blank lines are skipped, and # starts a comment.
+/// The first failure is kept in `error`, and after it nothing more is read.
+class Words {
+ public:
+  explicit Words(std::istream& text) {
+    std::ostringstream whole;
+    whole << text.rdbuf();
+    text_ = std::move(whole).str();
+    rest_ = text_;
+    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
+  }
+  Words(const Words&) = delete;
+  Words& operator=(const Words&) = delete;
+
+  std::string error;
+
+  [[nodiscard]] std::size_t bytes_left() const { return rest_.size(); }
+  [[nodiscard]] std::size_t line_index() const { return std::max<std::size_t>(lines_, 1) - 1; }
+  [[nodiscard]] bool line_has_more() const { return error.empty() && !line_.empty(); }
+
+  void fail(const std::string& message) {
+    if (error.empty()) error = at_line(line_index(), message);
+  }
+
+  /// Moves to the next line that has a word. False at the end, and where this line has one left over.
+  bool next_line() {
+    if (line_has_more()) fail("expected the end of the line, but found " + quoted(word()));
+    while (error.empty() && line_.empty() && !rest_.empty()) {
+      const auto* end = std::find_if(rest_.begin(), rest_.end(), [](char c) { return c == '\n' || c == '\r'; });
+      line_ = rest_.substr(0, static_cast<std::size_t>(end - rest_.begin()));
+      rest_.remove_prefix(line_.size());
+      rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
+      line_ = line_.substr(0, line_.find('#'));
+      skip_blanks();
+      ++lines_;
+    }
+    return line_has_more();
+  }
+
+  /// Empty at the end of the line.
+  std::string_view word() {
+    const std::string_view result = line_.substr(0, line_.find_first_of(blanks));
+    line_.remove_prefix(result.size());
+    skip_blanks();
+    return result;
+  }
+
+  /// The next word as a finite number. `what` names it in a failure, which gives zero.
+  template <class Number = double>
+  Number number(const char* what) {
+    const std::string_view text = word();
+    const char* end = text.data() + text.size();
+    Number value = 0;
+    const auto [stop, status] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
+    if (status == std::errc() && stop == end && std::isfinite(value) && !text.starts_with("+-")) return value;
+    const char* nothing = rest_.empty() ? "the end of the file" : "the end of the line";
+    fail(std::string("expected ") + what + ", but found " + (text.empty() ? nothing : quoted(text)));
+    return 0;
+  }
+
+  /// The start of a word, fit to be printed.
+  static std::string quoted(std::string_view text) {
+    std::string result(text.substr(0, 32));
+    std::ranges::replace_if(
+        result, [](char c) { return c < ' ' || c > '~'; }, '?');
+    return '\'' + result + '\'';
+  }
+
+ private:
+  static constexpr std::string_view blanks = " \t\f\x1A";
+
+  void skip_blanks() { line_.remove_prefix(std::min(line_.find_first_not_of(blanks), line_.size())); }
+
+  std::string text_;
+  std::string_view rest_;
+  std::string_view line_;
+  std::size_t lines_ = 0;
+};
+
+}  // namespace readers

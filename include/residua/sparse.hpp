@@ -1,0 +1,5 @@
+#pragma once
+
+// Large problems in which each residual depends on few parameters. It is opt-in: residua.hpp does not include it.
+
+#include "residua/sparse/problem.hpp"

@@ -1,0 +1,150 @@
+#pragma once
+
+// The only code that depends on the type of a group's functor. It runs on columns of numbers with a row per residual:
+// in go the datum and then the points; out come the derivatives by each unknown in turn, and last the values.
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "residua/geometry/manifold.hpp"
+#include "residua/problem/curve_kernel.hpp"
+
+namespace residua::detail {
+
+/// How many numbers a residual has.
+template <class Value>
+consteval int residual_length() {
+  if constexpr (is_optional<Value>) return residual_length<typename Value::value_type>();
+  else if constexpr (EigenDense<Value>) return Value::SizeAtCompileTime;
+  else if constexpr (requires { std::tuple_size<Value>::value; }) return std::tuple_size_v<Value>;
+  else return Indexed<Value> ? dynamic : 1;
+}
+
+/// `Arguments` are the functor's, of which the first is a datum if `HasDatum`.
+template <class Functor, class Scalar, bool HasDatum, OnManifold... Arguments>
+struct BlockKernel {
+  template <class Point, class T>
+  using On = typename Manifold<Point>::template Rebind<T>;
+
+  static constexpr std::array stored{Manifold<Arguments>::stored...};
+  static constexpr std::array dimensions = [] {
+    std::array all{Manifold<Arguments>::dimension...};
+    if (HasDatum) all[0] = 0;
+    return all;
+  }();
+
+  static constexpr int before(std::size_t k, const std::array<int, sizeof...(Arguments)>& counts) {
+    return k == 0 ? 0 : counts[k - 1] + before(k - 1, counts);
+  }
+  static constexpr int inputs = before(sizeof...(Arguments), stored);
+  static constexpr int unknowns = before(sizeof...(Arguments), dimensions);
+  static constexpr int length = residual_length<
+      std::remove_cvref_t<std::invoke_result_t<const Functor&, const On<Arguments, Forward<Wide<Scalar>, 0>>&...>>>();
+  static_assert(length > 0,
+                "A residual has a fixed size: return one number, a std::array or a fixed-size Eigen vector.");
+
+  /// The derivatives by `Count` unknowns from `First` on, and then the values.
+  template <int First, int Count>
+  class Pass {
+   public:
+    using V = Wide<Scalar>;
+    using T = Forward<V, Count>;
+
+    Pass(const Functor& functor, const Scalar* /*p*/, Index /*size*/) : functor_(functor) {}
+
+    void evaluate(const std::array<V, std::size_t{inputs}>& numbers, Scalar* to, Index stride) const {
+      auto result = [&]<std::size_t... K>(std::index_sequence<K...>) {
+        return functor_(as_argument(argument<Arguments, K>(numbers.data()))...);
+      }
+      (std::index_sequence_for<Arguments...>());
+      const auto* values = unless_failed(result);
+      RESIDUA_UNROLL
+      for (int m = 0; m < length; ++m) {
+        T value = values != nullptr ? as_number<T>(entry_of(*values, m)) : T(not_a_number<Scalar>);
+        RESIDUA_UNROLL
+        for (int j = 0; j < Count; ++j) value.slopes[j].store(to + (j * length + m) * stride);
+        value.value.store(to + (Count * length + m) * stride);
+      }
+    }
+
+   private:
+    /// The point, moved by a step of zero that carries the derivatives.
+    template <class Point, std::size_t K>
+    static On<Point, T> argument(const V* numbers) {
+      using M = Manifold<Point>;
+      constexpr int first_number = before(K, stored);
+      constexpr int first_unknown = before(K, dimensions) - First;
+      T constants[M::stored];
+      RESIDUA_UNROLL
+      for (int k = 0; k < M::stored; ++k) constants[k] = T::constant(numbers[first_number + k]);
+      if constexpr (std::max(first_unknown, 0) >= std::min(first_unknown + dimensions[K], Count)) {
+        return M::load(constants);
+      } else {
+        Vector<T, M::dimension> step;
+        RESIDUA_UNROLL
+        for (int j = 0; j < M::dimension; ++j) step[j] = T(V(0), Partials<V, Count>::unit(first_unknown + j));
+        return M::template retract<T>(M::load(constants), step);
+      }
+    }
+
+    const Functor& functor_;
+  };
+
+  /// Fills in the values alone where `out` has room for no more.
+  static void evaluate(const Functor& functor, Block<Scalar> in, Block<Scalar> out) {
+    std::array<const Scalar*, std::size_t{inputs}> columns;
+    for (int k = 0; k < inputs; ++k) columns.data()[k] = in.column(k);
+    if (out.columns == length) run_lanes<Pass<0, 0>>(functor, in.data, 0, columns, out);
+    else differentiate<0>(functor, columns, out);
+  }
+
+ private:
+  /// A dual number carries at most 16 derivatives, so more take several passes.
+  template <int First>
+  static void differentiate(const Functor& functor, const std::array<const Scalar*, std::size_t{inputs}>& columns,
+                            Block<Scalar> out) {
+    constexpr int count = std::min(unknowns - First, 16);
+    run_lanes<Pass<First, count>>(functor, columns[0], 0, columns,
+                                  out.middle_columns(Index{First} * length, Index{count + 1} * length));
+    if constexpr (First + count < unknowns) differentiate<First + count>(functor, columns, out);
+  }
+};
+
+/// Where a residual's block of products belongs: at an offset, transposed at `transposed(offset)`, or nowhere.
+inline constexpr Index nowhere = -1;
+constexpr Index transposed(Index offset) { return -2 - offset; }
+
+/// Adds A'B to `to + places[i]` for each residual i, where A and B are columns of its [J | r], which has `Length` rows.
+/// On the diagonal it adds the packed lower triangle.
+template <class Scalar, int Length, int Rows, int Columns, bool OnDiagonal, class V = Wide<Scalar>>
+RESIDUA_KERNEL void add_blocks(Block<Scalar> a, const Scalar* b, const Index* places, Scalar* to) {
+  constexpr int count = OnDiagonal ? Rows * (Rows + 1) / 2 : Rows * Columns;
+  for (Index first = 0; first < a.rows; first += V::width) {
+    Scalar products[count][V::width];
+    for (int c = 0, next = 0; c < Columns; ++c) {
+      V right[Length];
+      RESIDUA_UNROLL
+      for (int m = 0; m < Length; ++m) right[m] = V::load(b + (c * Length + m) * a.stride + first);
+      const Scalar* left = &a(first, OnDiagonal ? c * Length : 0);
+      for (int r = OnDiagonal ? c : 0; r < Rows; ++r, left += Length * a.stride) {
+        V total = V::load(left) * right[0];
+        RESIDUA_UNROLL
+        for (int m = 1; m < Length; ++m) total += V::load(left + m * a.stride) * right[m];
+        total.store(products[next++]);
+      }
+    }
+    for (Index lane = 0; lane < std::min<Index>(V::width, a.rows - first); ++lane) {
+      const Index place = places[first + lane];
+      if (place >= 0) {
+        RESIDUA_UNROLL
+        for (int k = 0; k < count; ++k) to[place + k] += products[k][lane];
+      } else if (!OnDiagonal && place != nowhere) {
+        for (int k = 0; k < count; ++k) to[transposed(place) + k / Rows + k % Rows * Columns] += products[k][lane];
+      }
+    }
+  }
+}
+
+}  // namespace residua::detail

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "residua/solvers/local_model.hpp"
+#include "residua/sparse/equations.hpp"
+#include "residua/sparse/system.hpp"
+
+namespace residua::detail {
+
+/// The solution d of (J'J + lambda D'D) d = -J'r, with D'D = diag(J'J).
+template <class Scalar>
+struct DampedStep {
+  Vector<Scalar> d;
+  Scalar lambda = not_a_number<Scalar>;    ///< NaN until it has been solved for at the current point
+  Scalar slope = 0;                        ///< g'd
+  Scalar decrease = not_a_number<Scalar>;  ///< what the quadratic model promises; NaN if there was no solution
+  bool is_accurate = false;
+};
+
+/// The local model of a sparse problem: its cost and normal equations at the current point, and steps tried from there.
+template <class Number>
+class SparseModel {
+ public:
+  using Scalar = Number;
+  using Vec = Vector<Scalar>;
+  static constexpr bool is_squares = true;
+
+  SparseModel(const Graph<Scalar>& graph, FactorMemory memory, int threads)
+      : equations(graph, threads),
+        system(equations.matrix, equations.layout.eliminated, memory, threads),
+        x(Eigen::Map<const Vec>(graph.start.data(), graph.start.count())),
+        trial_x_(x) {}
+
+  BlockEquations<Scalar> equations;
+  DampedSystem<Scalar> system;
+  Vec x;
+  Scalar cost = 0;
+  int evaluations = 0;
+  Scalar least_lambda = least_damping<Scalar>;
+  /// The damping that the next step will have. A graph bends as a whole, which any damping slows, so it begins with
+  /// none. An eliminated block has few residuals, and a wild step of its own would be lost in the cost of the rest.
+  Scalar lambda = equations.layout.eliminated > 0 ? std::max(Scalar(1e-6), least_lambda) : least_lambda;
+
+  /// False if the cost or a derivative at the start is not finite.
+  bool begin() {
+    ++evaluations;
+    return settle();
+  }
+
+  [[nodiscard]] static bool has_fault() { return false; }
+  [[nodiscard]] static bool needs_new_unit() { return false; }
+
+  [[nodiscard]] Iteration<Scalar> progress(int iterations, bool /*prefers_best*/) const {
+    return {iterations, evaluations, cost, norm(equations.gradient), step_norm_, {x.data(), x.size()}};
+  }
+
+  /// The step with this damping. Asking again costs nothing.
+  const DampedStep<Scalar>& damped(Scalar its_lambda) {
+    if (its_lambda <= least_lambda && (!system.is_iterative() || undamped_.lambda >= 0)) return undamped();
+    its_lambda = std::max(its_lambda, least_lambda);
+    if (damped_.lambda != its_lambda) {
+      damped_.lambda = its_lambda;
+      damping_ = its_lambda * scale_;
+      solve(system.factor(damping_), Scalar(0.03), damped_);
+    }
+    return damped_;
+  }
+
+  /// The Gauss-Newton step, with just the damping that rounding needs. In a direction that the residuals ignore, as
+  /// those of gauge freedom, there is no gradient, so that is enough to keep the step short.
+  const DampedStep<Scalar>& undamped() {
+    if (std::isnan(undamped_.lambda)) {
+      Scalar share = least_lambda;
+      const bool is_factored = system.factor_barely_damped(scale_, share);
+      if (is_factored) least_lambda = share;
+      undamped_.lambda = least_lambda;
+      damping_ = least_lambda * scale_;
+      solve(is_factored, fine_accuracy, undamped_);
+    }
+    return undamped_;
+  }
+
+  /// The step that pays `price` / 2 for moving a block by its own magnitude. If it promises p, then no step that moves
+  /// the blocks by the shares s of themselves promises more than p + price |s|^2 / 2.
+  const DampedStep<Scalar>& bounded(Scalar price) {
+    const Vec magnitudes = equations.magnitudes(x);
+    for (Index j = 0; j < damping_.size(); ++j) {
+      const Scalar toll = magnitudes[j] > 0 ? price / magnitudes[j] / magnitudes[j] : 0;
+      damping_[j] = least_lambda * scale_[j] + std::min(toll, epsilon_to<Scalar>(7, 16) * scale_[j]);
+    }
+    solve(system.factor(damping_), fine_accuracy, bounded_);
+    return bounded_;
+  }
+
+  Trial<Scalar> try_step(const DampedStep<Scalar>& step) {
+    ++evaluations;
+    tried_ = &step;
+    Trial<Scalar> trial{not_a_number<Scalar>, step.slope, step.decrease <= cost_noise() / 16};
+    if (std::isnan(step.decrease)) return trial;
+    equations.retract(x, step.d, trial_x_);
+    const Scalar trial_cost = equations.cost(trial_x_);
+    if (std::isfinite(trial_cost) && all_finite(trial_x_.data(), x.size())) trial.cost_change = trial_cost - cost;
+    return trial;
+  }
+
+  [[nodiscard]] const DampedStep<Scalar>& step() const { return *tried_; }
+
+  /// Moves to the end of that step. False, and stays, if the derivatives there are not finite.
+  bool accept() {
+    step_norm_ = norm(tried_->d);
+    x.swap(trial_x_);
+    if (settle()) return true;
+    x.swap(trial_x_);
+    settle();
+    return false;
+  }
+
+  [[nodiscard]] Scalar residual_norm() const { return std::sqrt(2 * cost); }
+  [[nodiscard]] Scalar cost_noise() const { return 4 * epsilon<Scalar> * cost + noise_ * (residual_norm() + noise_); }
+
+ private:
+  static constexpr Scalar fine_accuracy = epsilon_to<Scalar>(1, 4);
+
+  bool settle() {
+    cost = equations.linearise(x);
+    system.forget();
+    scale_ = equations.scale();
+    noise_ = equations.residual_noise(x);
+    damped_.lambda = undamped_.lambda = not_a_number<Scalar>;
+    return std::isfinite(cost);
+  }
+
+  /// Since d'J'J d = -g'd - lambda |D d|^2, the promise needs no product with J'J.
+  void solve(bool is_factored, Scalar accuracy, DampedStep<Scalar>& step) {
+    step.decrease = not_a_number<Scalar>;
+    step.is_accurate = false;
+    if (!is_factored) return;
+    step.d = -equations.gradient;
+    step.is_accurate = system.solve(step.d, accuracy);
+    step.slope = equations.gradient.dot(step.d);
+    step.decrease = (damping_.dot(step.d.cwiseAbs2()) - step.slope) / 2;
+  }
+
+  Vec trial_x_;
+  Vec scale_;
+  Vec damping_;  ///< that of the last factorisation
+  DampedStep<Scalar> damped_;
+  DampedStep<Scalar> bounded_;
+  DampedStep<Scalar> undamped_;
+  const DampedStep<Scalar>* tried_ = nullptr;
+  Scalar noise_ = 0;  ///< the rounding in |r|
+  Scalar step_norm_ = 0;
+};
+
+}  // namespace residua::detail

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "residua/core/types.hpp"
+
+namespace residua::detail {
+
+/// A std::vector that counts in Index, as everything else here does.
+template <class T>
+class List : public std::vector<T> {
+  using Base = std::vector<T>;
+
+ public:
+  List() = default;
+  explicit List(Index count, const T& value = T()) : Base(static_cast<std::size_t>(count), value) {}
+
+  [[nodiscard]] Index count() const { return static_cast<Index>(Base::size()); }
+  T& operator[](Index i) { return Base::operator[](static_cast<std::size_t>(i)); }
+  const T& operator[](Index i) const { return Base::operator[](static_cast<std::size_t>(i)); }
+};
+
+/// Lists that lie end to end in memory.
+template <class T>
+struct Lists {
+  Lists() = default;
+
+  /// `each(add)` calls `add(list, item)` for every item. It runs twice: to count, and to fill.
+  template <class Each>
+  Lists(Index list_count, Each each) : starts(list_count + 1) {
+    each([&](Index list, const T& /*item*/) { ++starts[list + 1]; });
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    items = List<T>(starts.back());
+    List<Index> next = starts;
+    each([&](Index list, const T& item) { items[next[list]++] = item; });
+  }
+
+  [[nodiscard]] int count() const { return static_cast<int>(starts.count() - 1); }
+  std::span<const T> operator[](Index list) const {
+    return {items.data() + starts[list], items.data() + starts[list + 1]};
+  }
+
+  /// Ends the list that `items.push_back` has been filling.
+  void close() { starts.push_back(items.count()); }
+
+  List<Index> starts = List<Index>(1);
+  List<T> items;
+};
+
+/// Which blocks in the lower triangle of a symmetric matrix are not zero. An *entry* is an index into `rows.items`.
+struct BlockPattern {
+  BlockPattern() = default;
+
+  /// `each(link)` calls `link(i, j)` for the blocks off the diagonal, in any order, either way round, and with repeats.
+  template <class Each>
+  BlockPattern(const List<int>& sizes, Each each) {
+    const Lists<int> given(sizes.count(), [&](auto add) {
+      for (int j = 0; j < sizes.count(); ++j) add(j, j);
+      each([&](int i, int j) { add(std::min(i, j), std::max(i, j)); });
+    });
+    rows.items.reserve(given.items.size());
+    for (int j = 0; j < sizes.count(); ++j) {
+      rows.items.insert(rows.items.end(), given[j].begin(), given[j].end());
+      close_column(sizes[j]);
+    }
+  }
+
+  /// Ends the column whose rows have been pushed onto `rows.items`.
+  void close_column(int its_size) {
+    const auto begin = rows.items.begin() + rows.starts.back();
+    std::sort(begin, rows.items.end());
+    rows.items.erase(std::unique(begin, rows.items.end()), rows.items.end());
+    rows.close();
+    firsts.push_back(firsts.back() + its_size);
+  }
+
+  [[nodiscard]] int count() const { return rows.count(); }
+  [[nodiscard]] int size(Index block) const { return static_cast<int>(firsts[block + 1] - firsts[block]); }
+  [[nodiscard]] Index unknowns() const { return firsts.back(); }
+
+  [[nodiscard]] Index entry(int row, int column) const {
+    const std::span<const int> list = rows[column];
+    return rows.starts[column] + (std::lower_bound(list.begin(), list.end(), row) - list.begin());
+  }
+
+  List<Index> firsts = List<Index>(1);  ///< the first unknown of each block, and then their number
+  Lists<int> rows;                      ///< of each column, in rising order, so that the diagonal comes first
+};
+
+/// The place of (i, j), i >= j, in the lower triangle of an n by n matrix that is packed column by column.
+constexpr Index packed(Index i, Index j, Index n) { return i + j * (2 * n - j - 1) / 2; }
+
+/// Room after the last number of an array, for a register that is loaded from there.
+inline constexpr Index overhang = 16;
+
+/// A symmetric matrix of dense blocks. Those on the diagonal are packed, and the rest are column-major.
+template <class Scalar>
+struct BlockMatrix : BlockPattern {
+  BlockMatrix() = default;
+
+  explicit BlockMatrix(BlockPattern pattern) : BlockPattern(std::move(pattern)) {
+    offsets.reserve(rows.items.size());
+    Index total = 0;
+    for (int j = 0; j < count(); ++j) {
+      for (const int i : rows[j]) {
+        offsets.push_back(total);
+        total += i == j ? size(j) * (size(j) + 1) / 2 : size(i) * size(j);
+      }
+    }
+    values = List<Scalar>(total + overhang);
+  }
+
+  Scalar* block(Index its_entry) { return values.data() + offsets[its_entry]; }
+  [[nodiscard]] const Scalar* block(Index its_entry) const { return values.data() + offsets[its_entry]; }
+
+  [[nodiscard]] Vector<Scalar> diagonal() const {
+    Vector<Scalar> result(unknowns());
+    for (int j = 0; j < count(); ++j) {
+      for (int k = 0; k < size(j); ++k) result[firsts[j] + k] = block(rows.starts[j])[packed(k, k, size(j))];
+    }
+    return result;
+  }
+
+  List<Index> offsets;  ///< of each entry in `values`
+  List<Scalar> values;
+};
+
+}  // namespace residua::detail

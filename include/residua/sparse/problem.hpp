@@ -1,0 +1,179 @@
+#pragma once
+
+#include <limits>
+#include <tuple>
+#include <utility>
+
+#include "residua/fit/own_options.hpp"
+#include "residua/sparse/covariance.hpp"
+#include "residua/sparse/solve.hpp"
+
+namespace residua {
+namespace detail {
+
+template <class T>
+concept Chosen = std::derived_from<T, Choice>;
+
+template <class T>
+concept GroupArgument = Chosen<T> || GroupNoise<T> || LossOption<T> || std::same_as<T, LossScales>;
+
+template <class T>
+concept SparseSolveOption =
+    std::same_as<T, Stopping> || std::same_as<T, Threads> || std::same_as<T, FactorMemory> || is_callback<T>;
+
+}  // namespace detail
+
+/// A least-squares problem in which each residual depends on a few of many parameter blocks.
+///
+/// It copies what it is given. The first mistake made in building it is what `solve` refuses it for.
+template <std::floating_point Scalar = double>
+class SparseProblem {
+ public:
+  /// Adds an array of blocks that start at these points.
+  template <PointRange Points, class Point = std::ranges::range_value_t<const Points>>
+  Blocks<Point> add_blocks(const Points& points) {
+    const detail::ArrayShape shape{static_cast<int>(graph_.arrays.count()), graph_.start.count(),
+                                   std::ranges::ssize(points), Manifold<Point>::stored, Manifold<Point>::dimension};
+    if (const Index bad = detail::store_points(points, graph_.start); bad >= 0)
+      note(Cause::at("block # of array # is not finite, or not on its manifold", bad, shape.array));
+    if (graph_.start.count() > std::numeric_limits<int>::max()) note({"there are more than 2^31 parameters"});
+    graph_.arrays.push_back({shape, &detail::retract_numbers<Point>, detail::List<char>(shape.count)});
+    return {shape};
+  }
+
+  /// Keeps some blocks at their start.
+  template <class Point>
+  void hold(const ChosenBlocks<Point>& blocks) {
+    if (const Cause cause = fault_in(blocks)) return note(cause);
+    for (const Index block : blocks.indices) graph_.arrays[blocks.shape.array].is_held[block] = 1;
+  }
+
+  /// Keeps a whole array at its start.
+  template <class Point>
+  void hold(const Blocks<Point>& blocks) {
+    hold(blocks[std::views::iota(Index{0}, blocks.size())]);
+  }
+
+  /// Adds a group with the residual `functor(data[i], a[i], b[i], ...)` for each i. After the data come the blocks, as
+  /// `array[indices]` or `array[index]`, and any of a noise option, a loss and LossScales.
+  template <class Functor, PointRange Data, class... Rest>
+  void add_residuals(Functor functor, const Data& data, const Rest&... rest) {
+    using Datum = std::ranges::range_value_t<const Data>;
+    detail::Group<Scalar> group;
+    group.count = std::ranges::ssize(data);
+    group.datum_size = Manifold<Datum>::stored;
+    if (const Index bad = detail::store_points(data, group.data); bad >= 0)
+      note(Cause::at("datum # of group # is not finite, or not on its manifold", bad, graph_.groups.count()));
+    add_group<Datum>(std::move(group), std::move(functor), rest...);
+  }
+
+  /// The same without data: `functor(a[i], b[i], ...)`.
+  template <class Functor, class Point, class... Rest>
+  void add_residuals(Functor functor, const ChosenBlocks<Point>& first, const Rest&... rest) {
+    detail::Group<Scalar> group;
+    group.count = 1;
+    const auto count = [&]<class T>(const T& argument) {
+      if constexpr (detail::Chosen<T>) group.count = argument.is_single ? group.count : argument.indices.count();
+    };
+    (count(first), ..., count(rest));
+    add_group<>(std::move(group), std::move(functor), first, rest...);
+  }
+
+  /// Levenberg-Marquardt from the start. It takes Stopping, Threads, FactorMemory and a callback.
+  template <class... Options>
+  [[nodiscard]] SparseFit<Scalar> solve(const Options&... options) const {
+    static_assert((detail::SparseSolveOption<Options> && ...),
+                  "A sparse solve takes Stopping, Threads, FactorMemory, OnIteration and PrintProgress; give noise and "
+                  "losses to add_residuals.");
+    const auto settings = detail::call_without<FactorMemory>(
+        [](const auto&... rest) { return detail::Settings<Scalar>(rest...); }, options...);
+    const FactorMemory memory = detail::own_option(FactorMemory(), options...);
+    Cause fault = fault_ ? fault_ : settings.fault(0);
+    if (!fault) fault = memory.fault();
+    const auto is_empty = [](const auto& group) { return group.count == 0; };
+    if (!fault && std::ranges::all_of(graph_.groups, is_empty)) fault = {"there are no residuals"};
+    if (!fault) return detail::solve_graph(graph_, settings, memory);
+    SparseFit<Scalar> fit;
+    fit.refuse(fault, graph_.start.count());
+    return fit;
+  }
+
+  /// The joint covariance of the blocks that follow a converged fit of this problem, and perhaps FactorMemory.
+  template <class... Rest>
+  [[nodiscard]] BlockCovariance<Scalar> covariance(const SparseFit<Scalar>& fit, const Rest&... rest) const {
+    static_assert(((detail::Chosen<Rest> || std::same_as<Rest, FactorMemory>)&&...),
+                  "Name the blocks of a covariance as array[index] or array[indices].");
+    const FactorMemory memory = detail::own_option(FactorMemory(), rest...);
+    const detail::List<detail::Choice> chosen = choices_among(rest...);
+    BlockCovariance<Scalar> result;
+    result.cause = fault_ ? fault_ : memory.fault();
+    if (!result.cause && !(fit.converged() && fit.parameters.size() == graph_.start.count()))
+      result.cause = {"a covariance needs a converged fit of this problem"};
+    Index size = 0;
+    for (const detail::Choice& choice : chosen) {
+      if (!result.cause) result.cause = fault_in(choice);
+      size += choice.indices.count() * choice.shape.dimension;
+    }
+    result.matrix.resize(size, size);
+    if (!result.cause) result.cause = detail::measure_blocks(graph_, fit.parameters, chosen, memory, result.matrix);
+    if (result.cause) result.matrix.setConstant(detail::not_a_number<Scalar>);
+    else result.status = Status::converged;
+    return result;
+  }
+
+ private:
+  void note(const Cause& cause) {
+    if (!fault_) fault_ = cause;
+  }
+
+  [[nodiscard]] Cause foreign(const detail::ArrayShape& shape) const {
+    const bool is_own = shape.array >= 0 && shape.array < graph_.arrays.count() && graph_.arrays[shape.array] == shape;
+    return is_own ? Cause() : Cause("some Blocks are not this problem's");
+  }
+
+  [[nodiscard]] Cause fault_in(const detail::Choice& choice) const {
+    const Index place = choice.first_outside();
+    if (place < 0) return foreign(choice.shape);
+    return Cause::at("block # is out of range for array #, which has #", choice.indices[place], choice.shape.array,
+                     choice.shape.count);
+  }
+
+  template <class... Arguments>
+  static detail::List<detail::Choice> choices_among(const Arguments&... arguments) {
+    detail::List<detail::Choice> choices;
+    [[maybe_unused]] const auto take = [&]<class T>(const T& argument) {
+      if constexpr (detail::Chosen<T>) choices.push_back(argument);
+    };
+    (take(arguments), ...);
+    return choices;
+  }
+
+  template <class... Datum, class Functor, class... Rest>
+  void add_group(detail::Group<Scalar> group, Functor functor, const Rest&... rest) {
+    static_assert((detail::GroupArgument<Rest> && ...) && (detail::Chosen<Rest> || ...),
+                  "After the data, give blocks as array[indices], then any of Sigma, ResidualWeights, Information, "
+                  "NoiseCovariance, InformationEach, a loss and LossScales.");
+    static_assert((0 + ... + int{detail::GroupNoise<Rest>}) <= 1 && (0 + ... + int{LossOption<Rest>}) <= 1 &&
+                      (0 + ... + int{std::same_as<Rest, LossScales>}) <= 1,
+                  "Give a group at most one noise option, one loss and one LossScales.");
+    const auto set_functor = [&]<class... Point>(const ChosenBlocks<Point>&...) {
+      group.template set_functor<Functor, sizeof...(Datum) == 1, Datum..., Point...>(std::move(functor));
+    };
+    std::apply(set_functor, std::tuple_cat(detail::tie_if<detail::Chosen<Rest>>(rest)...));
+    group.slots = choices_among(rest...);
+    for (const detail::Choice& slot : group.slots) note(foreign(slot.shape));
+    note(group.index_fault(graph_.groups.count()));
+    group.weights = {graph_.groups.count(), group.count, group.length};
+    const auto take = [&]<class T>(const T& argument) {
+      if constexpr (!detail::Chosen<T>) note(group.weights.take(argument));
+    };
+    (take(rest), ...);
+    note(group.weights.fault());
+    graph_.groups.push_back(std::move(group));
+  }
+
+  detail::Graph<Scalar> graph_;
+  Cause fault_;
+};
+
+}  // namespace residua

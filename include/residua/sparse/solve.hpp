@@ -1,0 +1,158 @@
+#pragma once
+
+// Levenberg-Marquardt for a sparse model: its path, control and judge, for the one loop.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "residua/solvers/controls.hpp"
+#include "residua/solvers/loop.hpp"
+#include "residua/sparse/model.hpp"
+
+namespace residua::detail {
+
+/// The curve of damped steps by the size 1 / lambda. Unlike a length, that takes one factorisation for each step.
+template <class Scalar>
+struct InverseDampingPath {
+  static Scalar prepare(const SparseModel<Scalar>& model) { return 1 / model.lambda; }
+  static const DampedStep<Scalar>& step(SparseModel<Scalar>& model, Scalar size) { return model.damped(1 / size); }
+};
+
+/// A step grows more slowly than 1 / lambda, so that changes by a power of what the rule for a radius asks.
+template <class Scalar>
+class DampingControl {
+ public:
+  static constexpr bool retries_count = true;
+
+  void begin(const SparseModel<Scalar>& /*model*/, Scalar natural) { size_ = natural; }
+  [[nodiscard]] Scalar size() const { return size_; }
+
+  bool accepts(SparseModel<Scalar>& model, const Trial<Scalar>& trial) {
+    const Scalar gain = -trial.cost_change / model.step().decrease;
+    const auto change = next_radius<Scalar>(1, 1, gain, trial.cost_change, trial.linear_change);
+    const Scalar power = gain > Scalar(0.95) ? 3 : change > 1 ? Scalar(1.6) : 2;
+    // Damping that was only there for rounding has no effect until it has grown a good deal.
+    const Scalar least = gain > least_gain ? model.least_lambda : std::max(model.least_lambda, Scalar(1e-10));
+    model.lambda = std::max(model.lambda / std::pow(change, power), least);
+    size_ = 1 / model.lambda;
+    return gain > least_gain && model.step().decrease > 0;
+  }
+
+ private:
+  static constexpr auto least_gain = Scalar(1e-4);
+  Scalar size_ = 0;
+};
+
+/// Judges the undamped step alone. That takes a factorisation of its own, so it is only looked at once the damped step,
+/// which never promises more, is small enough.
+template <class Scalar>
+class SparseConvergence {
+ public:
+  /// The default is that of a relative decrease of 1e-6.
+  SparseConvergence(SparseModel<Scalar>& model, const Stopping& stopping)
+      : model_(model), stopping_(stopping), tolerance_(static_cast<Scalar>(stopping.tolerance.value_or(1e-3))) {}
+
+  std::optional<Status> judge() {
+    if (first_cost_ == 0) first_cost_ = model_.cost;
+    // Only the start gives a scale to a solution at the origin.
+    const bool has_vanished = model_.residual_norm() <= epsilon<Scalar> * epsilon<Scalar> * std::sqrt(first_cost_);
+    if (has_vanished || norm(model_.equations.gradient) <= stopping_.gradient_tolerance) return Status::converged;
+    const Scalar goal = std::max(tolerance_ * tolerance_ * model_.cost, model_.cost_noise());
+    return is_small(model_.damped(model_.lambda), goal) && is_at_minimum(goal) ? std::optional(Status::converged)
+                                                                               : std::nullopt;
+  }
+
+  /// After a stall: whether what the undamped step still promises is lost in rounding.
+  bool is_within_noise() {
+    const Scalar share = std::max(tolerance_ * tolerance_, epsilon_to<Scalar>(2, 3));
+    return is_at_minimum(std::max(share * model_.cost, 64 * model_.cost_noise()));
+  }
+
+  const DampedStep<Scalar>* judged = nullptr;  ///< the step on which a verdict rests, if any
+  Cause remark;
+
+ private:
+  /// The least cost may lie at infinity, as for a point whose rays diverge a little. There the undamped step is many
+  /// times longer than the block itself, and keeps promising what no step can gain. So once that promise has been tried
+  /// and broken, the verdict rests on all steps up to the blocks' own magnitudes.
+  bool is_at_minimum(Scalar goal) {
+    const DampedStep<Scalar>* step = &model_.undamped();
+    if (!step->is_accurate) return false;
+    if (!is_small(*step, goal)) {
+      if (-model_.try_step(*step).cost_change > goal) {
+        model_.lambda = model_.least_lambda;
+        return false;
+      }
+      step = &model_.bounded(goal);
+      if (!step->is_accurate || !is_small(*step, goal)) return false;
+      remark = {"the cost is at its least, but some blocks are barely determined, and may be drifting far away"};
+    }
+    judged = step;
+    return true;
+  }
+
+  [[nodiscard]] bool is_small(const DampedStep<Scalar>& step, Scalar goal) const {
+    if (std::isnan(step.decrease)) return false;
+    return std::abs(step.decrease) <= goal || norm(step.d) <= stopping_.step_tolerance;
+  }
+
+  SparseModel<Scalar>& model_;
+  const Stopping& stopping_;
+  Scalar tolerance_;
+  Scalar first_cost_ = 0;
+};
+
+/// A block on which nothing depends here may lie on a plateau or a peak. One that a loss has given up on is no news.
+template <class Scalar>
+Cause numb_block(const SparseModel<Scalar>& model) {
+  const BlockEquations<Scalar>& equations = model.equations;
+  const auto rejects = [](const Group<Scalar>& group) { return group.weights.rejects || group.weights.dropped > 0; };
+  const bool expects_some = std::ranges::any_of(equations.graph.groups, rejects) && !equations.diagonal.isZero(0);
+  Cause cause;
+  if (expects_some || model.cost <= model.cost_noise()) return cause;
+  equations.layout.each_node(equations.graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
+    if (!cause && equations.diagonal.segment(equations.matrix.firsts[node], array.dimension).isZero(0))
+      cause = Cause::at("no residual responds to block # of array # here; start nearer, or hold it", block, array.array);
+  });
+  return cause;
+}
+
+template <class Scalar>
+SparseFit<Scalar> solve_graph(const Graph<Scalar>& graph, const Settings<Scalar>& settings, FactorMemory memory) {
+  constexpr int default_iterations = 500;
+  SparseFit<Scalar> fit;
+  fit.derivatives = Derivatives::dual_numbers;
+  fit.lanes = lane_count<Scalar>;
+  SparseModel<Scalar> model(graph, memory, settings.threads);
+  if (const bool is_finite = model.begin(); !is_finite || !in_safe_range(model.cost)) {
+    const Cause cause = model.equations.fault_at(model.x);
+    if (cause || !is_finite) {
+      fit.refuse(cause ? cause : Cause("the cost or its curvature is not finite at the start"), model.x.size());
+      return fit;
+    }
+  }
+  Walk<SparseModel<Scalar>, SparseConvergence<Scalar>> walk(model, settings, default_iterations);
+  InverseDampingPath<Scalar> path;
+  fit.status = walk.report() ? walk.descend(path, DampingControl<Scalar>()).value_or(Status::stalled) : Status::stopped;
+  if (fit.status == Status::stalled && walk.convergence.is_within_noise()) fit.status = Status::converged;
+  if (fit.converged()) fit.cause = numb_block(model);
+  if (fit.cause) fit.status = Status::flat;
+  else fit.cause = walk.convergence.remark;
+  // The step that was judged is known already, and gains digits without another factorisation.
+  const DampedStep<Scalar>* last = walk.convergence.judged;
+  if (last != nullptr && walk.has_budget() && model.try_step(*last).cost_change < 0 && model.accept()) {
+    ++walk.iterations;
+    walk.report();
+  }
+  fit.parameters = std::move(model.x);
+  fit.cost = model.cost;
+  fit.iterations = walk.iterations;
+  fit.evaluations = model.evaluations;
+  fit.threads = model.equations.threads_used;
+  fit.factorisations = model.system.factorisations;
+  fit.gradient_steps = model.system.gradient_steps;
+  return fit;
+}
+
+}  // namespace residua::detail
