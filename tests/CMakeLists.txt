@@ -1,6 +1,6 @@
 # A new test needs no change here:
 #   FOLDER/*.cpp          one program for the folder, compiled as one unit so that its files share instantiations
-#   standalone/*.cpp      a program each
+#   standalone/*.cpp      a program each; one with a line `// Flags: ...` gets those, and has its own main
 #   compile_errors/*.cpp  each must fail to compile, with the text that its first line gives as `// error: TEXT`
 
 add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/residua"
@@ -21,6 +21,8 @@ endif()
 if(UNIX AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(package)
 endif()
+
+add_subdirectory(mpi)
 
 # residua_catch is Catch2, of either version, with its main function.
 if(NOT TARGET Catch2::Catch2)
@@ -66,7 +68,7 @@ endfunction()
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.cpp)
 list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders compile_errors package standalone support)
+list(REMOVE_ITEM folders compile_errors mpi package standalone support)
 foreach(folder IN LISTS folders)
   file(GLOB sources ${folder}/*.cpp)
   residua_add_test(${folder} SOURCES ${sources})
@@ -82,5 +84,25 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS standalone/*.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
-  residua_add_test(standalone_${name} SOURCES "${source}")
+  file(STRINGS "${source}" flags REGEX "^// Flags: " LIMIT_COUNT 1)
+  if(flags)
+    string(REGEX MATCHALL "-[^ ]+" flags "${flags}")
+    residua_add_program(test_standalone_${name} SOURCES "${source}")
+    target_include_directories(test_standalone_${name} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+    target_compile_options(test_standalone_${name} PRIVATE -UNDEBUG "$<${residua_gnu_like}:-O1;${flags}>")
+    add_test(NAME standalone_${name} COMMAND test_standalone_${name})
+  else()
+    residua_add_test(standalone_${name} SOURCES "${source}")
+  endif()
 endforeach()
+
+# The code in the README and the manual is compiled and run.
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+set(snippets "${CMAKE_CURRENT_BINARY_DIR}/manual.cpp")
+add_custom_command(OUTPUT "${snippets}" DEPENDS ${pages} "${PROJECT_SOURCE_DIR}/cmake/Snippets.cmake" VERBATIM
+                   COMMAND "${CMAKE_COMMAND}" "-DPAGES=${pages}" "-DOUTPUT=${snippets}"
+                           -P "${PROJECT_SOURCE_DIR}/cmake/Snippets.cmake")
+residua_add_test(manual SOURCES "${snippets}")
+if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
+  target_compile_options(test_manual PRIVATE -Wno-unused -Wno-shadow -O0)
+endif()
