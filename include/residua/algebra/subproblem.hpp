@@ -104,8 +104,9 @@ class Subproblem {
     step.setZero();
     const bool solved = quadratic.minimise(Vec::Constant(step.size(), its_shift), passive, step, factor);
     // -g'd and d'H d are equal, but beside a triangle only the second keeps its digits.
-    gap = !solved ? infinity<Scalar>
-                  : std::sqrt(std::abs(quadratic.is_root() ? quadratic.curvature(step) : descent.dot(step)));
+    // The first is taken in the scaled variables, since an entry of g itself may underflow.
+    const auto slope = [&] { return quadratic.right_side().dot(step.cwiseProduct(quadratic.scale)); };
+    gap = !solved ? infinity<Scalar> : std::sqrt(std::abs(quadratic.is_root() ? quadratic.curvature(step) : slope()));
     return solved;
   }
 
