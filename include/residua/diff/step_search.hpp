@@ -98,7 +98,7 @@ class StepSearch {
   /// By bisection on the logarithm. Infinite for a parameter that the function ignores.
   Scalar shortest_felt(Scalar length, bool is_felt) const {
     Scalar low = Step::shortest(parameter_);
-    Scalar high = length;
+    Scalar high = std::min(length, std::numeric_limits<Scalar>::max());
     for (Scalar factor = 16; !is_felt; factor *= factor) {
       low = high;
       high *= factor;
@@ -131,7 +131,8 @@ class StepSearch {
     if (best.error < usable) return best;
     // No step sees a slope. Either the function is stationary, or it is flat here and answers only far away.
     const Response<Scalar> near = probe_(felt);
-    return near.change < usable * near.bend ? Step{std::max(felt, Step{}.length(parameter_, false))} : Step{};
+    const bool is_stationary = near.change < usable * near.bend && std::isfinite(near.bend);
+    return is_stationary ? Step{std::max(felt, Step{}.length(parameter_, false))} : Step{};
   }
 
   FunctionRef<Response<Scalar>(Scalar)> probe_;

@@ -132,7 +132,7 @@ class WolfeControl {
     if (std::isnan(slope)) {
       high_ = size_;
       size_ = low_ > 0 ? (low_ + high_) / 2 : size_ * backtrack_fraction(trial.cost_change, trial.linear_change);
-      if (lengthenings_ >= most_lengthenings) low_ = 0;
+      if (low_ > 0 && ++lengthenings_ >= most_lengthenings) low_ = 0;  // noise can close the bracket on nothing
       return false;
     }
     // At a bound a longer step may be no longer at all.
