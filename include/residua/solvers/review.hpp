@@ -168,14 +168,50 @@ class Review {
     const Scalar shortest = curves_down ? epsilon_to<Scalar>(3, 4) : epsilon_to<Scalar>(3, 8);
     for (Scalar length = curves_down ? 1 : epsilon_to<Scalar>(1, 5); longest > 0 && length >= shortest; length /= 8) {
       for (const Scalar signed_length : {length, -length}) {
-        answers |= probe(model_.box.move(model_.x, direction * (signed_length / longest))) != model_.cost;
+        answers |= rise_after(direction * (signed_length / longest)) != 0;
       }
     }
     if (move_on()) return std::nullopt;
     if (has_found_lower() || (curves_down && model_.hessian_error == 0 && newton.shift > Scalar(1e-3)))
       return Status::saddle;
     const bool is_level = is_blind && !answers && (newton.quadratic.scale.array() == 0).all();
-    return is_level ? Status::flat : Status::converged;
+    if (is_level) return Status::flat;
+    if (Model::is_squares || longest == 0) return Status::converged;
+    if (curves_down && !answers) return Status::flat;
+    return of_level_directions(direction / longest);
+  }
+
+  /// Looks for the tail of a slope along each parameter, and then along the `weakest` direction.
+  std::optional<Status> of_level_directions(const Vec& weakest) {
+    const Index size = weakest.size();
+    Scalar effect = 0;
+    for (Index j = 0; j < size; ++j) effect = std::max(effect, model_.second->quadratic.scale[j] * model_.typical(j));
+    for (Index j = 0; j < size; ++j) {
+      const std::optional<Status> verdict = of_long_step(model_.typical(j) * Vec::Unit(size, j), effect * effect);
+      if (verdict != Status::converged) return verdict;
+    }
+    return of_long_step(weakest, effect * effect);
+  }
+
+  /// Where an objective is level nearby, a long step tells a trough, which stays level both ways, from the tail of a
+  /// slope, which stays level only one way. `steepest` is the rise over such a step in the strongest parameter.
+  std::optional<Status> of_long_step(const Vec& step, Scalar steepest) {
+    const auto fits = [&](const Vec& move) { return model_.box.move(model_.x, move) == model_.x + move; };
+    if (!fits(step) || !fits(-step)) return Status::converged;
+    const auto rises = [&](const Vec& move) { return std::minmax({rise_after(move), rise_after(-move)}); };
+    const Scalar level = 4 * model_.cost_noise() + epsilon<Scalar> * steepest;
+    const Scalar clear = std::max(1024 * level, epsilon_to<Scalar>(1, 2) * steepest);
+    if (const auto [low, high] = rises(epsilon_to<Scalar>(1, 5) * step); low > level || high > clear)
+      return Status::converged;
+    const auto [low, high] = rises(step);
+    if (low < -clear && move_on()) return std::nullopt;
+    return low < -clear || (low <= level && high > clear) ? Status::flat : Status::converged;
+  }
+
+  /// Infinite where the cost is not defined.
+  Scalar rise_after(const Vec& step) {
+    const Scalar cost = probe(model_.box.move(model_.x, step));
+    return std::isnan(cost) ? infinity<Scalar> : cost - model_.cost;
   }
 
   void begin_probes() { lowest_cost_ = infinity<Scalar>; }
