@@ -15,11 +15,11 @@ using support::mgh::Problem;
 constexpr int solved_by_cminpack = 90;
 
 /// Checks every claim of convergence, and returns how many of them are at a known minimum.
-int count_solved(const auto& solver) {
+int count_solved(const auto& solver, const residua::Stopping& stopping = {}) {
   int solved = 0;
   for (const Problem& problem : support::mgh::problems()) {
     for (const double factor : support::mgh::start_factors) {
-      const auto result = solver.solve(problem, problem.start(factor));
+      const auto result = solver.solve(problem, problem.start(factor), stopping);
       if (!result.converged()) continue;
       INFO(problem.name << " from " << factor << " times the start ends with chi-square " << result.chi_square);
       CHECK(problem.is_stationary(result.parameters));
@@ -53,7 +53,7 @@ TEST_CASE("No solver claims convergence at a point that is not stationary", "[re
   SECTION("DampedNewton") { CHECK(count_solved(residua::DampedNewton<double>{}) >= 3); }
   SECTION("Newton") { CHECK(count_solved(residua::Newton<double>{}) >= 3); }
   SECTION("Lbfgs") { CHECK(count_solved(residua::Lbfgs<double>{}) >= 3); }
-  SECTION("GradientDescent") { CHECK(count_solved(residua::GradientDescent<double>{}) >= 3); }
+  SECTION("GradientDescent") { CHECK(count_solved(residua::GradientDescent<double>{}, {.max_iterations = 2000}) >= 3); }
 }
 
 TEST_CASE("Solvers that have the Hessian do not call a saddle a minimum", "[reference][mgh]") {

@@ -1,25 +1,12 @@
-// Eigen asserts on each allocation of its own while they are forbidden, and the operators below count all others.
-#define EIGEN_RUNTIME_NO_MALLOC
+// clang-format off
+#include "support/allocations.hpp"
+// clang-format on
 
-#include <cstdlib>
-#include <new>
 #include <vector>
 
 #include "residua/linear/accumulator.hpp"
 #include "residua/linear/recursive.hpp"
 #include "support/catch.hpp"
-
-namespace {
-long allocations = 0;
-}
-
-[[gnu::noinline]] void* operator new(std::size_t size) {
-  ++allocations;
-  return std::malloc(size);
-}
-[[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return operator new(size); }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 
 TEST_CASE("No row of a stream allocates, whatever its type") {
   const Eigen::MatrixXd A = Eigen::MatrixXd::Random(600, 40);
@@ -28,7 +15,7 @@ TEST_CASE("No row of a stream allocates, whatever its type") {
   residua::RecursiveLeastSquares<double> tracker(40, residua::Forgetting{0.99});
   residua::LinearAccumulator<double> accumulator(40);
 
-  const long before = allocations;
+  const long before = support::allocations;
   Eigen::internal::set_is_malloc_allowed(false);
   for (Eigen::Index i = 0; i < A.rows(); ++i) {
     tracker.update(2 * A.row(i), 2 * b[i], residua::ResidualWeights{0.5});
@@ -37,7 +24,7 @@ TEST_CASE("No row of a stream allocates, whatever its type") {
     accumulator.add(A.row(i), b[i]);
   }
   Eigen::internal::set_is_malloc_allowed(true);
-  const long after = allocations;
+  const long after = support::allocations;
 
   CHECK(after == before);
   CHECK(tracker.parameters().isOnes(1e-10));
