@@ -3,6 +3,7 @@
 // All of Residua that is dense.
 
 #include "residua/fit/bands.hpp"
+#include "residua/fit/batch.hpp"
 #include "residua/fit/check_jacobian.hpp"
 #include "residua/fit/complex_fit.hpp"
 #include "residua/fit/curve_fit.hpp"

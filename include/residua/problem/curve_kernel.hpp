@@ -50,7 +50,8 @@ class ForwardEvaluator {
   using V = Lane;
   using T = Forward<V, N>;
 
-  ForwardEvaluator(Model& model, const typename V::Scalar* p, Index /*size*/) : model_(model) {
+  /// p holds numbers, or lanes where each lane has parameters of its own.
+  ForwardEvaluator(Model& model, const auto* p, Index /*size*/) : model_(model) {
     RESIDUA_UNROLL
     for (int j = 0; j < N; ++j) p_[j] = {p[j], Partials<V, N>::unit(j)};
   }

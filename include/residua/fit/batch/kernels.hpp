@@ -1,0 +1,177 @@
+#pragma once
+
+// The passes over the points of a batch. A column holds the first point of every lane's curve, then the second, ...
+
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "residua/fit/batch/walk.hpp"
+#include "residua/problem/curve_kernel.hpp"
+#include "residua/problem/reweight.hpp"
+
+namespace residua::detail {
+
+/// [J | r] at some of the points, few enough to stay in the first-level cache.
+template <class V, int N>
+struct LaneRows {
+  using Scalar = typename V::Scalar;
+  static constexpr Index most_points = N <= 5 ? 32 : 16;
+  static constexpr Index stride = (most_points + 1) * V::width;
+
+  Scalar* column(int j) { return entries + j * stride; }
+  Block<Scalar> jacobian(Index count) { return {entries, count, N, stride}; }
+
+  alignas(64) Scalar entries[(N + 1) * stride];
+};
+
+/// Bit k for lane k.
+template <class V>
+typename V::Condition lanes_of(unsigned bits) {
+  typename V::Scalar flags[V::width];
+  for (int k = 0; k < V::width; ++k) flags[k] = static_cast<typename V::Scalar>(bits >> k & 1U);
+  return V::load(flags) != 0;
+}
+
+template <class V>
+unsigned bits_of(typename V::Condition which) {
+  static constexpr auto powers = [] {
+    std::array<typename V::Scalar, V::width> result{};
+    for (std::size_t k = 0; k < result.size(); ++k) result[k] = static_cast<typename V::Scalar>(1U << k);
+    return result;
+  }();
+  return static_cast<unsigned>(sum(select(which, V::load(powers.data()), 0)));
+}
+
+/// Writes [J | f - y] for `count` entries of the columns [x | y], which lie `spacing` apart. Notes in `strays` the
+/// lanes of each point that took another lane's branch, and returns whether there are any.
+template <class Data, class Model, class V, int N, class Scalar = typename V::Scalar>
+RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Scalar* columns, Index spacing,
+                               Index count, Scalar* rows, unsigned* strays) {
+  constexpr Index stride = LaneRows<V, N>::stride;
+  const ForwardEvaluator<Model, Data, V, false, N> evaluator(model, p.entries, N);
+  bool has_strays = false;
+  for (Index i = 0; i < count; i += V::width) {
+    std::array<V, Data::count> x;
+    RESIDUA_UNROLL
+    for (std::size_t k = 0; k < Data::count; ++k) x[k] = V::load(columns + static_cast<Index>(k) * spacing + i);
+    evaluator.evaluate(x, rows + i, stride);
+    Scalar* residual = rows + N * stride + i;
+    (V::load(residual) - V::load(columns + Index{Data::count} * spacing + i)).store(residual);
+    if (V::width > 1 && stray_lanes != 0) [[unlikely]] {
+      strays[i / V::width] = std::exchange(stray_lanes, 0);
+      has_strays = true;
+    }
+  }
+  return has_strays;
+}
+
+/// A model, with its type erased.
+template <class V, int N>
+class LaneModel {
+  using Scalar = typename V::Scalar;
+  using Rows = LaneRows<V, N>;
+
+ public:
+  using Run = FunctionRef<bool(const LaneArray<V, N>&, const Scalar*, Index, Index, Scalar*, unsigned*)>;
+  explicit LaneModel(Run run) : run_(run) {}
+
+  /// Fills `rows` from a block [x | y]. Each lane is right for its own branches.
+  void fill(const LaneArray<V, N>& p, Block<Scalar> data, Rows& rows) {
+    if (run_(p, data.data, data.stride, data.rows, rows.entries, strays_.data())) settle_strays(p, data, rows);
+  }
+
+ private:
+  /// Runs each such point again, with the first stray in lane 0, which is always right, and in all settled lanes.
+  RESIDUA_OUTLINE void settle_strays(const LaneArray<V, N>& p, Block<Scalar> data, Rows& rows) {
+    Rows again;
+    const Scratch<Scalar, 4 * V::width> point(data.columns * V::width);
+    for (Index i = 0; i < data.rows; i += V::width) {
+      for (unsigned left = std::exchange(strays_.data()[i / V::width], 0); left != 0;) {
+        const auto pending = lanes_of<V>(left);
+        const auto led = [&](V lanes) { return select(pending, lanes, lanes[std::countr_zero(left)]); };
+        LaneArray<V, N> others;
+        for (int j = 0; j < N; ++j) others[j] = led(p[j]);
+        for (Index k = 0; k < data.columns; ++k) led(V::load(&data(i, k))).store(&point[k * V::width]);
+        unsigned strays = 0;
+        run_(others, point.data(), V::width, V::width, again.entries, &strays);
+        for (int j = 0; j <= N; ++j) {
+          select(pending, V::load(again.column(j)), V::load(rows.column(j) + i)).store(rows.column(j) + i);
+        }
+        left &= strays;
+      }
+    }
+  }
+
+  Run run_;
+  std::array<unsigned, Rows::most_points> strays_{};
+};
+
+/// Turns model values into Fisher-scoring rows, as weigh_counts does, and returns the cost of each curve.
+template <class V, class Scalar>
+RESIDUA_KERNEL V weigh_curve_counts(Weighing<Scalar> rows, const Scalar* counts, const Scalar* weights,
+                                    Scalar* misfits) {
+  V total = 0;
+  for (Index i = 0; i < rows.count; i += V::width) {
+    const CountTerms<V> terms(V::load(rows.residuals + i), V::load(counts + i));
+    const auto kept = V::load(weights + i) != 0;
+    select(kept, terms.factor, 0).store(rows.factors + i);
+    select(kept, terms.residual, 0).store(rows.residuals + i);
+    if (misfits != nullptr) select(kept, terms.misfit(), 0).store(misfits + i);
+    total += select(kept, terms.cost, 0);
+  }
+  return total;
+}
+
+/// Reweights as weigh_loss does, with a mode for each curve, and returns the sum of rho for each.
+template <class Loss, class V, class Scalar>
+RESIDUA_KERNEL V weigh_curve_loss(const Loss& loss, Weighing<Scalar> rows, typename V::Condition is_near, V scale) {
+  const V inverse_scale = 1 / scale;
+  V total = 0;
+  for (Index i = 0; i < rows.count; i += V::width) {
+    const LossTerms<V> terms = loss.terms(V::load(rows.misfits + i) * inverse_scale);
+    const V root = sqrt(select(is_near, near_curvature(terms), terms.weight));
+    (V::load(rows.residuals + i) * select(root == 0, 0, terms.weight / root)).store(rows.residuals + i);
+    (V::load(rows.factors + i) * root).store(rows.factors + i);
+    total += terms.value;
+  }
+  return total;
+}
+
+/// Adds `Count` entries of the packed triangle [J r]'[J r], from the `First` on.
+template <class V, int N, int First, int Count, class Scalar>
+void add_tile(const Scalar* rows, Index count, Scalar* products) {
+  static constexpr auto places = [] {
+    std::array<std::array<Index, 2>, std::size_t{upper_place(0, N + 1)}> result{};
+    for (int j = 0; j <= N; ++j) {
+      for (int i = 0; i <= j; ++i)
+        result.data()[upper_place(i, j)] = {i * LaneRows<V, N>::stride, j * LaneRows<V, N>::stride};
+    }
+    return result;
+  }();
+  V totals[Count];
+  unrolled(Count, [&](int k) { totals[k] = V::load(products + (First + k) * V::width); });
+  for (const Scalar* row = rows; row < rows + count; row += V::width) {
+    [&]<int... K>(std::integer_sequence<int, K...>) {
+      ((totals[K] = multiply_add(V::load(row + places[First + K][0]), V::load(row + places[First + K][1]), totals[K])),
+       ...);
+    }
+    (std::make_integer_sequence<int, Count>());
+  }
+  unrolled(Count, [&](int k) { totals[k].store(products + (First + k) * V::width); });
+}
+
+/// Adds all of the triangle, in tiles whose sums stay in registers.
+template <class V, int N, class Scalar>
+RESIDUA_KERNEL void add_curve_products(const LaneRows<V, N>& rows, Index count, Scalar* products) {
+  constexpr int entries = upper_place(0, N + 1);
+  constexpr int tiles = (entries + 10) / 11;
+  [&]<int... T>(std::integer_sequence<int, T...>) {
+    (add_tile<V, N, T * entries / tiles, (T + 1) * entries / tiles - T * entries / tiles>(rows.entries, count,
+                                                                                          products),
+     ...);
+  }
+  (std::make_integer_sequence<int, tiles>());
+}
+
+}  // namespace residua::detail
