@@ -54,3 +54,12 @@ function(residua_add_cholmod name)
     target_compile_definitions(${name} INTERFACE RESIDUA_HAS_CHOLMOD)
   endif()
 endfunction()
+
+# Defines the interface target `name`, Residua with MPI, if MPI has been found. It is not looked for here: that would
+# cache a choice of MPI before a project has made its own.
+function(residua_add_mpi name)
+  if(TARGET MPI::MPI_CXX AND NOT TARGET ${name})
+    add_library(${name} INTERFACE ${ARGN})
+    target_link_libraries(${name} INTERFACE residua::residua MPI::MPI_CXX)
+  endif()
+endfunction()

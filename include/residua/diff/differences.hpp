@@ -27,6 +27,8 @@ class Differences {
   }
 
   bool central = false;
+  /// Where other processes hold more rows: merges in their response, and whether any of them took differences.
+  FunctionRef<void(Response<Scalar>&, bool&)> share;
 
   /// Completes [J | f], of which f is given. With `only_gaps`, finite entries of J are kept.
   void fill(Function function, const Scalar* p, Index first, Block<Scalar> block, bool only_gaps) {
@@ -54,6 +56,7 @@ class Differences {
     error_ = noise_ = 0;
     for (Index j = 0; j < size_; ++j) {
       Column& column = columns_[j];
+      if (share) share(column.seen, column.used);
       if (!std::exchange(column.used, false) || lower_[j] == upper_[j]) continue;
       const Response<Scalar> seen = std::exchange(column.seen, {});
       if (column.just_tuned) {
@@ -220,6 +223,7 @@ class Differences {
       function(p, first, count, stencil.spare(0));
       result.merge(stencil.apply(j, length, true, first, count, stencil.spare(0), stencil.spare(1)));
     }
+    if (bool is_used = true; share) share(result, is_used);
     return result;
   }
 

@@ -14,6 +14,7 @@ struct Survey {
   Index count = 0;    ///< rows that are not dropped
   Scalar size = 0;    ///< of y, as a lower limit on its norm: it sets the rounding in the residuals
   Scalar spread = 0;  ///< the root of the chi-square of the best constant
+  Scalar centre = 0;  ///< that constant, unless the noise is correlated
   Scalar weight = 0;  ///< the norm of the weights
   Scalar bias = 0;    ///< for counts, about how far the mean deviance may be from the degrees of freedom
 };
@@ -26,7 +27,11 @@ class Observations {
  public:
   /// Without `y`, the source's values are the residuals.
   Observations(const Source<Scalar>& source, const Series* y, const Settings<Scalar>& settings)
-      : source_(source), y_(y), noise_(settings.noise), omit_missing_(settings.omit_missing) {}
+      : source_(source),
+        y_(y),
+        noise_(settings.noise),
+        omit_missing_(settings.omit_missing),
+        may_be_empty_(settings.team != nullptr) {}
 
   Survey<Scalar> survey;
   Whitener<Scalar> whiten;  ///< empty unless the noise is correlated
@@ -35,7 +40,7 @@ class Observations {
   Cause open() {
     const Index rows = source_.rows;
     if (y_ != nullptr && y_->size() != rows) return {"there are # observations of x but # of y", rows, y_->size()};
-    if (rows == 0) return {"there are no observations"};
+    if (rows == 0 && !may_be_empty_) return {"there are no observations"};
     if (noise_.values != nullptr && noise_.values->size() != rows) {
       return {
           is_sigma() ? "Sigma has # entries for # observations" : "ResidualWeights has # entries for # observations",
@@ -45,7 +50,7 @@ class Observations {
       return {is_sigma() ? "Sigma must be positive and finite" : "ResidualWeights must be positive and finite"};
     }
     if (const Cause cause = take_survey()) return cause;
-    if (survey.count == 0) return {"every observation is missing or has zero weight"};
+    if (survey.count == 0 && !may_be_empty_) return {"every observation is missing or has zero weight"};
     return noise_.kind == NoiseKind::correlated ? open_correlated() : Cause();
   }
 
@@ -163,6 +168,7 @@ class Observations {
     });
     survey.size = size / std::sqrt(static_cast<Scalar>(survey.count));
     survey.spread = moments.spread() * weight_unit * y_unit;
+    survey.centre = origin + sum(moments.ab) / sum(moments.aa) * y_unit;
     survey.weight = std::sqrt(sum(moments.aa)) * weight_unit;
     if (!cause && is_poisson()) survey_counts(size / static_cast<Scalar>(survey.count));
     return cause;
@@ -227,6 +233,7 @@ class Observations {
   const Series* y_;
   Noise<Scalar> noise_;
   bool omit_missing_;
+  bool may_be_empty_;  ///< since other processes hold more rows
 };
 
 }  // namespace residua::detail

@@ -24,6 +24,23 @@ void add_entries(Block<Scalar> from, Block<Scalar> total) {
   for (Index j = 0; j < total.columns; ++j) add_multiple(Scalar(1), from.column(j), total.column(j), total.rows);
 }
 
+/// The processes among which the rows of one problem are spread. Each runs the same solve on its own rows, and these
+/// calls turn what it has seen into what all have, with the same bits everywhere. Whatever else looks at rows, as
+/// `each_piece` does, sees a share alone and must not steer such a solve.
+template <class Scalar>
+class Team {
+ public:
+  Index rows = 0;  ///< of all, once open
+
+  /// Returns the first fault that any of them has found.
+  virtual Cause open(Cause own, Survey<Scalar>& survey) = 0;
+  virtual void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total, Tally<Scalar>& tally) = 0;
+  virtual void merge(Response<Scalar>& response, bool& is_used) = 0;
+
+ protected:
+  ~Team() = default;
+};
+
 /// Streams a problem's rows a block at a time: source, then derivatives if it lacks them, then noise, then loss.
 template <class Scalar>
 class RowStream {
@@ -48,19 +65,15 @@ class RowStream {
   int threads_used = 1;
 
   Cause open(const Scalar* start) {
-    if (const Cause cause = source.open(start, size)) return cause;
-    if (const Cause cause = observations.open()) return cause;
-    const bool whole = source.whole || observations.whiten;
-    rows_at_once_ =
-        whole ? source.rows : std::min(source.rows, size > 9 && size <= stack_parameters ? block_rows / 2 : block_rows);
-    if (source.fixed_block > 0) rows_at_once_ = std::min(source.rows, source.fixed_block);
-    if (rows_at_once_ > most_entries / (size + 1)) {
-      return {"the Jacobian of # by # would have to be stored, and is too large", source.rows, size};
-    }
-    workspace_.reshape(rows_at_once_, size + 1 + spare_columns);
-    return {};
+    const Cause cause = open_share(start);
+    if (settings.team == nullptr) return cause;
+    differences.share = {settings.team, [](const void* team, Response<Scalar>& response, bool& is_used) {
+                           const_cast<Team<Scalar>*>(static_cast<const Team<Scalar>*>(team))->merge(response, is_used);
+                         }};
+    return settings.team->open(cause, observations.survey);
   }
 
+  [[nodiscard]] Index all_rows() const { return settings.team != nullptr ? settings.team->rows : source.rows; }
   [[nodiscard]] bool takes_differences() const { return source.derivatives == Derivatives::finite_differences; }
 
   /// A finished block. The last column of `rows` holds the residuals.
@@ -91,6 +104,7 @@ class RowStream {
       const Index chunks = (source.rows + chunk_rows() - 1) / chunk_rows();
       tally = chunks == 1 ? reduce_chunk(p, 0, with_jacobian, reduction, workspace_, total)
                           : reduce_chunks(p, chunks, with_jacobian, reduction, total);
+      if (settings.team != nullptr) settings.team->merge(p, reduction, total, tally);
     } while (with_jacobian && retune(p));
     return tally;
   }
@@ -109,6 +123,21 @@ class RowStream {
   static constexpr Index spare_columns = 3;
   static constexpr Index most_entries = Index{1} << 30;
   using Workspace = Buffer<Scalar, (block_rows / 2 + 16) * (stack_parameters + 1 + spare_columns)>;
+
+  Cause open_share(const Scalar* start) {
+    if (const Cause cause = source.open(start, size)) return cause;
+    if (const Cause cause = observations.open()) return cause;
+    const bool whole = source.whole || observations.whiten;
+    rows_at_once_ =
+        whole ? source.rows : std::min(source.rows, size > 9 && size <= stack_parameters ? block_rows / 2 : block_rows);
+    if (source.fixed_block > 0) rows_at_once_ = std::min(source.rows, source.fixed_block);
+    if (rows_at_once_ > most_entries / (size + 1)) {
+      return {"the Jacobian of # by # would have to be stored, and is too large", source.rows, size};
+    }
+    rows_at_once_ = std::max<Index>(rows_at_once_, 1);  // a share may be empty
+    workspace_.reshape(rows_at_once_, size + 1 + spare_columns);
+    return {};
+  }
 
   [[nodiscard]] Index chunk_rows() const { return std::max<Index>(16 * block_rows / rows_at_once_, 1) * rows_at_once_; }
 

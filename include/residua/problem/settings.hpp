@@ -47,6 +47,9 @@ const auto& option_or(const First& first, const Rest&... rest) {
 /// Where a solve stands in a fit that is first rehearsed on part of its data.
 enum class Stage { only, rehearsal, rehearsed };
 
+template <class Scalar>
+class Team;
+
 /// A call's options as run-time values, so that no solver is compiled again for them. It views the options.
 template <class Scalar>
 struct Settings {
@@ -72,6 +75,7 @@ struct Settings {
   Noise<Scalar> noise;
   LossRule<Scalar> loss;
   FunctionRef<bool(const Iteration<Scalar>&)> callback;
+  Team<Scalar>* team = nullptr;  ///< the processes that hold the other rows, if any do
   int threads = 1;
   bool omit_missing = false;
   Stage stage = Stage::only;

@@ -56,6 +56,7 @@ class Squares {
   /// The upper triangle of J'J + sum of r[i] H(r[i]). False where it is not to be had exactly.
   bool exact_hessian(const Scalar* p, Block<Scalar> hessian) {
     if (!is_plain() || stream.observations.whiten || stream.takes_differences()) return false;
+    if (stream.settings.team != nullptr) return false;
     const SmallBuffer<Scalar> products(size_ + 1, size_ + 1);
     products.fill(0);
     hessian.fill(0);
@@ -107,7 +108,7 @@ class Squares {
 
   [[nodiscard]] Scalar rank_tolerance() const {
     // The rows may be the triangular factor of many more observations.
-    const Index rows = std::max(stream.source.rows, stream.observations.survey.count);
+    const Index rows = std::max(stream.all_rows(), stream.observations.survey.count);
     const Scalar rounding = detail::rank_tolerance<Scalar>(rows, size_);
     return std::max(rounding, std::min(4 * derivative_error(), Scalar(1e-3)));
   }
@@ -209,7 +210,7 @@ class Squares {
 
   bool restretch(Index j, Scalar largest) {
     if (!(largest >= std::numeric_limits<Scalar>::min() && std::isfinite(largest))) return false;
-    const auto rows = static_cast<Scalar>(stream.source.rows);
+    const auto rows = static_cast<Scalar>(stream.all_rows());
     const bool fits = in_safe_range(largest * largest / 4) && in_safe_range(largest * largest * rows);
     const Scalar factor = fits ? 1 : std::ldexp(Scalar(1), -std::ilogb(largest));
     if (std::exchange(stretch()[j], factor) == factor) return false;

@@ -1,0 +1,73 @@
+#pragma once
+
+// Curve fits whose data are spread over MPI ranks. It needs MPI: link residua::mpi.
+
+#include <cstddef>
+#include <type_traits>
+
+#include "residua/fit/curve_fit.hpp"
+#include "residua/mpi/ranks.hpp"
+
+namespace residua {
+namespace detail {
+
+/// Refuses the options that need all residuals in one place.
+template <class Scalar>
+Cause fault_under_mpi(const Settings<Scalar>& settings) {
+  if (settings.noise.kind == NoiseKind::correlated) return {"correlated noise cannot be spread over ranks"};
+  return settings.loss && !settings.loss.scale ? Cause("a loss needs a given scale under MPI") : Cause();
+}
+
+/// It takes no rehearsal, which each rank would decide on by the length of its own share.
+template <class Scalar, int N, class... Options>
+Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const Series& y,
+                            const Vector<Scalar, N>& start, Settings<Scalar> settings, const Options&... options) {
+  Fit<Scalar, N> fit;
+  if (!Exchange::can_use(communicator)) {
+    fit.refuse({"MPI is not running, or the communicator is null"}, start.size());
+    return fit;
+  }
+  Ranks<Scalar> ranks(communicator, source, settings, start.size());
+  const auto vote = [&ranks, own = settings.callback](const Iteration<Scalar>& state) {
+    return ranks.go_on(!own || own(state));
+  };
+  settings.team = &ranks;
+  settings.callback = vote;
+  if (const Cause cause = fault_under_mpi(settings)) fit.refuse(cause, start.size());
+  else fit = fit_source(source, y, start, settings, options...);
+  ranks.conclude(fit);
+  return fit;
+}
+
+}  // namespace detail
+
+namespace mpi {
+
+/// residua::curve_fit to the observations of all ranks together. Every rank of the communicator calls it with its own
+/// x and y, which may be empty, and the same model, start and options, and every rank gets the same result.
+template <class Model, class X, Numbers Y, Numbers Start, class... Options>
+[[nodiscard]] auto curve_fit(MPI_Comm communicator, Model&& model, const X& x, const Y& y, const Start& start,
+                             const Options&... options) {
+  using Scalar = detail::ScalarOf<Start>;
+  constexpr int size = detail::static_size<Start>();
+  if constexpr (detail::is_curve<X, std::remove_reference_t<Model>, Scalar, size>()) {
+    const detail::Settings<Scalar> settings(options...);
+    auto data = detail::predictors_of(x);
+    detail::CurveSource<std::remove_reference_t<Model>, decltype(data), Scalar, size, false> source(
+        model, data, settings.omit_missing);
+    return detail::fit_on_ranks(communicator, source, detail::Series(y), detail::to_vector<Scalar>(start), settings,
+                                options...);
+  } else {
+    return Fit<Scalar, size>();
+  }
+}
+
+/// The same from a braced start such as {1, 0.5}.
+template <class Model, class X, Numbers Y, std::size_t Size, class... Options>
+[[nodiscard]] auto curve_fit(MPI_Comm communicator, Model&& model, const X& x, const Y& y, const double (&start)[Size],
+                             const Options&... options) {
+  return mpi::curve_fit(communicator, model, x, y, detail::to_vector<double>(start), options...);
+}
+
+}  // namespace mpi
+}  // namespace residua

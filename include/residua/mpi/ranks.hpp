@@ -1,0 +1,160 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "residua/mpi/exchange.hpp"
+#include "residua/problem/row_stream.hpp"
+#include "residua/statistics/fit.hpp"
+
+namespace residua::detail {
+
+/// The survey of all the data, from those of its shares. Chi-square about the common centre is that of each share about
+/// its own, and that of the centres.
+template <class Scalar>
+Survey<Scalar> merge_surveys(std::vector<Survey<Scalar>> shares, bool are_counts) {
+  std::erase_if(shares, [](const Survey<Scalar>& share) { return share.count == 0; });
+  const auto norm_over = [&](auto entry) {
+    return norm_of(std::ssize(shares), [&](Index k) { return std::invoke(entry, shares.data()[k]); });
+  };
+  Survey<Scalar> whole;
+  whole.size = norm_over(&Survey<Scalar>::size);
+  whole.weight = norm_over(&Survey<Scalar>::weight);
+  for (const auto& share : shares) {
+    whole.count += share.count;
+    whole.bias += share.bias;
+  }
+  for (const auto& share : shares) {
+    const Scalar of_rows = static_cast<Scalar>(share.count) / static_cast<Scalar>(whole.count);
+    whole.centre += share.centre * (are_counts ? of_rows : share.weight / whole.weight * (share.weight / whole.weight));
+  }
+  const Scalar between = norm_over([&](const Survey<Scalar>& share) {
+    if (!are_counts) return share.weight * (share.centre - whole.centre);
+    const Scalar cost = CountTerms<Narrow<Scalar>>(whole.centre, share.centre).cost[0];
+    return std::sqrt(2 * static_cast<Scalar>(share.count) * std::abs(cost));
+  });
+  whole.spread = std::hypot(norm_over(&Survey<Scalar>::spread), between);
+  return whole;
+}
+
+/// A Cause does not own its text, so one that another rank has sent is kept until the program ends.
+inline const char* lasting_text(std::string text) {
+  static std::mutex mutex;
+  static std::set<std::string> texts;
+  const std::scoped_lock lock(mutex);
+  return texts.insert(std::move(text)).first->c_str();
+}
+
+/// The ranks of a communicator, as the team of one solve.
+template <class Scalar>
+class Ranks final : public Team<Scalar> {
+ public:
+  Ranks(MPI_Comm communicator, Source<Scalar>& source, const Settings<Scalar>& settings, Index size)
+      : exchange_(communicator), source_(source), settings_(settings), size_(size) {}
+
+  Cause open(Cause own, Survey<Scalar>& survey) override {
+    has_opened_ = true;
+    if ((refusal_ = first_of(own))) return refusal_;
+    const Occasion problem(Meeting::survey, size_, settings_.noise.kind, settings_.loss.tuning, settings_.loss.scale);
+    survey = merge_surveys(exchange_.gather_one(problem, survey), settings_.noise.kind == NoiseKind::poisson);
+    for (const Index share : exchange_.gather_one(problem, source_.rows)) this->rows += share;
+    if (survey.count == 0) refusal_ = {"no rank has an observation that is not missing and has weight"};
+    return refusal_;
+  }
+
+  void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total, Tally<Scalar>& tally) override {
+    std::vector<Scalar> own;
+    for (Index j = 0; j < total.columns; ++j) own.insert(own.end(), total.column(j), total.column(j) + total.rows);
+    const Occasion point(Meeting::sums, std::span(p, static_cast<std::size_t>(size_)));
+    const std::vector<Scalar> totals = exchange_.gather<Scalar>(point, own);
+    const std::vector<Tally<Scalar>> tallies = exchange_.gather_one(point, tally);
+    if (exchange_.has_parted()) {
+      source_.fault = parted();  // which ends the solve
+      return;
+    }
+    total.fill(0);
+    tally = {};
+    const SmallBuffer<Scalar> part(total.rows, total.columns);
+    const Scalar* next = totals.data();
+    for (const Tally<Scalar>& theirs : tallies) {
+      for (Index j = 0; j < total.columns; ++j, next += total.rows) std::copy_n(next, total.rows, part.column(j));
+      reduction.add_total(part, total);
+      tally.add(theirs);
+    }
+  }
+
+  void merge(Response<Scalar>& response, bool& is_used) override {
+    struct Seen {
+      Response<Scalar> response;
+      bool is_used;
+    };
+    for (const Seen& theirs : exchange_.gather_one(Occasion(Meeting::response), Seen{response, is_used})) {
+      response.merge(theirs.response);
+      is_used = is_used || theirs.is_used;
+    }
+  }
+
+  /// Whether every rank wants to go on.
+  bool go_on(bool own) {
+    return std::ranges::count(exchange_.gather_one(Occasion(Meeting::vote), static_cast<int>(own)), 0) == 0;
+  }
+
+  /// Gives every rank the same refusal, if any has one. The last meeting also shows whether they ended alike.
+  template <int N>
+  void conclude(Fit<Scalar, N>& fit) {
+    if (!has_opened_) {  // refused before it looked at its data, while the others are waiting in `open`
+      refusal_ = first_of(fit.cause);
+    } else if (!refusal_) {
+      const std::span parameters(fit.parameters.data(), static_cast<std::size_t>(size_));
+      exchange_.gather_one(Occasion(Meeting::end, fit.status, parameters), 0);
+      // Where the model fails at the start, only the ranks that hold such a row can name it.
+      if (fit.status == Status::invalid_input) refusal_ = first_of(fit.bad_index() >= 0 ? fit.cause : Cause());
+    }
+    if (exchange_.has_parted()) refusal_ = parted();
+    if (!refusal_) return;
+    Fit<Scalar, N> refused;
+    refused.refuse(refusal_, size_);
+    fit = refused;
+  }
+
+ private:
+  enum class Meeting { faults, survey, sums, response, vote, end };
+
+  static Cause parted() {
+    return {
+        "the ranks took different steps; give each the same start, bounds, kind of noise, loss, solver and Stopping"};
+  }
+
+  /// The fault of the lowest rank that has one.
+  Cause first_of(const Cause& own) {
+    struct Report {
+      std::array<char, 240> text{};
+      Index index = -1;
+    } report;
+    report.index = own.index();
+    own.message().copy(report.text.data(), report.text.size() - 1);
+    int rank = 0;
+    for (const Report& theirs : exchange_.gather_one(Occasion(Meeting::faults), report)) {
+      if (theirs.text[0] != '\0') {
+        return Cause::at(lasting_text("on rank " + std::to_string(rank) + ", " + theirs.text.data()), theirs.index);
+      }
+      ++rank;
+    }
+    return {};
+  }
+
+  Exchange exchange_;
+  Source<Scalar>& source_;
+  const Settings<Scalar>& settings_;
+  Index size_;
+  Cause refusal_;
+  bool has_opened_ = false;
+};
+
+}  // namespace residua::detail
