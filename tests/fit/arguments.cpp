@@ -1,7 +1,7 @@
 // Each kind of x, y, start and option that curve_fit and evaluate take.
 
 #include <deque>
-#include <ranges>
+#include <set>
 #include <span>
 #include <sstream>
 
@@ -41,7 +41,7 @@ TEST_CASE("x and y may be any list of any numbers", "[fit][arguments]") {
   check_line(curve_fit(line, table.row(0).reverse(), (2 * table.row(1).array() / 2).reverse(), start));
   check_line(curve_fit(line, table.reshaped()(Eigen::seqN(6, 4, -2)), Eigen::Vector4i{10, 7, 5, 6}, start));
   check_line(curve_fit(line, VectorXd::LinSpaced(4, 1, 4), std::deque<long double>{6, 5, 7, 10}, start));
-  check_line(curve_fit(line, std::views::iota(1, 5), std::vector<std::size_t>{6, 5, 7, 10}, start));
+  check_line(curve_fit(line, std::set{4, 3, 2, 1}, std::vector<std::size_t>{6, 5, 7, 10}, start));
 }
 
 TEST_CASE("The start sets the scalar type and the size of the result", "[fit][arguments]") {

@@ -70,10 +70,15 @@ struct CurveTraits {
 
   static consteval bool is_callable() {
     using T = std::conditional_t<derivatives == Derivatives::dual_numbers, typename Duals::T, Constant>;
-    if constexpr (plain_x) return true;
-    else return requires(Model & m, Point<T> x, const Vector<T, N>& p) {
-        m(x, p);
-      };
+    if constexpr (plain_x) {
+      return true;
+    } else if constexpr (std::is_invocable_v<Model&, Point<T>&, const Vector<T, N>&>) {
+      static_assert(!std::is_void_v<std::invoke_result_t<Model&, Point<T>&, const Vector<T, N>&>>,
+                    "A curve's model returns one number, and this one returns nothing: add `return`.");
+      return true;
+    } else {
+      return false;
+    }
   }
 };
 
