@@ -42,3 +42,15 @@ constexpr bool has_fused_multiply_add = false;
 #else
 #define RESIDUA_IN_REGISTER(value)
 #endif
+
+// Clang's flatten reaches only the calls that a function makes itself. So the arithmetic between these two marks is
+// always inlined, and a function that calls the user's model is flattened in its turn.
+#ifdef __clang__
+#define RESIDUA_BEGIN_INLINE _Pragma("clang attribute push(__attribute__((always_inline)), apply_to = function)")
+#define RESIDUA_END_INLINE _Pragma("clang attribute pop")
+#define RESIDUA_CALLS_MODEL [[gnu::flatten]]
+#else
+#define RESIDUA_BEGIN_INLINE
+#define RESIDUA_END_INLINE
+#define RESIDUA_CALLS_MODEL
+#endif

@@ -7,6 +7,7 @@
 #include "residua/diff/dual_functions.hpp"
 #include "residua/diff/partials.hpp"
 
+RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// A value with its derivatives: the type T that generic models are called with.
@@ -116,6 +117,7 @@ template <class Value, int N>
 using Forward = Dual<Value, Partials<Value, N>>;
 
 }  // namespace residua::detail
+RESIDUA_END_INLINE
 
 template <class Value, class Slopes>
 struct std::numeric_limits<residua::detail::Dual<Value, Slopes>> : std::numeric_limits<typename Value::Scalar> {};

@@ -4,6 +4,7 @@
 
 #include "residua/core/lane_math.hpp"
 
+RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// The derivative of lgamma. It is written in plain arithmetic, so dual numbers give its own derivative.
@@ -156,3 +157,4 @@ class DualFunctions {
 };
 
 }  // namespace residua::detail
+RESIDUA_END_INLINE

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "residua/core/types.hpp"
 
+RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// The N derivatives that a forward-mode dual number carries.
@@ -50,11 +52,16 @@ class Partials {
     build(mask, part);
   }
 
+  /// Not a loop, which GCC unrolls too late to follow the masks through a model as large as a matrix product.
   template <class Part>
   void build(unsigned mask, Part part) {
     mask_ = mask;
-    RESIDUA_UNROLL
-    for (int j = 0; j < N; ++j) parts_.data()[j] = part(j);
+    set_parts(part, std::make_integer_sequence<int, N>());
+  }
+
+  template <class Part, int... J>
+  void set_parts([[maybe_unused]] Part& part, std::integer_sequence<int, J...> /*indices*/) {
+    ((parts_[J] = part(J)), ...);
   }
 
   [[nodiscard]] bool skips(int j) const { return RESIDUA_KNOWN(mask_) && (mask_ >> j & 1U) == 0; }
@@ -64,3 +71,4 @@ class Partials {
 };
 
 }  // namespace residua::detail
+RESIDUA_END_INLINE

@@ -56,8 +56,9 @@ class ForwardEvaluator {
     for (int j = 0; j < N; ++j) p_[j] = {p[j], Partials<V, N>::unit(j)};
   }
 
-  void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
-    const T result = as_number<T>(model_(as_argument(make_point<std::conditional_t<PlainX, typename V::Scalar, T>, Data>(x)), p_));
+  RESIDUA_CALLS_MODEL void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
+    const T result =
+        as_number<T>(model_(as_argument(make_point<std::conditional_t<PlainX, typename V::Scalar, T>, Data>(x)), p_));
     RESIDUA_UNROLL
     for (int j = 0; j < N; ++j) result.slopes[j].store(to + j * stride);
     result.value.store(to + N * stride);
@@ -81,7 +82,7 @@ class ReverseEvaluator {
     for (Index j = 0; j < size; ++j) p_[j] = {p[j], tape_.variable(j)};
   }
 
-  void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) {
+  RESIDUA_CALLS_MODEL void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) {
     using X = std::conditional_t<PlainX, typename V::Scalar, T>;
     const T result = as_number<T>(model_(as_argument(make_point<X, Data>(x)), std::as_const(p_)));
     result.value.store(to + p_.size() * stride);
@@ -107,7 +108,7 @@ class ValueEvaluator {
   ValueEvaluator(Model& model, const typename V::Scalar* p, Index size)
       : model_(model), p_(copy_parameters<Parameters>(p, size)) {}
 
-  void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
+  RESIDUA_CALLS_MODEL void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
     if constexpr (OfJacobian) {
       const auto result = model_.jacobian(as_argument(make_point<X, Data>(x)), p_);
       const auto& row = *unless_failed(result);

@@ -11,6 +11,23 @@
 
 namespace residua::detail {
 
+// clang-format off
+template <class Model, class X, class P>
+concept ConcreteInBoth = requires(Model& model, X x, P p) { model({x}, {p}); };
+
+// A braced argument also passes where T is deduced from the other one, as in f(T x, Vector<T, 3> p). So each one-sided
+// probe is confirmed without braces.
+template <class Model, class X, class P>
+concept ConcreteInP = requires(Model& model, X x, P p) { model(x, {p}); model(x, p); };
+template <class Model, class X, class P>
+concept ConcreteInX = requires(Model& model, X x, P p) { model({x}, p); model(x, p); };
+
+template <class Model, class X, class P>
+concept ConcreteJacobian = requires(Model& model, X x, P p) { model.jacobian({x}, {p}); };
+template <class Model, class X, class P>
+concept CallableJacobian = requires(Model& model, X x, P p) { model.jacobian(x, p); };
+// clang-format on
+
 /// Which of its arguments a model takes as plain numbers, and so how it is run.
 template <class Model, class Data, class Scalar, int N>
 struct CurveTraits {
@@ -20,39 +37,28 @@ struct CurveTraits {
   /// A float fits any concrete number type without narrowing, which braces forbid.
   using PlainPoint = std::conditional_t<Data::dimension == 0, float, Point<Scalar>>;
 
-  // A braced argument also passes where T is deduced from the other one, as in f(T x, Vector<T, 3> p). So each
-  // one-sided probe is confirmed without braces.
-  static constexpr bool takes_plain_p() {
-    if constexpr (is_numeric<Model>) return true;
-    else if constexpr (requires(Model & m, PlainPoint x, Vector<Scalar, N> p) { m({x}, {p}); }) return true;
-    else return requires(Model & m, Point<Probe> x, Vector<Scalar, N> p) {
-        m(x, {p});
-        m(x, p);
-      };
-  }
-  static constexpr bool takes_plain_x() {
-    if constexpr (takes_plain_p()) return true;
-    else return requires(Model & m, PlainPoint x, Vector<Probe, N> p) {
-        m({x}, p);
-        m(x, p);
-      };
-  }
-  static constexpr bool plain_p = takes_plain_p();
-  static constexpr bool plain_x = takes_plain_x();
+  using Plain = ParametersFor<Model, Scalar, N>;
+
+  // Each later probe may instantiate a generic body, so it is made only where the earlier ones fail.
+  static constexpr bool plain_p = [] {
+    if constexpr (is_numeric<Model> || ConcreteInBoth<Model, PlainPoint, Plain>) return true;
+    else return ConcreteInP<Model, Point<Probe>, Plain>;
+  }();
+  static constexpr bool plain_x = [] {
+    if constexpr (plain_p) return true;
+    else return ConcreteInX<Model, PlainPoint, Vector<Probe, N>>;
+  }();
 
   using V = std::conditional_t<plain_x, Narrow<Scalar>, Wide<Scalar>>;
-  using Plain = ParametersFor<Model, Scalar, N>;
   using Constant = Forward<V, 0>;
   using Values = ValueEvaluator<Model, Data, V, std::conditional_t<plain_x, Scalar, Constant>,
                                 std::conditional_t<plain_p, Plain, Vector<Constant, N>>, false>;
 
-  static constexpr bool plain_jacobian = requires(Model & m, PlainPoint x, Plain p) { m.jacobian({x}, {p}); };
+  static constexpr bool plain_jacobian = ConcreteJacobian<Model, PlainPoint, Plain>;
   static constexpr bool supplies_jacobian() {
     using T = Forward<Wide<Scalar>, 0>;
     if constexpr (plain_jacobian) return true;
-    else return requires(Model & m, Point<T> x, Vector<T, N> p) {
-        m.jacobian(x, p);
-      };
+    else return CallableJacobian<Model, Point<T>, Vector<T, N>>;
   }
   using Jacobian = std::conditional_t<
       plain_jacobian, ValueEvaluator<Model, Data, Narrow<Scalar>, Scalar, Plain, true>,

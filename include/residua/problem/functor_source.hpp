@@ -12,7 +12,7 @@ namespace residua {
 namespace detail {
 
 template <class F, class Scalar, int N>
-concept ConcreteFunctor = is_numeric<F> || requires(F& f, const Vector<Scalar, N>& p) {
+concept ConcreteFunctor = is_numeric<F> || requires(F& f, const ParametersFor<F, Scalar, N>& p) {
   f({p});
 };
 
