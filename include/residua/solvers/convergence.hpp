@@ -16,10 +16,12 @@ template <class Scalar>
 inline constexpr Scalar default_tolerance = std::min(2 * epsilon_to<Scalar>(1, 2), Scalar(2e-5));
 
 /// Whether the gap |J d| is small and shrinks at such a `rate` that one more step, already known, would bring it within
-/// `slack` tolerances. Branch-free, so that it serves lanes too.
+/// `slack` tolerances, and J, which last changed by `drift`, would stay as it is. Branch-free, so that it serves lanes.
 template <class V, class Scalar>
-auto is_one_step_away(V gap, V rate, V residual, Scalar tolerance, Scalar reach = 256, Scalar slack = 1) {
-  return (gap <= std::min(reach * tolerance, Scalar(1e-3)) * residual) & (rate * gap <= slack * tolerance * residual);
+auto is_one_step_away(V gap, V rate, V drift, V residual, Scalar tolerance, Scalar reach = 256, Scalar slack = 1) {
+  const auto is_close = gap <= std::min(reach * tolerance, Scalar(1e-3)) * residual;
+  const auto has_settled = rate * drift <= std::max(Scalar(2e-5), 16 * tolerance);
+  return is_close & has_settled & (rate * gap <= slack * tolerance * residual);
 }
 
 /// The most of itself by which a parameter may change in a step that is not evaluated.
@@ -135,10 +137,9 @@ class Convergence {
     // that factor is still falling fast. The covariance is not formed again, so J must have all but stopped changing.
     const Scalar rate = std::isfinite(last_gap) ? gap / last_gap : 1;
     const bool is_rehearsed = model_.problem.stream.settings.stage == Stage::rehearsed;
-    const bool is_close = gap <= std::min((is_rehearsed ? 16384 : 256) * tolerance_, Scalar(1e-3)) * residual;
-    wants_polish_ = model_.order == Order::gauss_newton && is_close &&
-                    rate * gap <= (is_rehearsed ? 32 : 1) * tolerance_ * residual &&
-                    rate * drift_ <= std::max(Scalar(2e-5), 16 * tolerance_);
+    wants_polish_ = model_.order == Order::gauss_newton &&
+                    (is_rehearsed ? is_one_step_away(gap, rate, drift_, residual, tolerance_, Scalar(16384), Scalar(32))
+                                  : is_one_step_away(gap, rate, drift_, residual, tolerance_));
     // Undetermined directions must be measured at the final point itself, to tell which combinations are determined.
     wants_polish_ = wants_polish_ && model_.first.rank + model_.first.held.count() == model_.x.size();
     // Where the model hardly answers to a parameter, a step that changes nothing to first order may be a long one.

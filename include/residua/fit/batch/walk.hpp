@@ -1,6 +1,7 @@
 #pragma once
 
-#include <limits>
+#include <algorithm>
+#include <utility>
 
 #include "residua/fit/batch/factor.hpp"
 #include "residua/solvers/controls.hpp"
@@ -102,6 +103,7 @@ class LaneWalk {
 
   void move(Condition accepted, Condition is_first, const LaneSums<V, N>& sums) {
     cost_ = select(accepted, sums.cost, cost_);
+    unrolled(N, [&](int j) { last_curvature_[j] = curvature(j); });
     for (int k = 0; k < upper_place(0, N); ++k) hessian_[k] = select(accepted, sums.products[k], hessian_[k]);
     unrolled(N, [&](int j) {
       x_[j] = select(accepted, trial[j], x_[j]);
@@ -128,7 +130,15 @@ class LaneWalk {
     linear_change_ = -squared_gap;
     predicted_ = -0.5 * squared_gap;
     length_ = length_of(step_);
-    return is_safe & isfinite(length_) & (factor_.weakness(hessian_) <= normal_condition_limit<Scalar>);
+    last_weakness_ = std::exchange(weakness_, factor_.weakness(hessian_));
+    return is_safe & isfinite(length_) & (weakness_ <= normal_condition_limit<Scalar>);
+  }
+
+  /// The relative change in J over the last step, as far as its column lengths and pivots show it.
+  [[nodiscard]] V drift() const {
+    V most = abs(last_weakness_ / weakness_ - 1);
+    unrolled(N, [&](int j) { most = max(most, abs(last_curvature_[j] / curvature(j) - 1)); });
+    return most * 0.5;
   }
 
   static Condition in_safe_range(V squares) {
@@ -141,7 +151,7 @@ class LaneWalk {
     const Condition is_done =
         (gap_ <= max(tolerance_ * residual, epsilon<Scalar> * data_size_)) | (is_slow & (gap_ <= 2 * noise));
     Condition polishes = (!is_done) & (!is_slow) & (steps > 0) & (steps < most_steps_);
-    polishes = polishes & is_one_step_away(gap_, gap_ / last_gap_, residual, tolerance_);
+    polishes = polishes & is_one_step_away(gap_, gap_ / last_gap_, drift(), residual, tolerance_);
     unrolled(N, [&](int j) { polishes = polishes & (abs(step_[j]) <= longest_polish<Scalar> * abs(x_[j])); });
     if (bounded_) polishes = polishes & !leaves_box(step_);
     unrolled(N, [&](int j) { solution[j] = select(polishes, x_[j] + step_[j], x_[j]); });
@@ -236,9 +246,14 @@ class LaneWalk {
   V cost_ = 0;
   V cost_noise_ = 0;
   V gap_ = 0;
-  V last_gap_ = 0;
+  V weakness_ = 0;
   Vec moves_{};   ///< 0 for a parameter that is held
   Vec metric_{};  ///< D^2
+
+  // The one before it.
+  V last_gap_ = 0;
+  V last_weakness_ = 0;
+  Vec last_curvature_{};
 
   // The step from there.
   LaneFactor<V, N> factor_{};
