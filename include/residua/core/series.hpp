@@ -101,7 +101,13 @@ class Series {
 
   template <class From, class To>
   static void convert(const std::byte* from, Index stride, Index count, To* to) {
-    for (Index i = 0; i < count; ++i) to[i] = static_cast<To>(*reinterpret_cast<const From*>(from + i * stride));
+    const auto at = [&](Index i) { return static_cast<To>(*reinterpret_cast<const From*>(from + i * stride)); };
+    Index i = 0;
+    for (; i + 4 <= count; i += 4) {  // read before they are written, so that one store can take all four
+      const To a = at(i), b = at(i + 1), c = at(i + 2), d = at(i + 3);
+      to[i] = a, to[i + 1] = b, to[i + 2] = c, to[i + 3] = d;
+    }
+    for (; i < count; ++i) to[i] = at(i);
   }
 
   template <class T>

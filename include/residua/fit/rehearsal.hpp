@@ -29,14 +29,16 @@ inline Index rehearsal_stride(Index rows, Index parameters) {
 
 /// Returns `solve(x, y, start, settings)`, by way of a rehearsal where that is safe. The rehearsal only ever supplies a
 /// start. Unless the full data then confirm at once that it is beside their minimum, the caller's own start is used.
+/// Each observation gives `rows_each` rows.
 template <class Solve, int Dimension, class Scalar, int N>
 Fit<Scalar, N> solve_rehearsed(Solve solve, const Predictors<Dimension>& x, const Series& y,
-                               const Vector<Scalar, N>& start, const Settings<Scalar>& settings) {
+                               const Vector<Scalar, N>& start, const Settings<Scalar>& settings, Index rows_each = 1) {
   const Series* noise = settings.noise.values;
   const bool sizes_agree = x.size() == y.size() && (noise == nullptr || noise->size() == y.size());
   const bool shows_steps = settings.callback || settings.stopping.max_iterations || settings.stopping.max_evaluations;
   const bool needs_all_rows = settings.noise.kind == NoiseKind::correlated || (settings.loss && !settings.loss.scale);
-  const Index stride = sizes_agree && !shows_steps && !needs_all_rows ? rehearsal_stride(y.size(), start.size()) : 1;
+  const Index rows = rows_each * y.size();
+  const Index stride = sizes_agree && !shows_steps && !needs_all_rows ? rehearsal_stride(rows, start.size()) : 1;
   if (stride == 1) return solve(x, y, start, settings);
 
   Predictors<Dimension> few_x = x;

@@ -3,6 +3,7 @@
 #include <Eigen/Geometry>
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
@@ -73,11 +74,17 @@ bool make_unit(Vector<Scalar, N>& vector) {
   return true;
 }
 
+/// Calls visit(0), ..., visit(N - 1). GCC unrolls a loop too late to see which derivatives of a pose are zero.
+template <int N, class Visit>
+void unrolled(Visit visit) {
+  [&]<int... K>(std::integer_sequence<int, K...>) { (visit(K), ...); }
+  (std::make_integer_sequence<int, N>());
+}
+
 template <class T, int N>
 Vector<T, N> load_vector(const T* numbers) {
   Vector<T, N> vector;
-  RESIDUA_UNROLL
-  for (int j = 0; j < N; ++j) vector[j] = numbers[j];
+  unrolled<N>([&](int j) { vector[j] = numbers[j]; });
   return vector;
 }
 
@@ -120,8 +127,7 @@ requires(N > 0) struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldS
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, N>& step) {
     Rebind<T> result;
-    RESIDUA_UNROLL
-    for (int j = 0; j < N; ++j) result[j] = point[j] + step[j];
+    detail::unrolled<N>([&](int j) { result[j] = point[j] + step[j]; });
     return result;
   }
 };
@@ -184,8 +190,7 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
   template <class T>
   static Rebind<T> load(const T* numbers) {
     Rebind<T> pose;
-    RESIDUA_UNROLL
-    for (int k = 0; k < D * (D + 1); ++k) pose(k % D, k / D) = numbers[k];
+    detail::unrolled<D*(D + 1)>([&](int k) { pose(k % D, k / D) = numbers[k]; });
     return pose;
   }
   static void store(const Rebind<Scalar>& pose, Scalar* numbers) {
@@ -198,14 +203,12 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
     if constexpr (D == 2) turn = Eigen::Rotation2D<T>(step[2]).toRotationMatrix();
     else turn = exp_rotation(Vector<T, 3>(step[3], step[4], step[5])).toRotationMatrix();
     Rebind<T> result;
-    RESIDUA_UNROLL
-    for (int k = 0; k < D * D; ++k) {
+    detail::unrolled<D * D>([&](int k) {
       T entry = pose(k % D, 0) * turn(0, k / D) + pose(k % D, 1) * turn(1, k / D);
       if constexpr (D == 3) entry += pose(k % D, 2) * turn(2, k / D);
       result(k % D, k / D) = entry;
-    }
-    RESIDUA_UNROLL
-    for (int i = 0; i < D; ++i) result(i, D) = pose(i, D) + step[i];
+    });
+    detail::unrolled<D>([&](int i) { result(i, D) = pose(i, D) + step[i]; });
     return result;
   }
 
@@ -213,13 +216,11 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
   template <class T>
   requires(D == 3) static Rebind<T> perturb(const Rebind<T>& pose, const Vector<T, 6>& step) {
     Rebind<T> result;
-    RESIDUA_UNROLL
-    for (int k = 0; k < 9; ++k) {
+    detail::unrolled<9>([&](int k) {
       const int i = k % 3, next = (k / 3 + 1) % 3, last = (k / 3 + 2) % 3;
       result(i, k / 3) = pose(i, k / 3) + (pose(i, next) * step[3 + last] - pose(i, last) * step[3 + next]);
-    }
-    RESIDUA_UNROLL
-    for (int i = 0; i < 3; ++i) result(i, 3) = pose(i, 3) + step[i];
+    });
+    detail::unrolled<3>([&](int i) { result(i, 3) = pose(i, 3) + step[i]; });
     return result;
   }
 
@@ -319,11 +320,8 @@ struct Manifold<std::tuple<First, More...>>
   static constexpr std::array dimensions{Manifold<First>::dimension, Manifold<More>::dimension...};
 
   template <std::size_t K>
-  static constexpr int before(const std::array<int, 1 + sizeof...(More)>& counts) {
-    int total = 0;
-    RESIDUA_UNROLL
-    for (std::size_t k = 0; k != K; ++k) total += counts[k];
-    return total;
+  static consteval int before(const std::array<int, 1 + sizeof...(More)>& counts) {
+    return std::accumulate(counts.begin(), counts.begin() + K, 0);
   }
 
   template <std::size_t K, class T>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Rotations for any scalar: plain numbers, and the T of a generic model. Nothing here branches on a value.
+// Rotations for any scalar: plain numbers, and the T of a generic model. No lane takes a branch of its own.
 
 #include <Eigen/Geometry>
 #include <cmath>
@@ -33,9 +33,12 @@ HalfAngle<T> half_angle(const T& square) {
   using Number = NumberOf<T>;
   constexpr Number one = 1;
   const auto small = square < T(series_limit<T>);
-  const T angle = sqrt(select(small, T(1), square));
   const T cosine = one + square * (-one / 8 + square * (one / 384 + square * (-one / 46080)));
   const T ratio = one / 2 + square * (-one / 48 + square * (one / 3840 + square * (-one / 645120)));
+  if constexpr (Arithmetic<T>) {
+    if (small) return {cosine, ratio};
+  }
+  const T angle = sqrt(select(small, T(1), square));
   return {select(small, cosine, cos(angle * (one / 2))), select(small, ratio, sin(angle * (one / 2)) / angle)};
 }
 

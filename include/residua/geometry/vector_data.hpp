@@ -25,10 +25,7 @@ class NumberData {
   template <class T>
   using Arguments = std::tuple<typename Lists::template Point<T>...>;
 
-  explicit NumberData(const Lists&... lists) {
-    auto to = columns_.begin();
-    ((to = std::copy(lists.columns.begin(), lists.columns.end(), to)), ...);
-  }
+  explicit NumberData(const Predictors<int{count}>& all) : columns_(all.columns) {}
 
   [[nodiscard]] Index size() const { return columns_[0].size(); }
 
@@ -42,7 +39,8 @@ class NumberData {
     for (Index first = 0; first < size(); first += block_rows) {
       const Index rows = std::min(block_rows, size() - first);
       const Columns columns = read(first, rows, scratch);
-      if (std::ranges::all_of(columns, [&](const Scalar* column) { return all_finite(column, rows); })) continue;
+      const auto is_finite = [&](const Scalar* x) { return std::isfinite(dot(x, x, rows)) || all_finite(x, rows); };
+      if (std::ranges::all_of(columns, is_finite)) continue;
       is_whole = false;
       for (Index i = 0; i < rows; ++i) {
         const auto is_bad = [&](const Scalar* x) { return omit_missing ? std::isinf(x[i]) : !std::isfinite(x[i]); };
@@ -147,14 +145,14 @@ template <class Data>
 concept Records = !EigenDense<Data> && !ListsOfNumbers<Data> && std::ranges::random_access_range<const Data> &&
                   std::ranges::sized_range<const Data>;
 
-template <class Scalar, class Data>
-auto vector_data(const Data& data) {
-  const auto of_lists = [](const auto&... lists) {
-    return NumberData<Scalar, decltype(predictors_of(lists))...>(predictors_of(lists)...);
-  };
-  if constexpr (Records<Data>) return RecordData<Scalar, Data>(data);
-  else if constexpr (Abscissae<Data>) return of_lists(data);
-  else return std::apply(of_lists, data);
+/// Returns `use(type, all)`, for the type of these lists' NumberData and all their columns.
+template <class Scalar, class Use, class... Lists>
+auto with_columns(const Use& use, const Lists&... lists) {
+  using Data = NumberData<Scalar, Lists...>;
+  Predictors<int{Data::count}> all;
+  auto to = all.columns.begin();
+  ((to = std::copy(lists.columns.begin(), lists.columns.end(), to)), ...);
+  return use(std::type_identity<Data>(), all);
 }
 
 }  // namespace residua::detail

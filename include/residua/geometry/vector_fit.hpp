@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "residua/fit/fit_source.hpp"
+#include "residua/fit/rehearsal.hpp"
 #include "residua/geometry/solve.hpp"
 #include "residua/geometry/vector_data.hpp"
 #include "residua/geometry/vector_source.hpp"
-#include "residua/solvers/levenberg_marquardt.hpp"
 
 namespace residua {
 
@@ -17,28 +18,22 @@ concept VectorData = detail::ListsOfNumbers<Data> || detail::Records<Data>;
 
 namespace detail {
 
-/// `chart` is null where Point is a plain vector.
-template <class Point, class F, class Data, class Scalar, int N, class... Options>
-Fit<Scalar, N> fit_vectors(F& functor, const Data& given, const Vector<Scalar, N>& start, Chart<Scalar>* chart,
-                           const Options&... options) {
-  static_assert((!std::same_as<Options, Poisson> && ...),
-                "Poisson needs the counts apart from the model: use curve_fit.");
-  static_assert(!Records<Data> || count_of<Role::missing, Options...> == 0,
-                "OmitMissing cannot look inside records: give those observations zero ResidualWeights.");
-  const LevenbergMarquardt<Scalar> usual;
-  const auto& solver = option_or<Role::solver>(options..., usual);
-  static_assert(std::same_as<typename std::remove_cvref_t<decltype(solver)>::Scalar, Scalar>,
-                "Give the solver the scalar type of the start.");
-  auto data = vector_data<Scalar>(given);
-  constexpr int residuals = VectorTraits<F, decltype(data), Point>::residuals;
-  static_assert(residuals > 0, "Return an observation's residuals as a std::array or a fixed-size Eigen vector.");
+template <class F, class Data, class Point>
+inline constexpr int residuals_of = VectorTraits<F, Data, Point>::residuals;
 
-  Settings<Scalar> settings(options...);
+/// One solve, with settings that were made from the options and then amended. `chart` is null for a plain vector.
+template <class Point, class F, class Data, class Scalar, int N, class... Options>
+Fit<Scalar, N> solve_vectors(F& functor, Data data, const Vector<Scalar, N>& start, Chart<Scalar>* chart,
+                             Settings<Scalar> settings, const Options&... options) {
+  constexpr int residuals = residuals_of<F, Data, Point>;
+  static_assert(residuals > 0, "Return an observation's residuals as a std::array or a fixed-size Eigen vector.");
   const NoiseKind noise = settings.noise.kind;
-  VectorSource<F, decltype(data), Point> source(functor, data, start.size(), settings);
+  VectorSource<F, Data, Point> source(functor, data, start.size(), settings);
   source.chart = chart;
   const auto solve = [&] {
-    Fit<Scalar, N> fit = run<Squares<Scalar>>(solver, source, nullptr, start, settings);
+    const LevenbergMarquardt<Scalar> usual;
+    Fit<Scalar, N> fit =
+        run<Squares<Scalar>>(option_or<Role::solver>(options..., usual), source, nullptr, start, settings);
     if (noise == NoiseKind::correlated) {
       fit.noise = noise;
       fit.scatter.of_observation = not_a_number<Scalar>;
@@ -52,6 +47,33 @@ Fit<Scalar, N> fit_vectors(F& functor, const Data& given, const Vector<Scalar, N
     return solve();
   } else {
     return solve();
+  }
+}
+
+template <class Point, class F, class Given, class Scalar, int N, class... Options>
+Fit<Scalar, N> fit_vectors(F& functor, const Given& given, const Vector<Scalar, N>& start, Chart<Scalar>* chart,
+                           const Options&... options) {
+  using Solver = SolverAmong<Scalar, Options...>;
+  static_assert(std::same_as<typename Solver::Scalar, Scalar>, "Give the solver the scalar type of the start.");
+  static_assert((!std::same_as<Options, Poisson> && ...),
+                "Poisson needs the counts apart from the model: use curve_fit.");
+  const Settings<Scalar> settings(options...);
+  if constexpr (Records<Given>) {
+    static_assert(count_of<Role::missing, Options...> == 0,
+                  "OmitMissing cannot look inside records: give those observations zero ResidualWeights.");
+    return solve_vectors<Point>(functor, RecordData<Scalar, Given>(given), start, chart, settings, options...);
+  } else {
+    const auto fit = [&]<class Data>(std::type_identity<Data>, const auto& all) {
+      const auto solve = [&](const auto& columns, const Series& /*y*/, const Vector<Scalar, N>& from,
+                             const Settings<Scalar>& amended) {
+        return solve_vectors<Point>(functor, Data(columns), from, chart, amended, options...);
+      };
+      if (count_of < Role::solver, Options... >> 0) return solve(all, all.columns[0], start, settings);
+      return solve_rehearsed(solve, all, all.columns[0], start, settings, residuals_of<F, Data, Point>);
+    };
+    const auto of_lists = [&](const auto&... lists) { return with_columns<Scalar>(fit, predictors_of(lists)...); };
+    if constexpr (Abscissae<Given>) return of_lists(given);
+    else return std::apply(of_lists, given);
   }
 }
 

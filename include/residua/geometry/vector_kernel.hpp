@@ -113,14 +113,15 @@ class VectorEvaluator {
   [[nodiscard]] typename Traits::Parameters seed(Index left) const {
     constexpr bool is_vector = EigenPlain<Point>;
     Vector<T, Traits::Kind::dimension> entries;
-    const Index size = Traits::Kind::dimension == dynamic ? size_ : Traits::Kind::dimension;
-    entries.resize(size);
-    RESIDUA_UNROLL
-    for (Index j = 0; j < size; ++j) {
+    entries.resize(size_);
+    const auto set = [&](Index j) {
       const Scalar value = is_vector ? p_[j] : 0;
       if constexpr (slopes == 0) entries[j] = value;
       else entries[j] = {value, Partials<V, slopes>::unit(j - left)};
-    }
+    };
+    if constexpr (slopes == Traits::Kind::dimension) unrolled<slopes>(set);
+    else
+      for (Index j = 0; j < size_; ++j) set(j);
     if constexpr (is_vector) return entries;
     else if constexpr (slopes == 0) return constant_point<Point, T>(p_);
     else return perturb<Point, T>(constant_point<Point, T>(p_), entries);

@@ -74,11 +74,12 @@ class LossOfLength : public LossScale {
     return result;
   }
 
-  /// A scale that is estimated from the single residuals is widened to suit their length.
+  /// An estimated scale is sqrt(M) times that for single residuals. The estimate takes a median misfit to be 0.6745
+  /// standard deviations, but that of M together is (1 - 2 / 9M)^(3/2) of them (Wilson and Hilferty).
   template <class Scalar>
   [[nodiscard]] LossRule<Scalar> rule() const {
     LossRule<Scalar> result(*this);
-    result.tuning *= std::sqrt(Scalar(M));
+    result.tuning *= static_cast<Scalar>(std::sqrt(M) * 0.6745 / std::pow(1 - 2.0 / (9 * M), 1.5));
     result.weigh = {this,
                     [](const void* self, Weighing<Scalar> rows, Scalar its_scale, LossMode mode, Tally<Scalar>& tally) {
                       static_cast<const LossOfLength*>(self)->weigh(rows, its_scale, mode, tally);
@@ -88,6 +89,7 @@ class LossOfLength : public LossScale {
 
  private:
   /// Weighs a row for each observation, whose misfit is the root mean square, and hands its factors on to all M.
+  /// When measuring, it leaves that misfit in all M instead.
   template <class Scalar, class V = Wide<Scalar>>
   RESIDUA_KERNEL void weigh(Weighing<Scalar> rows, Scalar its_scale, LossMode mode, Tally<Scalar>& tally) const {
     const Index n = rows.count / M;
@@ -112,8 +114,12 @@ class LossOfLength : public LossScale {
       *of_each_row *= M;
     }
     tally.add(own);
-    for (int c = 0; c < M && mode != LossMode::measure; ++c) {
+    for (int c = 0; c < M; ++c) {
       Scalar* residuals = rows.residuals + c * n;
+      if (mode == LossMode::measure) {
+        std::copy_n(misfits, n, residuals);
+        continue;
+      }
       for (Index i = 0; i < n; i += V::width) {
         store_some(V::load(residuals + i, n - i) * V::load(of_residuals + i), residuals + i, n - i);
       }

@@ -133,6 +133,11 @@ class Observations {
   }
 
   Cause take_survey() {
+    if (y_ == nullptr && !is_weighted()) {  // there is nothing to look at
+      survey.count = source_.rows;
+      survey.weight = std::sqrt(static_cast<Scalar>(survey.count));
+      return {};
+    }
     Moments moments;
     Scalar origin = 0, weight_unit = 0, y_unit = 0, size = 0;
     const Cause cause = each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
