@@ -53,7 +53,7 @@ class Words {
 
   /// Empty at the end of the line.
   std::string_view word() {
-    const std::string_view result = line_.substr(0, line_.find_first_of(blanks));
+    const std::string_view result = {line_.begin(), std::ranges::find_if(line_, is_blank)};
     line_.remove_prefix(result.size());
     skip_blanks();
     return result;
@@ -81,9 +81,9 @@ class Words {
   }
 
  private:
-  static constexpr std::string_view blanks = " \t\f\x1A";
+  static constexpr auto is_blank = [](char letter) { return letter == ' ' || letter == '\t'; };
 
-  void skip_blanks() { line_.remove_prefix(std::min(line_.find_first_not_of(blanks), line_.size())); }
+  void skip_blanks() { line_ = {std::ranges::find_if_not(line_, is_blank), line_.end()}; }
 
   std::string text_;
   std::string_view rest_;

@@ -181,6 +181,8 @@ class DampedLeastSquares : public detail::LinearSolver<DampedLeastSquares<Scalar
     return fit;
   }
 
+  void complete(auto& rows, const auto&... /*options*/) const { rows.damp(mu_, penalty_); }
+
   std::optional<Scalar> mu_;
   detail::Penalty<Scalar> penalty_;
 };

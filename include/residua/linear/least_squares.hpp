@@ -7,7 +7,16 @@
 #include "residua/linear/linear_fit.hpp"
 
 namespace residua {
+
+/// A sparse Eigen matrix or expression.
+template <class T>
+concept EigenSparse = std::same_as<typename std::remove_cvref_t<T>::StorageKind, Eigen::Sparse>;
+
 namespace detail {
+
+/// Defined by residua/sparse.hpp.
+template <class Scalar>
+class SparseRows;
 
 /// The `solve` functions that the linear solvers share. `Method` has `solve_source(source, y, start, options...)`.
 template <class Method, std::floating_point Number>
@@ -21,9 +30,20 @@ class LinearSolver {
     return with_matrix<Scalar>(a, b, with(options...));
   }
 
+  /// The same for a sparse A.
+  template <EigenSparse Matrix, Numbers Values, class... Options>
+  [[nodiscard]] auto solve(const Matrix& a, const Values& b, const Options&... options) const {
+    using Rows = std::conditional_t<never<Matrix>, void, SparseRows<Scalar>>;
+    static_assert(
+        requires { sizeof(Rows); }, "To solve with a sparse matrix, include <residua/sparse.hpp>.");
+    Rows rows(a, Series(b), options...);
+    static_cast<const Method&>(*this).complete(rows, options...);
+    return rows.solve();
+  }
+
   /// For an affine ResidualFunctor, in one step. The start gives the size, and the values of Fixed parameters.
   template <class F, Numbers Start, class... Options>
-  requires(!EigenDense<F>) [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
+  requires(!EigenDense<F> && !EigenSparse<F>) [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
     constexpr int size = static_size<Start>();
     static_assert(suits_a_functor<Options...>());
     static_assert(ResidualFunctor<F, Scalar, size>,
@@ -36,10 +56,14 @@ class LinearSolver {
 
   /// The same from a braced start.
   template <class F, std::size_t Size, class... Options>
-  requires(!EigenDense<F>)
+  requires(!EigenDense<F> && !EigenSparse<F>)
       [[nodiscard]] auto solve(F&& functor, const Scalar (&start)[Size], const Options&... options) const {
     return solve(functor, to_vector<Scalar>(start), options...);
   }
+
+ protected:
+  /// What a method adds to the rows of a sparse problem.
+  static void complete(const auto&... /*rows_and_options*/) {}
 
  private:
   template <class... Options>
@@ -69,9 +93,14 @@ class WeightedLeastSquares : public detail::LinearSolver<WeightedLeastSquares<Sc
 
   template <class... Arguments>
   static auto solve_source(detail::Source<Scalar>& source, const Arguments&... rest) {
+    complete(rest...);
+    return solve_linear(source, rest...);
+  }
+
+  template <class... Arguments>
+  static void complete(const Arguments&... /*rest*/) {
     static_assert((NoiseOption<Arguments> || ...),
                   "Give the weights as ResidualWeights{w}, Sigma{s}, NoiseCovariance{c} or Information{m}.");
-    return solve_linear(source, rest...);
   }
 };
 

@@ -38,7 +38,9 @@ struct Group {
     length = Kernel::length;
     inputs = Kernel::inputs;
     unknowns = Kernel::unknowns;
-    kernel = [functor = std::move(functor)](Block<Scalar> in, Block<Scalar> out) { Kernel::evaluate(functor, in, out); };
+    kernel = [functor = std::move(functor)](Block<Scalar> in, Block<Scalar> out) {
+      Kernel::evaluate(functor, in, out);
+    };
     constexpr int slot_count = int{sizeof...(Arguments)} - int{HasDatum};
     [&]<int... K>(std::integer_sequence<int, K...>) {
       (list_product<Kernel, HasDatum, slot_count, K / (slot_count + 1), K % (slot_count + 1)>(), ...);

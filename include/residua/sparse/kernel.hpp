@@ -140,8 +140,13 @@ RESIDUA_KERNEL void add_blocks(Block<Scalar> a, const Scalar* b, const Index* pl
       if (place >= 0) {
         RESIDUA_UNROLL
         for (int k = 0; k < count; ++k) to[place + k] += products[k][lane];
-      } else if (!OnDiagonal && place != nowhere) {
-        for (int k = 0; k < count; ++k) to[transposed(place) + k / Rows + k % Rows * Columns] += products[k][lane];
+      } else if constexpr (!OnDiagonal) {
+        if (place == nowhere) continue;
+        Scalar* entry = to + transposed(place);
+        for (int r = 0; r < Rows; ++r) {
+          RESIDUA_UNROLL
+          for (int c = 0; c < Columns; ++c) *entry++ += products[r + c * Rows][lane];
+        }
       }
     }
   }

@@ -101,8 +101,8 @@ class SparseModel {
     Trial<Scalar> trial{not_a_number<Scalar>, step.slope, step.decrease <= cost_noise() / 16};
     if (std::isnan(step.decrease)) return trial;
     equations.retract(x, step.d, trial_x_);
-    const Scalar trial_cost = equations.cost(trial_x_);
-    if (std::isfinite(trial_cost) && all_finite(trial_x_.data(), x.size())) trial.cost_change = trial_cost - cost;
+    trial_cost_ = equations.cost(trial_x_);
+    if (std::isfinite(trial_cost_) && all_finite(trial_x_.data(), x.size())) trial.cost_change = trial_cost_ - cost;
     return trial;
   }
 
@@ -116,6 +116,15 @@ class SparseModel {
     x.swap(trial_x_);
     settle();
     return false;
+  }
+
+  /// Takes a last step if it lowers the cost, and leaves the equations as they were.
+  bool polish(const DampedStep<Scalar>& last) {
+    if (!(try_step(last).cost_change < 0)) return false;
+    step_norm_ = norm(last.d);
+    x.swap(trial_x_);
+    cost = trial_cost_;
+    return true;
   }
 
   [[nodiscard]] Scalar residual_norm() const { return std::sqrt(2 * cost); }
@@ -152,6 +161,7 @@ class SparseModel {
   DampedStep<Scalar> undamped_;
   const DampedStep<Scalar>* tried_ = nullptr;
   Scalar noise_ = 0;  ///< the rounding in |r|
+  Scalar trial_cost_ = 0;
   Scalar step_norm_ = 0;
 };
 

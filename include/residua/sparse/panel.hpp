@@ -14,10 +14,26 @@ namespace residua::detail {
 /// The columns of a tile. Three registers of rows in each, and their operands, fill the 16 that AVX2 has.
 inline constexpr int tile_columns = 4;
 
-/// Rows top to top + Height * width - 1 of `subtract_outer`.
+/// The most columns that a product takes at once. Its operands then stay in the first-level cache.
+inline constexpr Index panel_columns = 64;
+
+/// Copies `Count` rows of each column side by side, so that a product reads them in one aligned stream.
+template <int Count, class Scalar,
+          class V = std::conditional_t<Count % lane_count<Scalar> == 0, Wide<Scalar>, Narrow<Scalar>>>
+void pack_rows(Block<Scalar> from, Index top, Scalar* to) {
+  for (Index k = 0; k < from.columns; ++k) {
+    RESIDUA_UNROLL
+    for (int i = 0; i < Count; i += V::width) V::load(&from(top, k) + i).store(to + k * Count + i);
+  }
+}
+
+/// Rows top to top + Height * width - 1 of `subtract_outer`, with the rows for its columns packed in `strips`.
 template <int Height, class Scalar, class V = Wide<Scalar>>
-RESIDUA_KERNEL void subtract_tiles(Block<Scalar> from, Index top, Index columns, const int* places, Block<Scalar> to) {
+RESIDUA_KERNEL void subtract_tiles(Block<Scalar> from, Index top, Index columns, const Scalar* strips,
+                                   const int* places, Block<Scalar> to) {
   constexpr int width = V::width;
+  alignas(64) Scalar tile[panel_columns * Height * width];
+  pack_rows<Height * width>(from, top, tile);
   bool is_run[Height];
   RESIDUA_UNROLL
   for (int h = 0; h < Height; ++h) {
@@ -28,15 +44,16 @@ RESIDUA_KERNEL void subtract_tiles(Block<Scalar> from, Index top, Index columns,
     V sums[tile_columns][Height];
     RESIDUA_UNROLL
     for (int k = 0; k < tile_columns * Height; ++k) sums[k / Height][k % Height] = 0;
-    const Scalar* column = from.data;
-    for (Index k = 0; k < from.columns; ++k, column += from.stride) {
+    const Scalar* strip = strips + left * from.columns;
+    for (Index k = 0; k < from.columns; ++k) {
       V entries[Height];
       RESIDUA_UNROLL
-      for (int h = 0; h < Height; ++h) entries[h] = load_once<V>(column + top + h * width);
+      for (int h = 0; h < Height; ++h) entries[h] = load_once<V>(tile + (k * Height + h) * width);
       RESIDUA_UNROLL
       for (int j = 0; j < tile_columns; ++j) {
         RESIDUA_UNROLL
-        for (int h = 0; h < Height; ++h) sums[j][h] = multiply_add(entries[h], V(column[left + j]), sums[j][h]);
+        for (int h = 0; h < Height; ++h)
+          sums[j][h] = multiply_add(entries[h], V(strip[k * tile_columns + j]), sums[j][h]);
       }
     }
     RESIDUA_UNROLL
@@ -61,12 +78,20 @@ RESIDUA_KERNEL void subtract_tiles(Block<Scalar> from, Index top, Index columns,
 /// Subtracts entry (i, j) of from from' at (places[i], places[j]), for j < columns and i >= j. Some entries above the
 /// diagonal are changed too.
 template <class Scalar>
-void subtract_outer(Block<Scalar> from, Index columns, const int* places, Block<Scalar> to) {
+RESIDUA_OUTLINE void subtract_outer(Block<Scalar> whole, Index columns, const int* places, Block<Scalar> to) {
   constexpr Index width = lane_count<Scalar>;
-  Index top = 0;
-  for (; from.rows - top > 2 * width; top += 3 * width) subtract_tiles<3>(from, top, columns, places, to);
-  if (from.rows - top > width) subtract_tiles<2>(from, top, columns, places, to);
-  else if (from.rows > top) subtract_tiles<1>(from, top, columns, places, to);
+  const Scratch<Scalar, (panel_columns + tile_columns) * panel_columns> strips((columns + tile_columns) *
+                                                                               panel_columns);
+  for (Index first = 0; first < whole.columns; first += panel_columns) {
+    const Block<Scalar> from = whole.middle_columns(first, std::min(panel_columns, whole.columns - first));
+    for (Index left = 0; left < columns; left += tile_columns)
+      pack_rows<tile_columns>(from, left, strips.data() + left * from.columns);
+    Index top = 0;
+    for (; from.rows - top > 2 * width; top += 3 * width)
+      subtract_tiles<3>(from, top, columns, strips.data(), places, to);
+    if (from.rows - top > width) subtract_tiles<2>(from, top, columns, strips.data(), places, to);
+    else if (from.rows > top) subtract_tiles<1>(from, top, columns, strips.data(), places, to);
+  }
 }
 
 /// Turns the first columns of a symmetric matrix into those of its Cholesky factor, with the reciprocal of each

@@ -127,7 +127,8 @@ class Schur {
       const Index own = matrix_.firsts[j] - shift;
       const Scalar* diagonal = matrix_.block(matrix_.rows.starts[j]);
       for (int c = 0; c < size; ++c) {
-        for (int r = 0; r < size; ++r) to[own + c] -= diagonal[packed(std::max(r, c), std::min(r, c), size)] * v[own + r];
+        for (int r = 0; r < size; ++r)
+          to[own + c] -= diagonal[packed(std::max(r, c), std::min(r, c), size)] * v[own + r];
       }
       each_coupling(j, [&](Scalar* block, int rows, Index first) {
         subtract_image(block, rows, size, v + own, to + (first - shift));
@@ -140,9 +141,8 @@ class Schur {
       each_coupling(p, [&](Scalar* y, int rows, Index first) {
         subtract_projection(y, rows, depth, v + (first - shift), z.data());
       });
-      each_coupling(p, [&](Scalar* y, int rows, Index first) {
-        subtract_image(y, rows, depth, z.data(), to + (first - shift));
-      });
+      each_coupling(
+          p, [&](Scalar* y, int rows, Index first) { subtract_image(y, rows, depth, z.data(), to + (first - shift)); });
     });
   }
 

@@ -84,12 +84,32 @@ class SparseConvergence {
         model_.lambda = model_.least_lambda;
         return false;
       }
+      if (has_stray_block(goal)) return false;
       step = &model_.bounded(goal);
       if (!step->is_accurate || !is_small(*step, goal)) return false;
       remark = {"the cost is at its least, but some blocks are barely determined, and may be drifting far away"};
     }
     judged = step;
     return true;
+  }
+
+  /// Whether some block on its own would gain more than `goal` by a step in past the origin. It has strayed onto a
+  /// plateau, which grows steeper on the way back.
+  [[nodiscard]] bool has_stray_block(Scalar goal) const {
+    const BlockEquations<Scalar>& equations = model_.equations;
+    bool found = false;
+    equations.layout.each_node(equations.graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
+      if (array.stored != array.dimension) return;
+      const Scalar* x = &model_.x[array.offset + block * array.stored];
+      const Scalar* entry = equations.matrix.block(equations.matrix.rows.starts[node]);
+      Scalar curvature = 0;
+      for (int j = 0; j < array.dimension; ++j) {
+        for (int i = j; i < array.dimension; ++i) curvature += (i == j ? 1 : 2) * x[i] * *entry++ * x[j];
+      }
+      const Scalar slope = dot(&equations.gradient[equations.matrix.firsts[node]], x, array.dimension);
+      found = found || (curvature > 0 && slope > curvature && slope * slope > 2 * goal * curvature);
+    });
+    return found;
   }
 
   [[nodiscard]] bool is_small(const DampedStep<Scalar>& step, Scalar goal) const {
@@ -113,7 +133,8 @@ Cause numb_block(const SparseModel<Scalar>& model) {
   if (expects_some || model.cost <= model.cost_noise()) return cause;
   equations.layout.each_node(equations.graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
     if (!cause && equations.diagonal.segment(equations.matrix.firsts[node], array.dimension).isZero(0))
-      cause = Cause::at("no residual responds to block # of array # here; start nearer, or hold it", block, array.array);
+      cause =
+          Cause::at("no residual responds to block # of array # here; start nearer, or hold it", block, array.array);
   });
   return cause;
 }
@@ -141,7 +162,7 @@ SparseFit<Scalar> solve_graph(const Graph<Scalar>& graph, const Settings<Scalar>
   else fit.cause = walk.convergence.remark;
   // The step that was judged is known already, and gains digits without another factorisation.
   const DampedStep<Scalar>* last = walk.convergence.judged;
-  if (last != nullptr && walk.has_budget() && model.try_step(*last).cost_change < 0 && model.accept()) {
+  if (last != nullptr && walk.has_budget() && model.polish(*last)) {
     ++walk.iterations;
     walk.report();
   }

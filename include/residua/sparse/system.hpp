@@ -24,6 +24,15 @@ namespace detail {
 template <class Scalar>
 inline constexpr Scalar least_damping = 64 * epsilon<Scalar>;
 
+/// Raises a share of damping until `factor()` succeeds. False if that takes more than rounding could explain.
+template <class Scalar, class Factor>
+bool raise_until(Scalar& share, Factor factor) {
+  for (; share <= epsilon_to<Scalar>(1, 2); share *= 16) {
+    if (factor()) return true;
+  }
+  return false;
+}
+
 /// Solves (H + diag(damping)) x = b. It eliminates the first blocks, and solves for the rest by a Cholesky factor if
 /// that fits, and otherwise by conjugate gradients with the diagonal blocks of the Schur complement as preconditioner.
 template <class Scalar>
@@ -69,13 +78,9 @@ class DampedSystem {
     return cholesky_->factor();
   }
 
-  /// Factors with `share` times `scale` as damping, and raises the share until that works. False if it takes more than
-  /// rounding could explain.
+  /// Factors with `share` times `scale` as damping, and raises the share as far as rounding needs.
   bool factor_barely_damped(const Vec& scale, Scalar& share) {
-    for (; share <= epsilon_to<Scalar>(1, 2); share *= 16) {
-      if (factor(share * scale)) return true;
-    }
-    return false;
+    return raise_until(share, [&] { return factor(share * scale); });
   }
 
   /// v <- the solution for the right-hand side v. Conjugate gradients stop once the residual has fallen by the factor

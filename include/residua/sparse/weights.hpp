@@ -40,6 +40,14 @@ inline constexpr bool is_information_each<InformationEach<Matrices>> = true;
 template <class T>
 concept GroupNoise = is_information_each<T> ||(NoiseOption<T> && !std::same_as<T, Poisson>);
 
+/// What a Sigma or ResidualWeights multiplies row i by. NaN where its value is not allowed.
+template <class Scalar>
+Scalar row_factor(const Noise<Scalar>& noise, Index i) {
+  const Scalar value = noise.values != nullptr ? noise.values->template at<Scalar>(i) : noise.constant;
+  const Scalar factor = noise.kind == NoiseKind::sigma ? 1 / value : value;
+  return value >= 0 && std::isfinite(value) && std::isfinite(factor) ? factor : not_a_number<Scalar>;
+}
+
 /// Replaces the lengths |r| in `lengths` with the square roots of the loss's weights, and returns the cost.
 template <class Loss, class Scalar, class V = Wide<Scalar>>
 RESIDUA_KERNEL Scalar weigh_lengths(const Loss& loss, Index count, Scalar* lengths, const Scalar* scales) {
@@ -77,9 +85,10 @@ class GroupWeights {
   }
 
   Cause take(const LossScales& each) {
-    if (const Cause cause = read(each.scales, scales_)) return cause;
+    if (const Cause cause = check_count(each.scales.size())) return cause;
     for (Index i = 0; i < count_; ++i) {
-      if (!(scales_[i] > 0)) return Cause::at("the loss scale of residual # of group # is not positive", i, group_);
+      if (!(scales_.emplace_back(each.scales.at<Scalar>(i)) > 0))
+        return Cause::at("the loss scale of residual # of group # is not positive", i, group_);
     }
     return {};
   }
@@ -141,21 +150,14 @@ class GroupWeights {
 
  private:
   [[nodiscard]] Cause check_count(Index given) const {
-    return given == count_ ? Cause() : Cause("an option of group # has # entries for # residuals", group_, given, count_);
-  }
-
-  Cause read(const Series& series, List<Scalar>& to) const {
-    if (const Cause cause = check_count(series.size())) return cause;
-    for (Index i = 0; i < count_; ++i) to.push_back(series.at<Scalar>(i));
-    return {};
+    return given == count_ ? Cause()
+                           : Cause("an option of group # has # entries for # residuals", group_, given, count_);
   }
 
   Cause take_factors(const Noise<Scalar>& noise) {
-    if (noise.values == nullptr) factors_ = List<Scalar>(count_, noise.constant);
-    else if (const Cause cause = read(*noise.values, factors_)) return cause;
+    if (const Cause cause = check_count(noise.values != nullptr ? noise.values->size() : count_)) return cause;
     for (Index i = 0; i < count_; ++i) {
-      if (is_absolute) factors_[i] = 1 / factors_[i];
-      if (!(std::isfinite(factors_[i]) && (is_absolute ? factors_[i] > 0 : factors_[i] >= 0)))
+      if (std::isnan(factors_.emplace_back(row_factor(noise, i))))
         return Cause::at(is_absolute ? "the sigma of residual # of group # is not positive and finite"
                                      : "the weight of residual # of group # is negative or not finite",
                          i, group_);

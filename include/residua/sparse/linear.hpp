@@ -1,0 +1,120 @@
+#pragma once
+
+// LinearLeastSquares, WeightedLeastSquares and DampedLeastSquares on an Eigen::SparseMatrix.
+
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "residua/fit/own_options.hpp"
+#include "residua/linear/damped.hpp"
+#include "residua/sparse/normal_solver.hpp"
+#include "residua/sparse/weights.hpp"
+
+namespace residua {
+
+/// The result of a linear fit with a sparse matrix. It has no covariance, which would be dense.
+template <std::floating_point Scalar>
+struct SparseLinearFit : Result<Scalar> {
+  Scalar chi_square = detail::not_a_number<Scalar>;  ///< of the data alone, as `cost` is
+  int factorisations = 0;                            ///< zero where no factor fitted in memory
+};
+
+namespace detail {
+
+template <class T>
+concept SparseLinearOption =
+    std::same_as<T, Sigma> || std::same_as<T, ResidualWeights> || std::same_as<T, FactorMemory>;
+
+/// The rows [W A; sqrt(mu) L] x = [W b; 0].
+template <class Scalar>
+class SparseRows {
+  using Matrix = typename NormalSolver<Scalar>::Matrix;
+
+ public:
+  template <class Given, class... Options>
+  SparseRows(const Given& a, const Series& b, const Options&... options)
+      : matrix_(a.template cast<Scalar>()), memory_(own_option(FactorMemory(), options...)) {
+    static_assert((SparseLinearOption<Options> && ...),
+                  "With a sparse matrix, the linear solvers take Sigma, ResidualWeights and FactorMemory.");
+    const auto noise_of = [](const auto&... rest) { return Settings<Scalar>(rest...).noise; };
+    fault_ = memory_.fault();
+    if (!fault_) fault_ = weigh(b, call_without<FactorMemory>(noise_of, options...));
+  }
+
+  void damp(std::optional<Scalar> mu, const Penalty<Scalar>& penalty) {
+    const Index size = matrix_.cols();
+    if (!fault_ && !mu) fault_ = {"cross-validation needs a dense matrix; give a value for mu"};
+    if (!fault_ && !(*mu >= 0 && std::isfinite(*mu))) fault_ = {"mu must be finite and not negative"};
+    if (!fault_) fault_ = penalty.fault(size);
+    if (fault_) return;
+    Matrix stack(matrix_.rows() + penalty.rows(size), size);
+    for (Index j = 0; j < size; ++j) {
+      stack.startVec(j);
+      for (typename Matrix::InnerIterator entry(matrix_, j); entry; ++entry)
+        stack.insertBack(entry.row(), j) = entry.value();
+      for (Index i = penalty.is_diagonal() ? j : 0; i < (penalty.is_diagonal() ? j + 1 : penalty.rows(size)); ++i) {
+        if (penalty(i, j) != 0) stack.insertBack(matrix_.rows() + i, j) = std::sqrt(*mu) * penalty(i, j);
+      }
+    }
+    stack.finalize();
+    matrix_.swap(stack);
+  }
+
+  SparseLinearFit<Scalar> solve() {
+    SparseLinearFit<Scalar> fit;
+    if (fault_) {
+      fit.refuse(fault_, matrix_.cols());
+      return fit;
+    }
+    matrix_.prune([](Index /*row*/, Index /*column*/, Scalar value) { return value != 0; });
+    const Scalar unit = norm(values_) > 0 ? norm(values_) : 1;
+    Vector<Scalar> b = Vector<Scalar>::Zero(matrix_.rows());
+    b.head(values_.size()) = values_ / unit;
+    NormalSolver<Scalar> solver(matrix_, memory_);
+    fit.status = solver.solve(b, fit.parameters);
+    const Scalar misfit = unit * (matrix_ * solver.scaled(fit.parameters) - b).head(values_.size()).norm();
+    fit.parameters *= unit;
+    fit.chi_square = misfit * misfit;
+    fit.cost = fit.chi_square / 2;
+    fit.iterations = solver.steps;
+    fit.factorisations = solver.factorisations;
+    if (!fit.converged())
+      fit.cause = {"the matrix is too ill-conditioned for a sparse solve; damp it, or make it dense"};
+    if (!fit.parameters.allFinite()) fit.refuse({"the solution is too large to be represented"}, matrix_.cols());
+    return fit;
+  }
+
+ private:
+  Cause weigh(const Series& b, const Noise<Scalar>& noise) {
+    const Index rows = matrix_.rows();
+    if (rows == 0 || matrix_.cols() == 0) return {"the matrix is # by #", rows, matrix_.cols()};
+    if (matrix_.cols() > std::numeric_limits<int>::max()) return {"there are more than 2^31 parameters"};
+    if (b.size() != rows) return {"b has # entries for # rows", b.size(), rows};
+    if (noise.values != nullptr && noise.values->size() != rows)
+      return {"the noise option has # entries for # rows", noise.values->size(), rows};
+    Vector<Scalar> factors(rows);
+    values_.resize(rows);
+    for (Index i = 0; i < rows; ++i) {
+      factors[i] = row_factor(noise, i);
+      if (std::isnan(factors[i])) return Cause::at("the sigma or weight of row # is out of range", i);
+      values_[i] = factors[i] == 0 ? 0 : factors[i] * b.at<Scalar>(i);
+      if (!std::isfinite(values_[i])) return Cause::at("entry # of b is not finite", i);
+    }
+    for (Index j = 0; j < matrix_.cols(); ++j) {
+      for (typename Matrix::InnerIterator entry(matrix_, j); entry; ++entry) {
+        entry.valueRef() = factors[entry.row()] == 0 ? 0 : factors[entry.row()] * entry.value();
+        if (!std::isfinite(entry.value())) return Cause::at("the matrix is not finite at (#, #)", entry.row(), j);
+      }
+    }
+    return {};
+  }
+
+  Matrix matrix_;
+  Vector<Scalar> values_;
+  FactorMemory memory_;
+  Cause fault_;
+};
+
+}  // namespace detail
+}  // namespace residua
