@@ -37,15 +37,16 @@ struct Predictors {
   using Point = std::conditional_t<Dimension == 0, T, Vector<T, int{count}>>;
 
   template <class T, class Entry>
-  static Point<T> point(Entry entry) {
-    if constexpr (Dimension == 0) {
-      return entry(0);
-    } else {
-      Point<T> result;
-      RESIDUA_UNROLL
-      for (int k = 0; k < Dimension; ++k) result[k] = entry(static_cast<std::size_t>(k));
-      return result;
-    }
+  requires(Dimension == 0) static T point(Entry entry) { return entry(0); }
+
+  /// Apart from the other, since GCC 12 copies a result that is declared in an inner block. It then no longer knows
+  /// that the derivatives of x are zero.
+  template <class T, class Entry>
+  requires(Dimension > 0) static Point<T> point(Entry entry) {
+    Point<T> result;
+    RESIDUA_UNROLL
+    for (int k = 0; k < Dimension; ++k) result[k] = entry(static_cast<std::size_t>(k));
+    return result;
   }
 
   [[nodiscard]] Index size() const { return columns[0].size(); }
