@@ -138,7 +138,8 @@ SparseRun run_ceres(readers::Scene scene, const std::string& settings) {
 
 SparseRun run_ceres(const readers::SpatialGraph& graph, const std::string& settings) {
   std::vector<Eigen::Vector<double, 7>> poses;
-  for (const auto& [position, turn] : graph.poses) poses.emplace_back() << position, turn.coeffs();
+  for (const auto& [at, turn] : graph.poses)
+    poses.emplace_back(at.x(), at.y(), at.z(), turn.x(), turn.y(), turn.z(), turn.w());
   ceres::Problem problem;
   auto* manifold = new PoseManifold;
   for (auto& pose : poses) problem.AddParameterBlock(pose.data(), 7, manifold);

@@ -31,7 +31,8 @@ inline readers::Scene street(int cameras, int points, double noise = 0.5) {
   for (int c = 0; c < cameras; ++c) {
     const Eigen::Vector3d turn = dice.normal<3>(0.1);
     const Eigen::Vector3d centre = Eigen::Vector3d(c - cameras / 2.0, 0, 0) + dice.normal<3>(0.4);
-    scene.cameras.emplace_back() << turn, -residua::rotate(turn, centre), 500, -0.02, 0.001;
+    const Eigen::Vector3d shift = -residua::rotate(turn, centre);
+    scene.cameras.emplace_back(turn[0], turn[1], turn[2], shift[0], shift[1], shift[2], 500, -0.02, 0.001);
   }
   for (int p = 0; p < points; ++p) {
     const int views = std::min(3 + p % 4, cameras);

@@ -33,9 +33,32 @@ TEST_CASE("A linear network has the solution and covariance of dense algebra", "
     CHECK(distance(found.topRightCorner(2, 2), covariance.bottomLeftCorner(2, 2)) < 1e-8);
     CHECK(found.middleCols(2, 2).isZero(0));
   };
-  check(Information{common}, [&](std::size_t) { return common; });
+  check(
+      Information{common}, [&](std::size_t) -> const auto& { return common; });
   check(InformationEach{each}, [&](std::size_t k) { return each[k]; });
   check(Sigma{sigma}, [&](std::size_t k) { return (unit_information(k) / sigma[k] / sigma[k]).eval(); });
+}
+
+TEST_CASE("Eliminating landmarks changes neither the solution nor the covariance", "[sparse]") {
+  const Network stations(6);
+  Network whole = stations;
+  whole.start.resize(46, Vector2d(0, 0));
+  std::vector<int> station_of, landmark_of;
+  for (int k = 0; k < 130; ++k) {
+    station_of.push_back(static_cast<int>(whole.dice.engine() % 6));
+    whole.link(station_of.back(), 6 + landmark_of.emplace_back(k % 40));
+  }
+  SparseProblem problem;
+  const auto points = stations.add_to(problem, Sigma{1});
+  const auto landmarks = problem.add_blocks(std::span(whole.start).last(40));
+  problem.add_residuals(Step(), std::span(whole.steps).last(130), points[station_of], landmarks[landmark_of]);
+  problem.hold(points[0]);
+  const FactorMemory memory = GENERATE(FactorMemory(), FactorMemory{0});
+  const auto fit = problem.solve(memory, Stopping{.tolerance = 1e-9});
+  const auto [solution, covariance] = whole.reference(unit_information);
+  CHECK(distance(fit.parameters.tail(90), solution) < 1e-7);
+  CHECK(distance(problem.covariance(fit, points[5], landmarks[{0, 1}], memory).matrix, covariance.block(8, 8, 6, 6)) <
+        1e-8);
 }
 
 TEST_CASE("Without stated noise, the covariance is scaled by the scatter", "[sparse]") {
@@ -164,14 +187,17 @@ TEST_CASE("A step that only damping made small is not convergence", "[sparse]") 
 TEST_CASE("A least cost at infinity is told from a plateau on the way there", "[sparse]") {
   const auto solve = [](double target, double start) {
     SparseProblem problem;
-    const auto depth = problem.add_blocks(std::vector{start});
-    problem.add_residuals([](auto wanted, auto z) { return 1 / z - wanted; }, std::vector{target}, depth[0]);
+    // A bearing and a parallax of a point that lies along the diagonal.
+    const auto sight = [](auto parallax, const auto& p) {
+      return std::array{(p[0] - p[1]) / (p[0] + p[1]), 1 / (p[0] + p[1]) - parallax};
+    };
+    problem.add_residuals(sight, std::vector{target}, problem.add_blocks(std::vector{Vector2d(start, start)})[0]);
     return problem.solve();
   };
-  const auto outward = solve(-1, 1);
+  const auto outward = solve(-1, 0.5);
   CHECK(outward.converged());
   CHECK(outward.cost < 0.5 * (1 + 1e-5));
-  const auto inward = solve(1, 1e8);
+  const auto inward = solve(1, 1e7);
   CHECK((!inward.converged() || inward.cost < 1e-20));
 }
 

@@ -57,13 +57,13 @@ class SparseModel {
     return {iterations, evaluations, cost, norm(equations.gradient), step_norm_, {x.data(), x.size()}};
   }
 
-  /// The step with this damping. Asking again costs nothing.
-  const DampedStep<Scalar>& damped(Scalar its_lambda) {
-    if (its_lambda <= least_lambda && (!system.is_iterative() || undamped_.lambda >= 0)) return undamped();
-    its_lambda = std::max(its_lambda, least_lambda);
-    if (damped_.lambda != its_lambda) {
-      damped_.lambda = its_lambda;
-      damping_ = its_lambda * scale_;
+  /// The step with the damping `lambda`. Asking again costs nothing. Conjugate gradients solve for it only roughly.
+  const DampedStep<Scalar>& damped() {
+    lambda = std::max(lambda, least_lambda);
+    if (lambda == least_lambda && (!system.is_iterative() || !std::isnan(undamped_.lambda))) return undamped();
+    if (damped_.lambda != lambda) {
+      damped_.lambda = lambda;
+      damping_ = lambda * scale_;
       solve(system.factor(damping_), Scalar(0.03), damped_);
     }
     return damped_;

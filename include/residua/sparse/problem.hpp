@@ -28,6 +28,8 @@ concept SparseSolveOption =
 /// It copies what it is given. The first mistake made in building it is what `solve` refuses it for.
 template <std::floating_point Scalar = double>
 class SparseProblem {
+  static_assert(sizeof(Scalar) >= sizeof(double), "The normal equations of a large problem need double: use that.");
+
  public:
   /// Adds an array of blocks that start at these points.
   template <PointRange Points, class Point = std::ranges::range_value_t<const Points>>

@@ -16,7 +16,9 @@ namespace residua::detail {
 template <class Scalar>
 struct InverseDampingPath {
   static Scalar prepare(const SparseModel<Scalar>& model) { return 1 / model.lambda; }
-  static const DampedStep<Scalar>& step(SparseModel<Scalar>& model, Scalar size) { return model.damped(1 / size); }
+
+  /// The size is 1 / model.lambda. Its reciprocal could be a bit off, and miss the step that the judge has solved for.
+  static const DampedStep<Scalar>& step(SparseModel<Scalar>& model, Scalar /*size*/) { return model.damped(); }
 };
 
 /// A step grows more slowly than 1 / lambda, so that changes by a power of what the rule for a radius asks.
@@ -59,8 +61,7 @@ class SparseConvergence {
     const bool has_vanished = model_.residual_norm() <= epsilon<Scalar> * epsilon<Scalar> * std::sqrt(first_cost_);
     if (has_vanished || norm(model_.equations.gradient) <= stopping_.gradient_tolerance) return Status::converged;
     const Scalar goal = std::max(tolerance_ * tolerance_ * model_.cost, model_.cost_noise());
-    return is_small(model_.damped(model_.lambda), goal) && is_at_minimum(goal) ? std::optional(Status::converged)
-                                                                               : std::nullopt;
+    return is_small(model_.damped(), goal) && is_at_minimum(goal) ? std::optional(Status::converged) : std::nullopt;
   }
 
   /// After a stall: whether what the undamped step still promises is lost in rounding.
