@@ -138,6 +138,10 @@ TEST_CASE("The Schur complement, conjugate gradients and threads agree on a bund
                  anchored.problem.covariance(other, anchored.cameras[3]).standard_errors().tail(3)) < 1e-3);
 }
 
+TEST_CASE("A long street is bent into shape without a crawl", "[sparse]") {
+  CHECK(Adjustment(scenes::street(200, 8000)).problem.solve(Stopping{.max_iterations = 100}).converged());
+}
+
 TEST_CASE("A residual may branch, fail, share a block and have more than 16 unknowns", "[sparse]") {
   using Long = Eigen::Vector<double, 17>;
   const auto residual = [](const auto& target, const auto& shared, const auto& own) {

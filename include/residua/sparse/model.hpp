@@ -118,6 +118,27 @@ class SparseModel {
     return false;
   }
 
+  /// Takes a share of the undamped step even if it leads uphill, and lets damped steps find the floor of the valley
+  /// again. That bends a long chain of blocks at once, along which damped steps crawl. False, and stays, unless it
+  /// gains `least_gain`.
+  bool leap(Scalar share, Scalar least_gain) {
+    if (std::isnan(undamped().decrease)) return false;
+    const Vec origin = x;
+    const Scalar to_beat = cost - least_gain;
+    equations.retract(origin, share * undamped().d, x);
+    ++evaluations;
+    bool descends = settle();
+    for (int k = 0; k < 4 && descends && !(cost < to_beat); ++k) {
+      const Scalar usual = std::exchange(lambda, std::max(lambda, Scalar(1e-7)));
+      descends = try_step(damped()).cost_change < 0 && accept();
+      lambda = usual;
+    }
+    if (cost < to_beat) return true;
+    x = origin;
+    settle();
+    return false;
+  }
+
   /// Takes a last step if it lowers the cost, and leaves the equations as they were.
   bool polish(const DampedStep<Scalar>& last) {
     if (!(try_step(last).cost_change < 0)) return false;

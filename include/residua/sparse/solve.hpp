@@ -61,7 +61,12 @@ class SparseConvergence {
     const bool has_vanished = model_.residual_norm() <= epsilon<Scalar> * epsilon<Scalar> * std::sqrt(first_cost_);
     if (has_vanished || norm(model_.equations.gradient) <= stopping_.gradient_tolerance) return Status::converged;
     const Scalar goal = std::max(tolerance_ * tolerance_ * model_.cost, model_.cost_noise());
-    return is_small(model_.damped(), goal) && is_at_minimum(goal) ? std::optional(Status::converged) : std::nullopt;
+    if (!is_small(model_.damped(), goal)) return std::nullopt;
+    if (is_at_minimum(goal)) return Status::converged;
+    // Only damping makes the step small, as it does in a curved valley.
+    if (leap_ > Scalar(0.01) && model_.lambda > model_.least_lambda)
+      leap_ = model_.leap(leap_, goal) ? std::min(2 * leap_, Scalar(1)) : leap_ / 4;
+    return std::nullopt;
   }
 
   /// After a stall: whether what the undamped step still promises is lost in rounding.
@@ -122,6 +127,7 @@ class SparseConvergence {
   const Stopping& stopping_;
   Scalar tolerance_;
   Scalar first_cost_ = 0;
+  Scalar leap_ = 1;  ///< the share of the undamped step that the next leap takes
 };
 
 /// A block on which nothing depends here may lie on a plateau or a peak. One that a loss has given up on is no news.
