@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "residua/solvers/controls.hpp"
 #include "residua/solvers/loop.hpp"
@@ -37,6 +38,8 @@ class DampingControl {
     // Damping that was only there for rounding has no effect until it has grown a good deal.
     const Scalar least = gain > least_gain ? model.least_lambda : std::max(model.least_lambda, Scalar(1e-10));
     model.lambda = std::max(model.lambda / std::pow(change, power), least);
+    // A start from which the first step does just what it promised needs no damping.
+    if (std::exchange(is_first_, false) && gain > Scalar(0.99)) model.lambda = model.least_lambda;
     size_ = 1 / model.lambda;
     return gain > least_gain && model.step().decrease > 0;
   }
@@ -44,6 +47,7 @@ class DampingControl {
  private:
   static constexpr auto least_gain = Scalar(1e-4);
   Scalar size_ = 0;
+  bool is_first_ = true;
 };
 
 /// Judges the undamped step alone. That takes a factorisation of its own, so it is only looked at once the damped step,
