@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "residua/fit/data_set.hpp"
 #include "residua/fit/curve_fit.hpp"
+#include "residua/fit/data_set.hpp"
 
 namespace residua::detail {
 

@@ -43,7 +43,8 @@ class LinearSolver {
 
   /// For an affine ResidualFunctor, in one step. The start gives the size, and the values of Fixed parameters.
   template <class F, Numbers Start, class... Options>
-  requires(!EigenDense<F> && !EigenSparse<F>) [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
+  requires(!EigenDense<F> && !EigenSparse<F>)
+      [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
     constexpr int size = static_size<Start>();
     static_assert(suits_a_functor<Options...>());
     static_assert(ResidualFunctor<F, Scalar, size>,
