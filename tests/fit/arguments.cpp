@@ -152,4 +152,11 @@ TEST_CASE("Bad arguments are refused with their cause, their index and NaN param
   check(curve_fit(decay, data.x, data.y, data.start, residua::Cauchy{-1.0}), "loss", -1);
 }
 
+TEST_CASE("Too many parameters for dense algebra are refused before any matrix is made", "[fit][arguments]") {
+  const Decay data;
+  const auto fit = curve_fit(decay, data.x, data.y, VectorXd(VectorXd::Ones(1'000'000)));
+  CHECK(fit.status == residua::Status::invalid_input);
+  CHECK_THAT(fit.message(), ContainsSubstring("1000000 parameters"));
+}
+
 }  // namespace fit::arguments

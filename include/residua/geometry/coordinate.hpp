@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "residua/geometry/manifold.hpp"
+#include "residua/geometry/manifolds.hpp"
 
 namespace residua::detail {
 

@@ -3,7 +3,7 @@
 #include <ostream>
 #include <string>
 
-#include "residua/geometry/manifold.hpp"
+#include "residua/geometry/manifolds.hpp"
 #include "residua/statistics/report.hpp"
 
 namespace residua {

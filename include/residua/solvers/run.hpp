@@ -1,11 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <type_traits>
+#include <utility>
 
 #include "residua/problem/objective.hpp"
-#include "residua/solvers/loop.hpp"
-#include "residua/solvers/review.hpp"
+#include "residua/solvers/attempt.hpp"
 #include "residua/statistics/summarise.hpp"
 
 namespace residua::detail {
@@ -36,76 +35,24 @@ RESIDUA_OUTLINE Cause fault_at_start(RowStream<Scalar>& stream, const Scalar* st
   return cause ? cause : Cause("the cost or its curvature is not finite at the start");
 }
 
-/// Runs a method from the model's point, or from a verdict on it, to a final status. `fit` is a Fit for least squares,
-/// and else a Result.
-template <class Method, class Model, class Outcome>
-Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit, std::optional<Status> status = std::nullopt) {
-  Model& model = walk.model;
-  Review<Model> review(model, walk.convergence, method.is_damped());
-  while (true) {
-    if (!status) status = method.descend(walk);
-    const bool polishes = walk.convergence.wants_polish();
-    if (status == Status::converged || status == Status::stalled) {
-      if constexpr (Model::is_squares) status = review.of_squares(*status, walk.iterations > 0, fit.uncertainty);
-      else status = review.of_objective(*status);
-      fit.cause = review.cause;
-    }
-    if (status == Status::converged && polishes && walk.has_budget()) {
-      model.polish();
-      ++walk.iterations;
-      walk.report();
-    }
-    if (status) return *status;
-    if (!walk.restart()) return Status::stalled;
-  }
-}
+/// Past this, a matrix with a row and a column per parameter would take gigabytes, and its factor many minutes.
+inline constexpr Index most_dense_parameters = 16384;
 
-/// Finishes a fit from the end of its rehearsal. That must lie beside the minimum: the first undamped steps each remove
-/// nine tenths of the gap and hardly change J. They do not where the thinned data left a parameter loose enough to be
-/// led astray by their noise, and the walk then counts as stalled.
-template <class Method, class Model, class Outcome>
-Status finish_rehearsed(const Method& method, Walk<Model>& walk, Outcome& fit) {
-  Model& model = walk.model;
-  if (model.first.rank + model.first.held.count() < model.x.size()) return Status::stalled;
-  std::optional<Status> verdict = walk.convergence.judge();
-  for (; !verdict && walk.iterations < 2; ++walk.iterations) {
-    const auto gap = model.first.gap;
-    if (!(model.try_step(model.first.feasible_step(model.x, model.box)).cost_change < 0 && model.accept())) break;
-    verdict = walk.convergence.judge();
-    if (model.first.gap > gap / 10 || walk.convergence.drift() > 0.1) break;
+/// Brings a solve that has no verdict back to its best point. An undamped one that went uphill has diverged.
+template <class Model>
+void fall_back(Model& model, bool is_damped, Summary& summary) {
+  if (model.cost <= model.best_cost + 4 * model.cost_noise()) return;
+  // Far uphill, rounding can swallow any step, so a least-squares walk that ends above its start has not converged.
+  const bool has_strayed = Model::is_squares && !is_damped && model.best_x == model.start;
+  if ((summary.converged() || summary.status == Status::saddle) && !has_strayed) return;
+  const bool was_cut_short =
+      summary.status == Status::stopped || (summary.status == Status::out_of_budget && model.best_x != model.start);
+  if (!is_damped && !was_cut_short) {
+    summary.status = Status::diverged;
+    summary.cause = {};
   }
-  const bool is_confirmed = verdict || walk.iterations == 2 || walk.convergence.is_within_noise();
-  return is_confirmed ? walk_to_end(method, walk, fit, verdict) : Status::stalled;
-}
-
-/// Runs a method from the start, and where it fails and has a second way, once more. The lower cost wins.
-template <class Method, class Model, class Outcome>
-Status attempt(const Method& method, Walk<Model>& walk, Outcome& fit) {
-  Model& model = walk.model;
-  const Stage stage = model.problem.stream.settings.stage;
-  if constexpr (Method::order == Order::gauss_newton) {
-    if (stage == Stage::rehearsal) return method.descend(walk).value_or(Status::stalled);
-    if (stage == Stage::rehearsed) return finish_rehearsed(method, walk, fit);
-  }
-  if (!walk.report()) return Status::stopped;
-  if (method.tries_again() && !model.problem.stream.settings.stopping.max_iterations)
-    walk.kept_back = Method::default_iterations / 2;
-  const Status first = walk_to_end(method, walk, fit);
-  walk.kept_back = 0;
-  const bool has_failed = first == Status::stalled || first == Status::flat || first == Status::out_of_budget;
-  if (!has_failed || !method.tries_again() || !walk.has_budget()) return first;
-
-  const Cause first_cause = std::exchange(fit.cause, {});
-  const auto to_beat = model.best_x;
-  walk.is_second_attempt = true;
-  model.x = model.start;
-  const Status second = walk.restart() ? walk_to_end(method, walk, fit) : first;
-  const bool is_as_low =
-      model.cost <= model.best_cost * (1 + epsilon_to<typename Model::Scalar>(1, 2)) + 4 * model.cost_noise();
-  const bool is_better = second == Status::converged ? is_as_low : model.best_x != to_beat;
-  if (is_better || second == Status::stopped) return second;
-  fit.cause = first_cause;
-  return first;
+  model.x = model.best_x;
+  model.rebuild(Order::gradient);
 }
 
 /// Solves a problem. It is compiled once for each method, scalar type and size, whatever the model and the options.
@@ -118,6 +65,11 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
   Box<Scalar, N> box(start.size());
   RowStream<Scalar> stream(source, y, settings, start.size(), box.lower.data(), box.upper.data());
   Cause fault = method.fault();
+  if (!fault && (Problem::is_squares || Method::order == Order::newton) && start.size() > most_dense_parameters) {
+    fault = {
+        "there are # parameters, and a dense solver takes at most #; use a SparseProblem, or Lbfgs on an objective",
+        start.size(), most_dense_parameters};
+  }
   if (!fault) fault = settings.fault(start.size());
   if (!fault) fault = box.enclose(start, settings.bounds, settings.fixed);
   if (!fault) fault = stream.open(start.data());
@@ -143,19 +95,7 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
   fit.parameters = model.x;
   if (settings.stage == Stage::rehearsal || (settings.stage == Stage::rehearsed && !fit.converged())) return fit;
 
-  const bool is_uphill = !(model.cost <= model.best_cost + 4 * model.cost_noise());
-  // Far uphill, rounding can swallow any step, so a least-squares walk that ends above its start has not converged.
-  const bool has_strayed = Problem::is_squares && !method.is_damped() && is_uphill && model.best_x == start;
-  const bool has_verdict = (fit.converged() || fit.status == Status::saddle) && !has_strayed;
-  if (!has_verdict && is_uphill) {
-    const bool was_cut_short = fit.status == Status::stopped || fit.status == Status::out_of_budget;
-    if (!method.is_damped() && (!was_cut_short || (fit.status == Status::out_of_budget && model.best_x == start))) {
-      fit.status = Status::diverged;
-      fit.cause = {};
-    }
-    model.x = model.best_x;
-    model.rebuild(Order::gradient);
-  }
+  fall_back(model, method.is_damped(), fit);
   fit.parameters = model.x;
   fit.cost = model.cost;
   if constexpr (Problem::is_squares) {

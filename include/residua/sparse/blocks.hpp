@@ -8,7 +8,7 @@
 
 #include "residua/core/result.hpp"
 #include "residua/core/series.hpp"
-#include "residua/geometry/manifold.hpp"
+#include "residua/geometry/manifolds.hpp"
 #include "residua/sparse/pattern.hpp"
 
 namespace residua {

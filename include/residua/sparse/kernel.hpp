@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "residua/geometry/manifold.hpp"
+#include "residua/geometry/manifolds.hpp"
 #include "residua/problem/curve_kernel.hpp"
 
 namespace residua::detail {

@@ -1,0 +1,250 @@
+#pragma once
+
+// The manifolds that come with the library.
+
+#include <Eigen/Geometry>
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "residua/geometry/manifold.hpp"
+#include "residua/geometry/rotation.hpp"
+#include "residua/geometry/unit_vector.hpp"
+
+namespace residua {
+
+template <std::floating_point Scalar>
+struct Manifold<Scalar> : detail::ManifoldSizes<Scalar, 1, 1> {
+  template <class T>
+  using Rebind = T;
+
+  template <class T>
+  static T load(const T* numbers) {
+    return *numbers;
+  }
+  static void store(Scalar point, Scalar* numbers) { *numbers = point; }
+  template <class T>
+  static T retract(const T& point, const Vector<T, 1>& step) {
+    return point + step[0];
+  }
+};
+
+template <std::floating_point Scalar, int N>
+requires(N > 0) struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldSizes<Scalar, N, N> {
+  template <class T>
+  using Rebind = Vector<T, N>;
+
+  template <class T>
+  static Rebind<T> load(const T* numbers) {
+    return detail::load_vector<T, N>(numbers);
+  }
+  static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.data(), N, numbers); }
+  template <class T>
+  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, N>& step) {
+    Rebind<T> result;
+    detail::unrolled<N>([&](int j) { result[j] = point[j] + step[j]; });
+    return result;
+  }
+};
+
+/// A step is added to the angle.
+template <std::floating_point Scalar>
+struct Manifold<Eigen::Rotation2D<Scalar>> : detail::ManifoldSizes<Scalar, 1, 1> {
+  template <class T>
+  using Rebind = Eigen::Rotation2D<T>;
+
+  template <class T>
+  static Rebind<T> load(const T* numbers) {
+    return Rebind<T>(*numbers);
+  }
+  static void store(const Rebind<Scalar>& point, Scalar* numbers) { *numbers = point.angle(); }
+  template <class T>
+  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, 1>& step) {
+    return Rebind<T>(point.angle() + step[0]);
+  }
+
+  static Cause normalise(Rebind<Scalar>& point) {
+    point.angle() = wrap_angle(point.angle());
+    return {};
+  }
+};
+
+/// A step is a rotation vector about the body's own axes: q exp(step). The numbers are x, y, z, w.
+template <std::floating_point Scalar>
+struct Manifold<Eigen::Quaternion<Scalar>> : detail::ManifoldSizes<Scalar, 3, 4> {
+  template <class T>
+  using Rebind = Eigen::Quaternion<T>;
+
+  template <class T>
+  static Rebind<T> load(const T* numbers) {
+    return {numbers[3], numbers[0], numbers[1], numbers[2]};
+  }
+  static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.coeffs().data(), 4, numbers); }
+  template <class T>
+  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, 3>& step) {
+    return point * exp_rotation(step);
+  }
+  template <class T>
+  static Rebind<T> perturb(const Rebind<T>& point, const Vector<T, 3>& step) {
+    return point * Rebind<T>(T(1), step[0] / 2, step[1] / 2, step[2] / 2);
+  }
+
+  static Cause normalise(Rebind<Scalar>& point) {
+    return detail::make_unit(point.coeffs()) ? Cause() : Cause("a quaternion of zero is no rotation");
+  }
+};
+
+/// A step is a move that is added to translation(), then a rotation about the body's own axes. The numbers are the
+/// columns of affine().
+template <std::floating_point Scalar, int D>
+requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Isometry>>
+    : detail::ManifoldSizes<Scalar, D*(D + 1) / 2, D*(D + 1)> {
+  template <class T>
+  using Rebind = Eigen::Transform<T, D, Eigen::Isometry>;
+
+  template <class T>
+  static Rebind<T> load(const T* numbers) {
+    Rebind<T> pose;
+    detail::unrolled<D*(D + 1)>([&](int k) { pose(k % D, k / D) = numbers[k]; });
+    return pose;
+  }
+  static void store(const Rebind<Scalar>& pose, Scalar* numbers) {
+    for (int k = 0; k < D * (D + 1); ++k) numbers[k] = pose(k % D, k / D);
+  }
+
+  template <class T>
+  static Rebind<T> retract(const Rebind<T>& pose, const Vector<T, D*(D + 1) / 2>& step) {
+    Eigen::Matrix<T, D, D> turn;
+    if constexpr (D == 2) turn = Eigen::Rotation2D<T>(step[2]).toRotationMatrix();
+    else turn = exp_rotation(Vector<T, 3>(step[3], step[4], step[5])).toRotationMatrix();
+    Rebind<T> result;
+    detail::unrolled<D * D>([&](int k) {
+      T entry = pose(k % D, 0) * turn(0, k / D) + pose(k % D, 1) * turn(1, k / D);
+      if constexpr (D == 3) entry += pose(k % D, 2) * turn(2, k / D);
+      result(k % D, k / D) = entry;
+    });
+    detail::unrolled<D>([&](int i) { result(i, D) = pose(i, D) + step[i]; });
+    return result;
+  }
+
+  /// Each row r of the rotation becomes r + r x w, so that its derivatives are its own entries.
+  template <class T>
+  requires(D == 3) static Rebind<T> perturb(const Rebind<T>& pose, const Vector<T, 6>& step) {
+    Rebind<T> result;
+    detail::unrolled<9>([&](int k) {
+      const int i = k % 3, next = (k / 3 + 1) % 3, last = (k / 3 + 2) % 3;
+      result(i, k / 3) = pose(i, k / 3) + (pose(i, next) * step[3 + last] - pose(i, last) * step[3 + next]);
+    });
+    detail::unrolled<3>([&](int i) { result(i, 3) = pose(i, 3) + step[i]; });
+    return result;
+  }
+
+  /// A matrix that was typed with a few digits becomes the nearest rotation, by Newton-Schulz steps. Each squares the
+  /// error. One that scales, shears or mirrors is a mistake.
+  static Cause normalise(Rebind<Scalar>& pose) {
+    using Matrix = Eigen::Matrix<Scalar, D, D>;
+    Matrix rotation = pose.linear();
+    for (int k = 0; k < 5; ++k) {
+      const Matrix excess = rotation.transpose().lazyProduct(rotation) - Matrix::Identity();
+      if (!(excess.norm() < Scalar(0.05))) return {"the linear part of a pose is not a rotation"};
+      if (excess.norm() < 4 * detail::epsilon<Scalar>) break;
+      rotation -= (rotation.lazyProduct(excess) / 2).eval();
+    }
+    if (rotation.determinant() < 0) return {"the linear part of a pose is a reflection"};
+    pose.linear() = rotation;
+    return {};
+  }
+};
+
+/// A step is in radians along the columns of tangents(), and follows a great circle.
+template <std::floating_point Scalar, int N>
+struct Manifold<UnitVector<Scalar, N>> : detail::ManifoldSizes<Scalar, N - 1, N> {
+  template <class T>
+  using Rebind = UnitVector<T, N>;
+
+  template <class T>
+  static Rebind<T> load(const T* numbers) {
+    return Rebind<T>(detail::load_vector<T, N>(numbers));
+  }
+  static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.data(), N, numbers); }
+  template <class T>
+  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, N - 1>& step) {
+    const auto half = detail::half_angle(4 * step.dot(step));
+    return Rebind<T>(half.cosine * point + (2 * half.ratio) * point.tangents().lazyProduct(step));
+  }
+
+  static Cause normalise(Rebind<Scalar>& point) {
+    return detail::make_unit<Scalar, N>(point) ? Cause() : Cause("a UnitVector of zero has no direction");
+  }
+};
+
+/// Steps and numbers are those of the parts, one after another.
+template <OnManifold First, OnManifold... More>
+struct Manifold<std::tuple<First, More...>>
+    : detail::ManifoldSizes<typename Manifold<First>::Scalar,
+                            (Manifold<First>::dimension + ... + Manifold<More>::dimension),
+                            (Manifold<First>::stored + ... + Manifold<More>::stored)> {
+  using Scalar = typename Manifold<First>::Scalar;
+  using Point = std::tuple<First, More...>;
+  static_assert((std::same_as<Scalar, typename Manifold<More>::Scalar> && ...),
+                "The parts of a tuple must have one scalar type: write 1.0 beside doubles and 1.0F beside floats.");
+
+  template <class T>
+  using Rebind =
+      std::tuple<typename Manifold<First>::template Rebind<T>, typename Manifold<More>::template Rebind<T>...>;
+
+  template <class T>
+  static Rebind<T> load(const T* numbers) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Rebind<T>(Part<K>::load(numbers + before<K>(sizes))...);
+    }
+    (Parts());
+  }
+  static void store(const Point& point, Scalar* numbers) {
+    [&]<std::size_t... K>(std::index_sequence<K...>) {
+      (Part<K>::store(std::get<K>(point), numbers + before<K>(sizes)), ...);
+    }
+    (Parts());
+  }
+  template <class T>
+  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Rebind<T>(Part<K>::template retract<T>(std::get<K>(point), share<K>(step))...);
+    }
+    (Parts());
+  }
+  template <class T>
+  static Rebind<T> perturb(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Rebind<T>(detail::perturb<std::tuple_element_t<K, Point>, T>(std::get<K>(point), share<K>(step))...);
+    }
+    (Parts());
+  }
+
+  static Cause normalise(Point& point) {
+    Cause cause;
+    std::apply([&](auto&... parts) { ((cause = cause ? cause : detail::normalise(parts)), ...); }, point);
+    return cause;
+  }
+
+ private:
+  using Parts = std::index_sequence_for<First, More...>;
+  template <std::size_t K>
+  using Part = Manifold<std::tuple_element_t<K, Point>>;
+  static constexpr std::array sizes{Manifold<First>::stored, Manifold<More>::stored...};
+  static constexpr std::array dimensions{Manifold<First>::dimension, Manifold<More>::dimension...};
+
+  template <std::size_t K>
+  static consteval int before(const std::array<int, 1 + sizeof...(More)>& counts) {
+    return std::accumulate(counts.begin(), counts.begin() + K, 0);
+  }
+
+  template <std::size_t K, class T>
+  static auto share(const Vector<T, Manifold::dimension>& step) {
+    return detail::load_vector<T, Part<K>::dimension>(step.data() + before<K>(dimensions));
+  }
+};
+
+}  // namespace residua
