@@ -1,5 +1,6 @@
 // NIST's 27 nonlinear regressions from both starts, against the certified values.
 
+#include <filesystem>
 #include <functional>
 #include <residua/residua.hpp>
 
@@ -22,7 +23,7 @@ int for_each_start(const std::string& folder, auto visit) {
              Models{});
   int count = 0;
   for (const std::string& name : names) {
-    const auto file = readers::read_nist(folder + '/' + name + ".dat");
+    const auto file = readers::read_nist((std::filesystem::path(folder) / name).concat(".dat"));
     INFO(name << ' ' << file.error);
     REQUIRE(file.error.empty());
     for (const Eigen::VectorXd& start : file.contents.starts) {

@@ -16,7 +16,7 @@ namespace residua::detail {
 inline Index rehearsal_stride(Index rows, Index parameters) {
   const Index fewest = std::max<Index>(256, 40 * parameters);
   if (rows < 7 * fewest) return 1;
-  Index stride = rows / std::clamp<Index>(rows / 13, fewest, std::max<Index>(fewest, 6000));
+  Index stride = rows / std::clamp<Index>(rows / 13, fewest, std::max<Index>({fewest, 6000, rows / 50}));
   const auto is_prime = [](Index number) {
     for (Index divisor = 2; divisor * divisor <= number; ++divisor) {
       if (number % divisor == 0) return false;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <limits>
+#include <numeric>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "residua/fit/own_options.hpp"
 #include "residua/sparse/covariance.hpp"
@@ -53,7 +55,9 @@ class SparseProblem {
   /// Keeps a whole array at its start.
   template <class Point>
   void hold(const Blocks<Point>& blocks) {
-    hold(blocks[std::views::iota(Index{0}, blocks.size())]);
+    std::vector<Index> all(static_cast<std::size_t>(blocks.size()));
+    std::iota(all.begin(), all.end(), Index{0});
+    hold(blocks[all]);
   }
 
   /// Adds a group with the residual `functor(data[i], a[i], b[i], ...)` for each i. After the data come the blocks, as
