@@ -6,14 +6,6 @@
 #error "Residua detects bad data and failed steps by NaN and infinity, which -ffast-math removes: add -fno-fast-math."
 #endif
 
-namespace residua::detail {
-#if defined(__FMA__) || defined(__aarch64__)
-constexpr bool has_fused_multiply_add = true;
-#else
-constexpr bool has_fused_multiply_add = false;
-#endif
-}  // namespace residua::detail
-
 #if defined(__GNUC__)
 /// A hot loop with all that it calls, the user's model included, inlined into it.
 #define RESIDUA_KERNEL [[gnu::noinline, gnu::flatten]]

@@ -33,8 +33,11 @@ class Mask {
     }
   }
 
-  /// Not xsimd's own negation, which in version 8 takes an AVX register apart.
-  friend Mask operator!(Mask a) { return Mask(a.flags ^ Flags(true)); }
+  /// In xsimd 8, ! takes an AVX register apart and ^ is wrong for AVX-512 masks.
+  friend Mask operator!(Mask a) {
+    if constexpr (Width > 1) return Mask(~a.flags);
+    else return Mask(!a.flags);
+  }
   friend Mask operator&(Mask a, Mask b) { return Mask(a.flags && b.flags); }
   friend Mask operator|(Mask a, Mask b) { return Mask(a.flags || b.flags); }
 
@@ -141,10 +144,7 @@ class Lanes {
   friend Lanes max(Lanes a, Lanes b) { return select(a < b, b, a); }
 
   /// a b + c, in one instruction where there is one.
-  friend Lanes multiply_add(Lanes a, Lanes b, Lanes c) {
-    if constexpr (wide) return of(fma(a.values, b.values, c.values));
-    else return a * b + c;
-  }
+  friend Lanes multiply_add(Lanes a, Lanes b, Lanes c) { return of(fused(a.values, b.values, c.values)); }
 
   /// a / b, given 1 / b. One correction of a (1 / b) is as exact as a second division and several times faster.
   friend Lanes quotient(Lanes a, Lanes b, Lanes inverse) {

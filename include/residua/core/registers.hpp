@@ -47,7 +47,7 @@ struct Pair {
   friend Pair operator/(Pair a, Pair b)  { return {a.low / b.low, a.high / b.high}; }
   friend Pair operator&&(Pair a, Pair b) { return {a.low && b.low, a.high && b.high}; }
   friend Pair operator||(Pair a, Pair b) { return {a.low || b.low, a.high || b.high}; }
-  friend Pair operator^(Pair a, Pair b)  { return {a.low ^ b.low, a.high ^ b.high}; }
+  friend Pair operator~(Pair a)          { return {~a.low, ~a.high}; }
   friend auto operator<(Pair a, Pair b)  { return detail::Pair{a.low < b.low, a.high < b.high}; }
   friend auto operator<=(Pair a, Pair b) { return detail::Pair{a.low <= b.low, a.high <= b.high}; }
   friend auto operator==(Pair a, Pair b) { return detail::Pair{a.low == b.low, a.high == b.high}; }
@@ -58,7 +58,6 @@ struct Pair {
   friend Pair floor(Pair a) { return {floor(a.low), floor(a.high)}; }
   friend Pair ceil(Pair a)  { return {ceil(a.low), ceil(a.high)}; }
   friend Pair trunc(Pair a) { return {trunc(a.low), trunc(a.high)}; }
-  friend Pair fma(Pair a, Pair b, Pair c) { return {fma(a.low, b.low, c.low), fma(a.high, b.high, c.high)}; }
   // clang-format on
 
   template <class Flags>
@@ -69,6 +68,26 @@ struct Pair {
   Half low;
   Half high;
 };
+
+/// Whether `multiply_add` on registers is sure to round once.
+#if (defined(__AVX2__) && defined(__FMA__)) || defined(__AVX512F__)
+constexpr bool has_fused_multiply_add = true;
+#else
+constexpr bool has_fused_multiply_add = false;
+#endif
+
+template <class Values>
+Values fused(Values a, Values b, Values c) {
+  if constexpr (Arithmetic<Values>) return a * b + c;
+  else if constexpr (requires { a.low; }) return {fused(a.low, b.low, c.low), fused(a.high, b.high, c.high)};
+#if defined(RESIDUA_HAS_XSIMD) && XSIMD_WITH_AVX512F
+  // xsimd 8 has no fused product for AVX-512.
+  else if constexpr (std::same_as<typename Values::value_type, double>) return _mm512_fmadd_pd(a, b, c);
+  else return _mm512_fmadd_ps(a, b, c);
+#else
+  else return fma(a, b, c);
+#endif
+}
 
 template <class Values>
 auto add_lanes(Values values) {

@@ -12,13 +12,6 @@
 
 namespace residua::detail {
 
-/// Whether multiply_add on whole registers is sure to round once.
-#if (defined(__AVX2__) && defined(__FMA__)) || defined(__AVX512F__)
-inline constexpr bool registers_fuse = true;
-#else
-inline constexpr bool registers_fuse = false;
-#endif
-
 /// The number high + low.
 template <class V>
 struct Twofold {
@@ -59,7 +52,7 @@ Twofold<V> halves(V a) {
 /// a b to twice the precision: by fused products, or else as Dekker forms it from the halves.
 template <class V>
 Twofold<V> full_product(V a, V b) {
-  if constexpr (registers_fuse && V::width > 1) {
+  if constexpr (has_fused_multiply_add && V::width > 1) {
     const V product = multiply_add(a, b, V(0));
     return {product, multiply_add(a, b, V(0) - product)};
   } else {
