@@ -195,14 +195,8 @@ class Squares {
   /// The largest magnitude in each column, or infinity where there is a NaN.
   void measure(const Scalar* p, bool with_jacobian, Scalar* largest) {
     const auto take = [](Block<Scalar> rows, Block<Scalar> total) {
-      using V = Wide<Scalar>;
       for (Index j = 0; j < rows.columns; ++j) {
-        V most = 0;
-        for (Index i = 0; i < rows.rows; i += V::width) {
-          const V entry = V::load(rows.column(j) + i, rows.rows - i);
-          most = max(most, select(isnan(entry), infinity<Scalar>, abs(entry)));
-        }
-        for (int k = 0; k < V::width; ++k) total(0, j) = std::max(total(0, j), most[k]);
+        total(0, j) = std::max(total(0, j), largest_magnitude(rows.column(j), rows.rows));
       }
     };
     stream.reduce(p, with_jacobian, {take, take}, {largest, 1, with_jacobian ? size_ + 1 : 1, 1});

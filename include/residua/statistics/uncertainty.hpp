@@ -100,13 +100,6 @@ class Uncertainty {
     }
   }
 
-  /// The k-th of nullity() directions, in the caller's units, along which the residuals do not change. Parameters that
-  /// the model ignores altogether are not among them.
-  [[nodiscard]] Vec null_direction(Index k) const {
-    Vec result = root_.col(width_ + k);
-    for (Index j = 0; j < result.size(); ++j) result[j] = result[j] == 0 ? 0 : result[j] * inverse_scale_[j];
-    return result;
-  }
   [[nodiscard]] Index nullity() const { return nullity_; }
 
  private:
