@@ -3,6 +3,8 @@
 #include <concepts>
 #include <utility>
 
+#include "residua/core/target.hpp"
+
 namespace residua::detail {
 
 template <class Signature>

@@ -6,7 +6,7 @@
 
 #include "residua/core/types.hpp"
 
-#if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/xsimd.hpp>)
+#ifdef RESIDUA_FINDS_XSIMD
 #include <xsimd/config/xsimd_config.hpp>
 #ifndef XSIMD_NO_SUPPORTED_ARCHITECTURE
 #include <xsimd/xsimd.hpp>
@@ -14,7 +14,7 @@
 #endif
 #endif
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// How many observations a register of this build holds. It is 1 without xsimd, and for long double.
 template <class Scalar>
@@ -128,4 +128,4 @@ requires(Width == lane_count<Scalar>) struct detail::Register<Scalar, Width> {
 };
 #endif
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -13,6 +13,7 @@
 #include <type_traits>
 
 #include "residua/core/compiler.hpp"
+#include "residua/core/target.hpp"
 
 static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "Residua needs Eigen 3.4 or later.");
 

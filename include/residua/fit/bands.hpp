@@ -7,7 +7,7 @@
 #include "residua/fit/evaluate.hpp"
 #include "residua/statistics/propagate.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// The noise that new observations may be given.
@@ -125,4 +125,4 @@ template <class Scalar, int N, DesignMatrix Matrix, detail::IndependentNoise Opt
   return detail::add_noise(fit, confidence_band(fit, rows, confidence), noise.template noise<Scalar>(), confidence);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

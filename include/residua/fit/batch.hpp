@@ -10,7 +10,7 @@
 #include "residua/fit/curve_fit.hpp"
 #include "residua/fit/own_options.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The start of a batch: a list of numbers for all curves, or an Eigen matrix with a column for each.
 template <class Start>
@@ -147,4 +147,4 @@ requires(!std::same_as<Scalar, double>)
   return curve_fit_batch(model, x, y, detail::to_vector<Scalar>(start), options...);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -7,7 +7,7 @@
 
 #include "residua/fit/curve_fit.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// How a Jacobian compares with central differences of the values.
 struct JacobianCheck {
@@ -113,4 +113,4 @@ template <class Model, Abscissae X, std::size_t Size>
   return check_jacobian(model, x, detail::to_vector<double>(p));
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -6,7 +6,7 @@
 
 #include "residua/fit/joint_source.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// Fits a model that returns a complex number to complex y, with real parameters. The real and the imaginary part of
 /// each y are two observations, and a Sigma or a weight holds for both.
@@ -32,4 +32,4 @@ template <class Model, class X, ComplexNumbers Y, std::size_t Size, class... Opt
   return curve_fit(model, x, y, detail::to_vector<double>(start), options...);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

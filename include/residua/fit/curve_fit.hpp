@@ -5,7 +5,7 @@
 
 #include "residua/fit/fit_source.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 template <class X, class Model, class Scalar, int N>
@@ -62,4 +62,4 @@ requires(!Numbers<Y>) Fit<double> curve_fit(const Model&, const X&, const Y&, co
   return {};
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

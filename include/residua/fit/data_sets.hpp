@@ -10,7 +10,7 @@
 #include "residua/fit/models/sum.hpp"
 #include "residua/fit/shared.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 template <class T>
@@ -122,4 +122,4 @@ JointFit<Scalar> curve_fit(const DataSets<Scalar>& sets, const Options&... optio
   return fit;
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -5,7 +5,7 @@
 
 #include "residua/fit/curve_fit.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// A single x: a number, or a fixed-size row vector of several predictors.
@@ -49,4 +49,4 @@ template <class Model, class X, std::size_t Size>
   return evaluate(model, x, detail::to_vector<double>(p));
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -7,7 +7,7 @@
 #include "residua/fit/models/sinusoid.hpp"
 #include "residua/fit/models/trends.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 template <class Model, class X>
@@ -122,4 +122,4 @@ requires(!StockModel<Model> && detail::count_of<detail::Role::none, Options...> 
   return {};
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -9,7 +9,7 @@
 #include "residua/fit/orthogonal_fit.hpp"
 #include "residua/fit/starts.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// What a multi-start found. `Outcome` is a Fit, or for an objective a Result.
 template <class Outcome>
@@ -178,4 +178,4 @@ template <detail::SolverOption Solver, class F, std::size_t Size, class... Optio
   return multi_start(solver, functor, detail::to_vector<typename Solver::Scalar>(start), options...);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -7,7 +7,7 @@
 #include "residua/fit/orthogonal_source.hpp"
 #include "residua/fit/own_options.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 template <class Option>
@@ -67,4 +67,4 @@ auto fit_either_way(Model& model, const X& x, const Y& y, const Start& start, co
 }
 
 }  // namespace detail
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -5,6 +5,8 @@
 #include <concepts>
 #include <tuple>
 
+#include "residua/core/target.hpp"
+
 namespace residua::detail {
 
 template <class Wanted, class... Options>

@@ -6,7 +6,7 @@
 #include "residua/fit/orthogonal_fit.hpp"
 #include "residua/statistics/profile_search.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// What becomes of an option of the fit in the fits along a profile, as a tuple of one or none. The box is the fit's
@@ -65,4 +65,4 @@ requires(!Abscissae<Options> && ...)
   return detail::profile(fit, j, solve, options...);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

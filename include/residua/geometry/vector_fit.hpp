@@ -9,7 +9,7 @@
 #include "residua/geometry/vector_data.hpp"
 #include "residua/geometry/vector_source.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The data of a vector fit: what may be the x of a curve, a std::tuple of such lists as std::tie makes it, or a
 /// random-access range of the caller's own records.
@@ -107,4 +107,4 @@ template <class F, VectorData Data, std::size_t Size, class... Options>
   return vector_fit(functor, data, detail::to_vector<double>(start), options...);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -10,7 +10,7 @@
 #include "residua/linear/stream_rows.hpp"
 #include "residua/problem/matrix_source.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// A linear fit to rows that arrive one by one or in blocks, in memory that does not grow with their number.
 ///
@@ -190,4 +190,4 @@ class LinearAccumulator {
   Index refusals_ = 0;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

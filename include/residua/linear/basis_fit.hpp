@@ -8,7 +8,7 @@
 #include "residua/linear/linear_fit.hpp"
 #include "residua/problem/curve_source.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 template <class F>
@@ -142,4 +142,4 @@ template <class Functions, Abscissae X, Numbers Y, class... Options>
   }
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

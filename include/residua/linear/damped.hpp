@@ -8,7 +8,7 @@
 #include "residua/linear/damping_path.hpp"
 #include "residua/linear/least_squares.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The result of a damped fit. Its cost and chi-square are those of the data alone.
 ///
@@ -187,4 +187,4 @@ class DampedLeastSquares : public detail::LinearSolver<DampedLeastSquares<Scalar
   detail::Penalty<Scalar> penalty_;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -8,7 +8,7 @@
 #include "residua/linear/linear_fit.hpp"
 #include "residua/linear/penalty.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The minima of |A x - b|^2 + mu |L x|^2 for every mu >= 0, from one factorisation. A refused path gives NaN.
 ///
@@ -217,4 +217,4 @@ class DampingPath : public Summary {
   Scalar observations_ = 0;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

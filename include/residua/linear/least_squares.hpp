@@ -6,7 +6,7 @@
 #include "residua/linear/affine.hpp"
 #include "residua/linear/linear_fit.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// A sparse Eigen matrix or expression.
 template <class T>
@@ -105,4 +105,4 @@ class WeightedLeastSquares : public detail::LinearSolver<WeightedLeastSquares<Sc
   }
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -4,7 +4,7 @@
 
 #include "residua/linear/solve.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 template <class List>
@@ -50,4 +50,4 @@ template <DesignMatrix Matrix, Numbers Values, class... Options>
   return linear_fit(a, b, Bounds{Vector<double, Matrix::ColsAtCompileTime>::Zero(a.cols()), {}}, options...);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

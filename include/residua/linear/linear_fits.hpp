@@ -7,7 +7,7 @@
 
 #include "residua/linear/linear_fit.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The fits of several right-hand sides.
 template <std::floating_point Scalar, int N = dynamic>
@@ -151,4 +151,4 @@ requires(!Numbers<Sides>) [[nodiscard]] auto linear_fit(const Matrix& a, const S
   });
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -6,7 +6,7 @@
 
 #include "residua/linear/linear_fit.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// A fitted polynomial. Its `parameters` multiply the Chebyshev polynomials T_k(t), with t = (x - centre) / half_width
 /// from -1 to 1 over the data. Unlike powers of x, these stay far from dependent at any degree and any origin.
@@ -190,4 +190,4 @@ template <Numbers X, Numbers Y, class... Options>
   return fit;
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

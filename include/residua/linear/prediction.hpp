@@ -10,7 +10,7 @@
 #include "residua/linear/prediction_lattice.hpp"
 #include "residua/linear/predictor.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The autocorrelation method, and the default. It takes the signal to be zero outside its samples. Always stable.
 struct YuleWalker {};
@@ -146,4 +146,4 @@ template <Numbers Samples, class... Options>
                                          choice);
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -8,7 +8,7 @@
 #include "residua/core/result.hpp"
 #include "residua/linear/prediction_signal.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The model x[t] - mean = sum of coefficients[k] (x[t-1-k] - mean) + e[t]. It does not refer to the signal.
 ///
@@ -118,4 +118,4 @@ std::ostream& operator<<(std::ostream& out, const LinearPredictor<Scalar>& predi
   return out;
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -8,7 +8,7 @@
 #include "residua/linear/recursive_filter.hpp"
 #include "residua/linear/stream_rows.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// How fast a recursive fit lets go of old rows.
 struct Forgetting {
@@ -126,4 +126,4 @@ class RecursiveLeastSquares {
   Index refusals_ = 0;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

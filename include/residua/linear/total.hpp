@@ -6,7 +6,7 @@
 #include "residua/linear/jacobi.hpp"
 #include "residua/linear/linear_fit.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// For total least squares: the first `count` columns of A have no errors, as a column of ones has none.
 struct ExactColumns {
@@ -115,4 +115,4 @@ template <DesignMatrix Matrix, Numbers Values, class... Options>
   });
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "residua/core/target.hpp"
+
 namespace residua {
 
 template <class Point>

@@ -5,7 +5,7 @@
 
 #include "residua/solvers/trust_region.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// Down the gradient to the model's lowest point on that line, and from there straight to the Gauss-Newton step.
@@ -42,4 +42,4 @@ class Dogleg : public detail::TrustRegionSolver<Dogleg<Scalar>, Scalar, detail::
   using detail::TrustRegionSolver<Dogleg, Scalar, detail::DoglegPath>::TrustRegionSolver;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -5,7 +5,7 @@
 #include "residua/solvers/controls.hpp"
 #include "residua/solvers/solver.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// The ray along minus the gradient.
@@ -48,4 +48,4 @@ class GradientDescent : public detail::Solver<GradientDescent<Scalar>, Scalar> {
   std::optional<FixedStep> fixed_;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

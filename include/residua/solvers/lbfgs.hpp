@@ -7,7 +7,7 @@
 #include "residua/solvers/controls.hpp"
 #include "residua/solvers/solver.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// The ray along the quasi-Newton step that the last few steps, and the changes in the gradient over them, imply.
@@ -104,4 +104,4 @@ class Lbfgs : public detail::Solver<Lbfgs<Scalar>, Scalar> {
   int memory_ = 10;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

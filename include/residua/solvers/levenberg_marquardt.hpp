@@ -5,7 +5,7 @@
 
 #include "residua/solvers/trust_region.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// The curve of solutions of (J'J + lambda D'D) d = -J'r, by their length |D d|.
@@ -68,4 +68,4 @@ class LevenbergMarquardt : public detail::TrustRegionSolver<LevenbergMarquardt<S
   using detail::TrustRegionSolver<LevenbergMarquardt, Scalar, detail::DampedCurve>::TrustRegionSolver;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

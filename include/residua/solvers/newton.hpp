@@ -5,7 +5,7 @@
 #include "residua/solvers/controls.hpp"
 #include "residua/solvers/solver.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// The ray along the undamped step of a model.
@@ -94,4 +94,4 @@ class DampedNewton : public detail::Solver<DampedNewton<Scalar>, Scalar> {
   Armijo search_;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

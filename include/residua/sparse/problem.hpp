@@ -10,7 +10,7 @@
 #include "residua/sparse/covariance.hpp"
 #include "residua/sparse/solve.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 template <class T>
@@ -182,4 +182,4 @@ class SparseProblem {
   Cause fault_;
 };
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -9,7 +9,7 @@
 #include "residua/problem/row_stream.hpp"
 #include "residua/statistics/fit.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// Estimates at many points. A refused one holds NaN.
 template <std::floating_point Scalar>
@@ -107,4 +107,4 @@ template <class Scalar, int N, class F>
   }
 }
 
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

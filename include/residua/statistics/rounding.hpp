@@ -8,6 +8,8 @@
 #include <sstream>
 #include <string>
 
+#include "residua/core/target.hpp"
+
 namespace residua::detail {
 
 /// `precision` counts significant digits, or with a fixed or scientific `style` those after the point.

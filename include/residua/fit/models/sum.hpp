@@ -10,7 +10,7 @@
 #include "residua/core/options.hpp"
 #include "residua/problem/callable.hpp"
 
-namespace residua {
+namespace residua::RESIDUA_TARGET {
 
 /// The base of all that is in residua::models. It is here so that unqualified calls find the fits that take them.
 struct Stock {};
@@ -89,4 +89,4 @@ auto operator+(const A& a, const B& b) {
 }
 
 }  // namespace models
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET
