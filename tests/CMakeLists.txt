@@ -6,6 +6,9 @@
 add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/residua"
                              -P "${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake")
 
+add_test(NAME portability COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/residua"
+                                  -P "${PROJECT_SOURCE_DIR}/cmake/CheckPortability.cmake")
+
 set(include_folders "$<TARGET_PROPERTY:residua,INTERFACE_INCLUDE_DIRECTORIES>")
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
   file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)
@@ -68,7 +71,7 @@ endfunction()
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.cpp)
 list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders compile_errors mpi package standalone support)
+list(REMOVE_ITEM folders compile_errors mpi package standalone support toolchains)
 foreach(folder IN LISTS folders)
   file(GLOB sources ${folder}/*.cpp)
   residua_add_test(${folder} SOURCES ${sources})

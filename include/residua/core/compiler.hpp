@@ -2,7 +2,7 @@
 
 // Every compiler extension that the library uses, with a plain fallback.
 
-#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#if (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
 #error "Residua detects bad data and failed steps by NaN and infinity, which -ffast-math removes: add -fno-fast-math."
 #endif
 
@@ -19,6 +19,8 @@
 #define RESIDUA_UNROLL _Pragma("GCC unroll 16")
 /// Starts to fetch memory that will soon be read.
 #define RESIDUA_PREFETCH(address) __builtin_prefetch(address)
+/// Declares a function of its arguments alone that a library has under this symbol. Only glibc's are imported.
+#define RESIDUA_IMPORT(declaration, symbol) [[gnu::const]] declaration noexcept __asm__(symbol)
 #else
 #define RESIDUA_KERNEL
 #define RESIDUA_OUTLINE

@@ -51,9 +51,9 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 
 #ifdef RESIDUA_LIBMVEC
 #define RESIDUA_DECLARE_UNARY(name, Native, abi, suffix) \
-  [[gnu::const]] Native vector_##name(Native) noexcept __asm__("_ZGV" abi "v_" #name suffix);
+  RESIDUA_IMPORT(Native vector_##name(Native), "_ZGV" abi "v_" #name suffix);
 #define RESIDUA_DECLARE_BINARY(name, Native, abi, suffix) \
-  [[gnu::const]] Native vector_##name(Native, Native) noexcept __asm__("_ZGV" abi "vv_" #name suffix);
+  RESIDUA_IMPORT(Native vector_##name(Native, Native), "_ZGV" abi "vv_" #name suffix);
 #define RESIDUA_DECLARE(name) RESIDUA_LIBMVEC(RESIDUA_DECLARE_UNARY, name) RESIDUA_ON_PAIRS(name)
 #define RESIDUA_BINARY(name)                    \
   RESIDUA_LIBMVEC(RESIDUA_DECLARE_BINARY, name) \

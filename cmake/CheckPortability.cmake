@@ -1,0 +1,47 @@
+# Script: passes if, among the headers of ROOT (include/residua),
+#   only core/compiler.hpp names a compiler or one of its extensions, and
+#   all code that may reach lanes is in the namespace of its instruction set (see core/target.hpp).
+cmake_minimum_required(VERSION 3.21)
+
+set(extension "gnu::|clang::|msvc::|__attribute|__declspec|__builtin|__restrict|__int128|__typeof|__asm|[^a-z_]asm[ (]"
+              "_Pragma|__pragma|# *pragma +(GCC|clang|unroll)|__GNUC__|__clang__|_MSC_VER")
+list(JOIN extension "|" extension)
+
+# The headers whose public part is only concepts, options and results. They alone may open `namespace residua` itself.
+set(values
+    "core/(bounds|options|result|series|status|types)"
+    "problem/(callable|chart|functor_source|loss|matrix_source|noise|objective|predictors|settings)"
+    "statistics/(distributions|fit|interval|profile_search|report)"
+    "solvers/(controls|solver|trust_region)"
+    "linear/stream_rows"
+    "fit/(batch/options|batch/result|complex|data_set|joint_fit|models/peaks|models/trends|shared|sigma_x|starts)"
+    "geometry/(manifold|manifold_fit|manifolds|rotation|unit_vector)"
+    "sparse/(blocks|covariance|linear|system|weights)"
+    "mpi/curve_fit")
+list(JOIN values "|" values)
+
+file(GLOB_RECURSE headers RELATIVE "${ROOT}" "${ROOT}/*")
+if(NOT headers)
+  message(FATAL_ERROR "No headers in ${ROOT}")
+endif()
+list(REMOVE_ITEM headers core/compiler.hpp core/target.hpp)
+
+foreach(header IN LISTS headers)
+  file(READ "${ROOT}/${header}" code)
+  string(REGEX REPLACE "//[^\n]*" "" code "${code}")
+  if(code MATCHES "${extension}")
+    message(SEND_ERROR "${header} has `${CMAKE_MATCH_0}`: use a macro of core/compiler.hpp, or add one")
+  endif()
+
+  # Includes have no cycles, so a header that starts with another of the library's has reached core/target.hpp.
+  string(FIND "${code}" "\nnamespace " opening)
+  string(SUBSTRING "${code}" 0 ${opening} preamble)
+  string(REPLACE "residua/core/compiler.hpp" "" preamble "${preamble}")
+  if(NOT preamble MATCHES "#include \"residua/")
+    message(SEND_ERROR "${header} must include residua/core/target.hpp before it opens a namespace")
+  endif()
+  if(code MATCHES "\nnamespace residua {" AND NOT header MATCHES "^(${values})\\.hpp$")
+    message(SEND_ERROR "${header} must open `namespace residua::RESIDUA_TARGET`, unless it has only options and "
+                       "results and is listed in ${CMAKE_CURRENT_LIST_FILE}")
+  endif()
+endforeach()
