@@ -13,8 +13,7 @@ endif()
 
 # Nothing in this library includes Residua, so a change to Residua does not rebuild it.
 add_library(residua_peers STATIC
-  curves/catalogue.cpp curves/comparison.cpp curves/task.cpp peers/eigen.cpp peers/linear.cpp
-  peers/peers.cpp)
+  curves/catalogue.cpp curves/comparison.cpp curves/task.cpp peers/eigen.cpp peers/peers.cpp)
 target_include_directories(residua_peers PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples")
 target_compile_features(residua_peers PUBLIC cxx_std_20)
 target_compile_options(residua_peers PUBLIC ${benchmark_flags})
@@ -41,7 +40,7 @@ if(PKG_CONFIG_FOUND)
   pkg_check_modules(openblas QUIET IMPORTED_TARGET openblas)
 endif()
 
-residua_add_peer(Ceres Ceres::ceres libceres-dev peers/ceres.cpp peers/ceres_sparse.cpp peers/tiny_solver.cpp)
+residua_add_peer(Ceres Ceres::ceres libceres-dev peers/ceres.cpp peers/tiny_solver.cpp)
 residua_add_peer(cminpack PkgConfig::cminpack libcminpack-dev peers/cminpack.cpp)
 # Linked ahead of GSL, OpenBLAS takes the place of GSL's much slower BLAS.
 residua_add_peer(OpenBLAS PkgConfig::openblas libopenblas-dev)
@@ -55,3 +54,9 @@ foreach(program IN LISTS programs)
   target_link_libraries(benchmark_${stem} PRIVATE residua::residua residua_peers)
 endforeach()
 target_link_libraries(benchmark_sparse PRIVATE $<TARGET_NAME_IF_EXISTS:residua::cholmod>)
+
+# Peers that only one program needs.
+target_sources(benchmark_linear PRIVATE peers/linear.cpp)
+if(TARGET Ceres::ceres)
+  target_sources(benchmark_sparse PRIVATE peers/ceres_sparse.cpp)
+endif()

@@ -3,8 +3,8 @@
 //   benchmark_batches [--models=decay,loop] [--sizes=16,32,64] [--curves=1024] [--peers=TinySolver]
 //
 // The curves share x and the start, and each has its own noise. Times are per curve. The peer runs in the one
-// configuration and at the one tolerance that are fastest while 99% of the curves are accurate; Residua in double must
-// be accurate on as many. Float is timed on the same data, rounded.
+// configuration and at the one tolerance that are fastest while 99% of the curves are accurate; Residua must
+// be accurate on as many.
 
 #include <random>
 #include <residua/fit/batch.hpp>
@@ -51,7 +51,7 @@ double time_loop(const Peer& peer, const Batch& batch) {
   double best = std::numeric_limits<double>::infinity();
   Eigen::MatrixXd parameters(batch.tasks[0].size(), batch.y.cols());
   for (int variant = 0; variant < peer.variants; ++variant) {
-    for (double tolerance = 1e-2; tolerance > 1e-14; tolerance /= 10) {
+    for (const double tolerance : tolerances) {
       const auto loop = [&] {
         for (std::size_t k = 0; k < batch.tasks.size(); ++k) {
           parameters.col(static_cast<Eigen::Index>(k)) =
@@ -61,7 +61,7 @@ double time_loop(const Peer& peer, const Batch& batch) {
       };
       loop();
       if (!batch.is_solved_by(parameters)) continue;
-      best = std::min(best, best_seconds(loop));
+      best = std::min(best, careful_seconds(loop));
       break;
     }
   }
@@ -74,27 +74,22 @@ bool compare(Model model, int points, int count, const Peer& peer, Ratios& ratio
   Batch batch = make_batch(curve_named(Model::name), points, count, peer);
   const Task& task = batch.tasks[0];
   const Parameters<Model> start = task.start;
-  const Eigen::VectorXf float_x = task.x.cast<float>();
-  const Eigen::MatrixXf float_y = batch.y.cast<float>();
-  const auto in_double = [&] { return residua::curve_fit_batch(model, task.x, batch.y, start); };
-  const auto in_float = [&] {
-    return residua::curve_fit_batch(model, float_x, float_y, start.template cast<float>().eval());
-  };
+  const auto fit_all = [&] { return residua::curve_fit_batch(model, task.x, batch.y, start); };
 
-  const auto fits = in_double();
+  const auto fits = fit_all();
   for (int k = 0; k < count; ++k) {
     const auto place = static_cast<std::size_t>(k);
     batch.minima[place] = std::fmin(batch.minima[place], batch.tasks[place].chi_square(fits.parameters.col(k)));
   }
   const bool right = batch.is_solved_by(fits.parameters);
-  const double ours = best_seconds(in_double) / count;
+  const double ours = careful_seconds(fit_all) / count;
   const double theirs = time_loop(peer, batch) / count;
   const bool comparable = right && std::isfinite(theirs);
   if (comparable) ratios.add(theirs / ours, std::string(Model::name) + ", " + std::to_string(points) + " points");
   print_row({Model::name, std::to_string(task.size()), std::to_string(points),
              duration(ours) + (right ? "" : " (missed)"), rounded(fits.iterations.template cast<double>().mean(), 2),
-             std::to_string(fits.refitted), duration(best_seconds(in_float) / count),
-             std::isfinite(theirs) ? duration(theirs) : "missed", comparable ? rounded(theirs / ours) : "-"});
+             std::to_string(fits.refitted), std::isfinite(theirs) ? duration(theirs) : "missed",
+             comparable ? rounded(theirs / ours) : "-"});
   return right;
 }
 
@@ -114,7 +109,7 @@ int main(int count, char** words) {
   bool right = true;
   for (const Peer& peer : peers) {
     if (!arguments.selects("--peers", peer.name)) continue;
-    print_header({"Model", "Parameters", "Points", "Residua", "Steps", "Refitted", "In float", peer.name, "Ratio"});
+    print_header({"Model", "Parameters", "Points", "Residua", "Steps", "Refitted", peer.name, "Ratio"});
     Ratios ratios;
     for (const int points : arguments.sizes("--sizes")) {
       for_each_model<Models>([&]<class Model>(Model model) {

@@ -32,12 +32,6 @@ struct System {
   VectorXd b;
 };
 
-/// The best of at least three calls.
-template <class Work>
-double seconds(Work work) {
-  return std::min(best_seconds(work, 0.1), std::min(mean_seconds(work), mean_seconds(work)));
-}
-
 std::string difference(const MatrixXd& ours, const MatrixXd& theirs) {
   return rounded((ours - theirs).norm() / theirs.norm(), 1);
 }
@@ -60,15 +54,15 @@ void time_tall_systems() {
     const System s(rows, columns);
     const auto fit = [&] { return residua::linear_fit(s.a, s.b); };
     const auto peer = [&] { return eigen_householder(s.a, s.b); };
-    const double ours = seconds(fit);
-    const double theirs = seconds(peer);
+    const double ours = careful_seconds(fit);
+    const double theirs = careful_seconds(peer);
     std::string lapack = "not installed";
 #ifdef RESIDUA_BENCHMARK_OPENBLAS
-    lapack = duration(seconds([&] { return lapack_dgels(s.a, s.b); }));
+    lapack = duration(careful_seconds([&] { return lapack_dgels(s.a, s.b); }));
 #endif
     ratios.add(theirs / ours, s.shape());
     print_row({s.shape(), duration(ours), duration(theirs), rounded(theirs / ours),
-               duration(seconds([&] { return eigen_normal_equations(s.a, s.b); })), lapack,
+               duration(careful_seconds([&] { return eigen_normal_equations(s.a, s.b); })), lapack,
                difference(fit().parameters, peer())});
   }
   ratios.print();
@@ -77,8 +71,8 @@ void time_tall_systems() {
 /// Both sides return their solution.
 template <class Ours, class Theirs>
 void compare(const std::string& feature, Ours ours, const std::string& peer, Theirs theirs) {
-  const double own_time = seconds(ours);
-  const double peer_time = seconds(theirs);
+  const double own_time = careful_seconds(ours);
+  const double peer_time = careful_seconds(theirs);
   print_row({feature, duration(own_time), peer, duration(peer_time), rounded(peer_time / own_time),
              difference(ours(), theirs())});
 }

@@ -33,7 +33,7 @@ void Comparison::add(Row cells, const Entry& residua, const Task& task, const Ta
   std::string fastest = "none";
   double least = std::numeric_limits<double>::infinity();
   for (const Peer& peer : peers_) {
-    const Timing timing = time_at_best(peer, target, small);
+    const Timing timing = time_at_best(peer, target, small, least);
     cells.push_back(cell(timing));
     if (timing.accurate() && timing.seconds < least) {
       least = timing.seconds;
@@ -53,6 +53,29 @@ bool Comparison::finish() const {
   ratios_.print();
   if (misses_ > 0) std::cout << "\nResidua missed the minimum in " << misses_ << " of these fits.\n";
   return misses_ == 0;
+}
+
+Arguments::Filter peer_filter() {
+  Arguments::Filter filter{{"none"}};
+  for (const Peer& peer : plain_peers()) filter.choices.push_back(peer.name);
+  return filter;
+}
+
+bool compare(const Arguments& arguments, const Cases& cases, bool peers_take_differences) {
+  std::vector<Peer> peers = plain_peers();
+  std::erase_if(peers, [&](const Peer& peer) { return !arguments.selects("--peers", peer.name); });
+  Comparison table({"Model", "Parameters", "Points"}, peers, plain_peers().front());
+  for (const int points : arguments.sizes("--sizes")) {
+    for (const auto& [name, time] : cases) {
+      const Curve& curve = curve_named(name);
+      if (!arguments.selects("--models", name) || points <= curve.truth.size()) continue;
+      Task task = make_task(curve, points);
+      Task rehearsal = make_task(curve, std::min(points, task.size() < 20 ? 10000 : 2000));
+      task.differences = rehearsal.differences = peers_take_differences;
+      table.add({name, std::to_string(task.size()), std::to_string(points)}, time(task), task, rehearsal);
+    }
+  }
+  return table.finish();
 }
 
 }  // namespace bench

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "curves/models.hpp"
 #include "peers/peers.hpp"
+#include "support/arguments.hpp"
 #include "support/table.hpp"
 #include "support/timing.hpp"
 
@@ -28,7 +30,7 @@ Entry time_residua(Solve solve) {
     return fit;
   };
   const auto fit = whole_fit();
-  return {fit.parameters, fit.converged(), fit.evaluations, best_seconds(whole_fit, 0.1)};
+  return {fit.parameters, fit.converged(), fit.evaluations, careful_seconds(whole_fit)};
 }
 
 template <class Model>
@@ -59,5 +61,30 @@ class Comparison {
   Ratios ratios_;
   int misses_ = 0;
 };
+
+/// A curve's name, and what times Residua on it.
+struct Case {
+  std::string name;
+  std::function<Entry(const Task&)> time;
+};
+using Cases = std::vector<Case>;
+
+/// `fit(model, task)` calls Residua.
+Case make_case(std::string name, auto model, auto fit) {
+  return {std::move(name), [=](const Task& task) { return time_residua([&] { return fit(model, task); }); }};
+}
+
+template <class Tuple>
+Cases cases_of(auto fit) {
+  Cases cases;
+  for_each_model<Tuple>([&](auto model) { cases.push_back(make_case(model.name, model, fit)); });
+  return cases;
+}
+
+/// The choices of `--peers`.
+Arguments::Filter peer_filter();
+
+/// Prints the table that `--models`, `--sizes` and `--peers` select. False if Residua missed a minimum.
+bool compare(const Arguments& arguments, const Cases& cases, bool peers_take_differences = false);
 
 }  // namespace bench

@@ -243,8 +243,98 @@ struct Lorentzians {
   }
 };
 
+/// A dose and its response.
+struct Hill {
+  static constexpr const char* name = "hill";
+  static constexpr std::array truth{10.0, 90.0, 4.0, 2.5};
+  static constexpr std::array range{0.2, 15.0};
+
+  auto operator()(auto x, const auto& p) const { return p[0] + (p[1] - p[0]) / (1 + pow(p[2] / x, p[3])); }
+
+  static double by_hand(double x, const double* p, double* d) {
+    const double inverse = 1 / p[2];
+    const double logarithm = log(x * inverse);
+    d[1] = 1 / (1 + exp(-p[3] * logarithm));
+    d[0] = 1 - d[1];
+    const double rise = (p[1] - p[0]) * d[1];
+    const double slope = rise * d[0];
+    d[2] = -p[3] * inverse * slope;
+    d[3] = logarithm * slope;
+    return p[0] + rise;
+  }
+};
+
+/// A mixture of a Lorentzian and a Gaussian with the same half width.
+struct PseudoVoigt {
+  static constexpr const char* name = "pseudo_voigt";
+  static constexpr std::array truth{60.0, 1.0, 1.2, 0.4, 8.0};
+  static constexpr std::array range{-4.0, 6.0};
+
+  auto operator()(auto x, const auto& p) const {
+    const auto z = (x - p[1]) / p[2];
+    return p[0] * (p[3] / (1 + z * z) + (1 - p[3]) * exp(-std::numbers::ln2 * z * z)) + p[4];
+  }
+
+  static double by_hand(double x, const double* p, double* d) {
+    const double inverse = 1 / p[2];
+    const double z = (x - p[1]) * inverse;
+    const double lorentz = 1 / (1 + z * z);
+    const double gauss = exp(-std::numbers::ln2 * z * z);
+    d[0] = gauss + p[3] * (lorentz - gauss);
+    d[1] = 2 * p[0] * inverse * z * (p[3] * lorentz * lorentz + (1 - p[3]) * std::numbers::ln2 * gauss);
+    d[2] = d[1] * z;
+    d[3] = p[0] * (lorentz - gauss);
+    d[4] = 1;
+    return p[0] * d[0] + p[4];
+  }
+};
+
+/// Two lifetimes.
+struct TwoDecays {
+  static constexpr const char* name = "two_decays";
+  static constexpr std::array truth{70.0, 0.8, 40.0, 5.0};
+  static constexpr std::array range{0.0, 8.0};
+
+  auto operator()(auto x, const auto& p) const { return p[0] * exp(-x / p[1]) + p[2] * exp(-x / p[3]); }
+
+  static double by_hand(double x, const double* p, double* d) {
+    const double fast = 1 / p[1];
+    const double slow = 1 / p[3];
+    d[0] = exp(-fast * x);
+    d[2] = exp(-slow * x);
+    d[1] = p[0] * fast * fast * x * d[0];
+    d[3] = p[2] * slow * slow * x * d[2];
+    return p[0] * d[0] + p[2] * d[2];
+  }
+};
+
+/// A polynomial by Horner's rule. It is linear in p, so one undamped step solves it.
+struct Horner {
+  static constexpr const char* name = "horner";
+  static constexpr std::array truth{4.0, -3.0, -5.0, 1.0, 1.5};
+  static constexpr std::array range{-2.0, 2.0};
+
+  auto operator()(auto x, const auto& p) const {
+    auto sum = p[p.size() - 1];
+    for (auto k = p.size() - 2; k >= 0; --k) sum = sum * x + p[k];
+    return sum;
+  }
+
+  static double by_hand(double x, const double* p, double* d) {
+    d[0] = 1;
+    d[1] = x;
+    d[2] = x * x;
+    d[3] = x * d[2];
+    d[4] = d[2] * d[2];
+    return p[0] + x * (p[1] + x * (p[2] + x * (p[3] + x * p[4])));
+  }
+};
+
 using Models = std::tuple<Saturation, Decay, ExpQuadratic, Logarithm, PowerLaw, Edge, SplitPeak, DampedSine, Rational,
-                          TwoPeaks, Lorentzians>;
+                          TwoPeaks, Lorentzians, Hill, PseudoVoigt, TwoDecays, Horner>;
+
+/// For what is slow to compile: they have only three sizes, each of which is a solver to instantiate.
+using FewModels = std::tuple<Decay, PowerLaw, Rational, PseudoVoigt, TwoPeaks>;
 
 template <class Model>
 inline constexpr int parameter_count = static_cast<int>(Model::truth.size());

@@ -18,10 +18,14 @@ void Task::linearise(const double* p, double* out, double* jacobian, Eigen::Stor
   }
   residuals(p, out);
   const auto centre = Eigen::VectorXd::Map(out, points());
-  Eigen::VectorXd moved = Eigen::VectorXd::Map(p, size());
-  Eigen::VectorXd ahead(points());
+  // Kept between calls, so that a small fit is not charged for allocating them.
+  static Eigen::VectorXd moved;
+  static Eigen::VectorXd spare;
+  moved = Eigen::VectorXd::Map(p, size());
+  spare.resize(points());
   for (Eigen::Index j = 0; j < size(); ++j) {
     const double step = std::sqrt(std::numeric_limits<double>::epsilon()) * (p[j] == 0 ? 1 : std::abs(p[j]));
+    auto ahead = Eigen::VectorXd::Map(by_rows ? spare.data() : jacobian + j * points(), points());
     moved[j] += step;
     residuals(moved.data(), ahead.data());
     moved[j] = p[j];
@@ -29,7 +33,7 @@ void Task::linearise(const double* p, double* out, double* jacobian, Eigen::Stor
     if (by_rows) {
       Eigen::MatrixXd::Map(jacobian, size(), points()).row(j) = slope;
     } else {
-      Eigen::MatrixXd::Map(jacobian, points(), size()).col(j) = slope;
+      ahead = slope;
     }
   }
 }
@@ -54,9 +58,9 @@ Task make_task(const Curve& curve, int points) {
   Task task;
   task.curve = &curve;
   task.start = curve.truth;
-  for (double& parameter : task.start) {
+  for (int j = 0; j < task.size(); ++j) {
     const double sign = above(random) ? 1 : -1;
-    parameter *= 1 + sign * offset(random);
+    task.start[j] += sign * offset(random) * curve.scale[j];
   }
   task.x = Eigen::VectorXd::LinSpaced(points, curve.low, curve.high);
   task.y = task.x.unaryExpr([&](double x) { return curve.value(x, curve.truth.data()); });

@@ -13,6 +13,7 @@ using Kernel = void (*)(Eigen::Index points, const double* x, const double* y, c
 struct Curve {
   std::string name;
   Eigen::VectorXd truth;
+  Eigen::VectorXd scale;  ///< what a start's error is a share of: the truth, or a peak's width for its centre
   double low;
   double high;
   double (*value)(double x, const double* p);  ///< the user's form, which no peer runs
@@ -56,7 +57,7 @@ struct Task {
 };
 
 /// Evenly spaced points with seeded Gaussian noise of 2% of the curve's span, and a start with each parameter
-/// 10 to 30% off. The start does not depend on the number of points.
+/// off by 10 to 30% of its scale. The start does not depend on the number of points.
 Task make_task(const Curve& curve, int points);
 
 /// Adds one bound between the start and the truth, so that it is active at the minimum.

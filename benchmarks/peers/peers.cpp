@@ -1,14 +1,12 @@
 #include "peers/peers.hpp"
 
-#include <array>
+#include <algorithm>
 #include <utility>
 
 #include "support/timing.hpp"
 
 namespace bench {
 namespace {
-
-constexpr std::array tolerances{1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 1e-13};
 
 struct Attempt {
   Timing timing;
@@ -21,20 +19,33 @@ struct Attempt {
   }
 };
 
-/// Tightens the tolerance from `attempt.rung` until the fit is accurate, and times that fit.
-Attempt climb(const Peer& peer, const Target& target, Attempt attempt, double budget) {
+Eigen::VectorXd solve(const Peer& peer, const Target& target, const Attempt& attempt) {
+  return peer.solve(target.task, {tolerances.at(attempt.rung), target.minimum, attempt.variant});
+}
+
+Attempt try_once(const Peer& peer, const Target& target, std::size_t rung, int variant) {
+  Attempt attempt{{}, rung, variant};
   Eigen::VectorXd parameters;
-  const auto solve = [&] {
-    parameters = peer.solve(target.task, {tolerances.at(attempt.rung), target.minimum, attempt.variant});
-    return parameters.data();
-  };
-  for (;; ++attempt.rung) {
-    attempt.timing.seconds = mean_seconds(solve);
-    attempt.timing.excess = target.task.chi_square(parameters) / target.minimum - 1;
-    if (attempt.timing.accurate() || attempt.rung + 1 == tolerances.size()) break;
+  attempt.timing.seconds = mean_seconds([&] { return (parameters = solve(peer, target, attempt)).data(); });
+  attempt.timing.excess = target.task.chi_square(parameters) / target.minimum - 1;
+  return attempt;
+}
+
+/// Finds the loosest tolerance that is accurate, beginning at `rung`. It looks below that only for a fit that takes
+/// less than `contending` seconds.
+Attempt search(const Peer& peer, const Target& target, std::size_t rung, int variant, double contending) {
+  Attempt attempt = try_once(peer, target, rung, variant);
+  while (attempt.timing.accurate() && attempt.rung > 0 && attempt.timing.seconds < contending) {
+    const Attempt looser = try_once(peer, target, attempt.rung - 1, variant);
+    if (!looser.timing.accurate()) break;
+    attempt = looser;
   }
-  if (attempt.timing.seconds < 5 * budget) {
-    attempt.timing.seconds = std::min(attempt.timing.seconds, best_seconds(solve, budget));
+  while (!attempt.timing.accurate() && attempt.rung + 1 < tolerances.size()) {
+    attempt = try_once(peer, target, attempt.rung + 1, variant);
+  }
+  constexpr double brief = 0.004;
+  if (attempt.timing.seconds < brief) {
+    attempt.timing.seconds = best_seconds([&] { return solve(peer, target, attempt); }, brief);
   }
   return attempt;
 }
@@ -44,7 +55,7 @@ Attempt climb(const Peer& peer, const Target& target, Attempt attempt, double bu
 std::vector<Peer> plain_peers() {
   std::vector<Peer> peers;
 #ifdef RESIDUA_BENCHMARK_CERES
-  peers.push_back({"TinySolver", solve_with_tiny_solver, 3});
+  peers.push_back({"TinySolver", solve_with_tiny_solver, 4});
   peers.push_back({"Ceres", solve_with_ceres, 3});
 #endif
 #ifdef RESIDUA_BENCHMARK_CMINPACK
@@ -69,15 +80,25 @@ double least_chi_square(const Peer& peer, const Task& task) {
   return task.chi_square(peer.solve(task, {1e-12, task.chi_square(task.curve->truth), 0}));
 }
 
-Timing time_at_best(const Peer& peer, const Target& target, const Target& rehearsal) {
-  Attempt best;
-  for (int variant = 0; variant < peer.variants; ++variant) {
-    const Attempt attempt = climb(peer, rehearsal, {{}, 0, variant}, 0.005);
-    if (variant == 0 || attempt.order() < best.order()) best = attempt;
+Timing time_at_best(const Peer& peer, const Target& target, const Target& rehearsal, double rival) {
+  const double contending = 1.5 * rival;
+  std::vector<Attempt> attempts(static_cast<std::size_t>(peer.variants));
+  int variant = 0;
+  for (Attempt& attempt : attempts) attempt = search(peer, rehearsal, 0, variant++, contending);
+  std::ranges::sort(attempts, {}, &Attempt::order);
+
+  Attempt best = attempts.front();
+  for (std::size_t k = 0; k < attempts.size() && rehearsal.task.points() != target.task.points(); ++k) {
+    // More points may allow a looser tolerance than the rehearsal did.
+    const std::size_t rung = std::max<std::size_t>(attempts[k].rung, 1) - 1;
+    const Attempt attempt = search(peer, target, rung, attempts[k].variant, contending);
+    if (k == 0 || attempt.order() < best.order()) best = attempt;
+    if (best.timing.accurate() && best.timing.seconds > contending) break;
   }
-  // More points may allow a looser tolerance than the rehearsal did.
-  if (best.rung > 0) --best.rung;
-  return climb(peer, target, best, 0.05).timing;
+  if (best.timing.seconds < contending) {
+    best.timing.seconds = std::min(best.timing.seconds, careful_seconds([&] { return solve(peer, target, best); }));
+  }
+  return best.timing;
 }
 
 }  // namespace bench

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
 #include "curves/task.hpp"
 
-/// The other libraries. A timed call is a whole fit, workspace included, but no peer computes a covariance.
+/// The other libraries. A timed call is a whole fit, but no peer computes a covariance, and TinySolver keeps its
+/// workspace from one fit to the next.
 namespace bench {
 
 inline constexpr int peer_iteration_limit = 200;
+
+/// From the loosest, which stops a peer after its first step.
+inline constexpr std::array tolerances{1e9, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-13};
 
 struct Settings {
   double tolerance;  ///< stop when chi-square changes by less than this share of itself
@@ -51,8 +56,9 @@ struct Target {
   double minimum;
 };
 
-/// Times the peer in its fastest configuration, at the loosest tolerance that is accurate. The configuration is
-/// chosen on `rehearsal`, which is the same fit, with fewer points if there are many.
-Timing time_at_best(const Peer& peer, const Target& target, const Target& rehearsal);
+/// Times the peer in its fastest configuration, at the loosest tolerance that is accurate. The search begins on
+/// `rehearsal`, which is the same fit, with fewer points if there are many. It is repeated in full on the target unless
+/// the peer is far slower than `rival`, the least time of the peers so far.
+Timing time_at_best(const Peer& peer, const Target& target, const Target& rehearsal, double rival);
 
 }  // namespace bench

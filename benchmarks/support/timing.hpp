@@ -46,4 +46,10 @@ double best_seconds(Work&& work, double budget = 0.05) {
   return best;
 }
 
+/// For both sides of a ratio: the same, from at least three calls however long they take.
+template <class Work>
+double careful_seconds(Work&& work, double budget = 0.04) {
+  return std::min({best_seconds(work, budget), mean_seconds(work), mean_seconds(work)});
+}
+
 }  // namespace bench
