@@ -44,10 +44,13 @@ class Subproblem {
     return quadratic.is_root() || factor.smallest_pivot() >= least_pivot;
   }
 
+  /// How many combinations of the parameters the data or the box decide.
+  [[nodiscard]] Index decided() const { return rank + held.count(); }
+  /// Whether that is all of them.
+  [[nodiscard]] bool is_regular() const { return decided() == step.size(); }
+
   /// Whether the Gauss-Newton step and the covariance magnify an error in J a thousandfold or more.
-  [[nodiscard]] bool is_delicate() const {
-    return rank + held.count() < step.size() || factor.smallest_pivot() < Scalar(1e-6);
-  }
+  [[nodiscard]] bool is_delicate() const { return !is_regular() || factor.smallest_pivot() < Scalar(1e-6); }
 
   /// Finds Newton's step, with the least shift that makes it lead downhill. Returns a direction of negative curvature
   /// if it met one, else zeros.

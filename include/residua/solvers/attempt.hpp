@@ -40,7 +40,7 @@ Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit, std::o
 template <class Method, class Model, class Outcome>
 Status finish_rehearsed(const Method& method, Walk<Model>& walk, Outcome& fit) {
   Model& model = walk.model;
-  if (model.first.rank + model.first.held.count() < model.x.size()) return Status::stalled;
+  if (!model.first.is_regular()) return Status::stalled;
   std::optional<Status> verdict = walk.convergence.judge();
   for (; !verdict && walk.iterations < 2; ++walk.iterations) {
     const auto gap = model.first.gap;

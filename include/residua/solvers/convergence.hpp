@@ -141,7 +141,7 @@ class Convergence {
                     (is_rehearsed ? is_one_step_away(gap, rate, drift_, residual, tolerance_, Scalar(16384), Scalar(32))
                                   : is_one_step_away(gap, rate, drift_, residual, tolerance_));
     // Undetermined directions must be measured at the final point itself, to tell which combinations are determined.
-    wants_polish_ = wants_polish_ && model_.first.rank + model_.first.held.count() == model_.x.size();
+    wants_polish_ = wants_polish_ && model_.first.is_regular();
     // Where the model hardly answers to a parameter, a step that changes nothing to first order may be a long one.
     wants_polish_ = wants_polish_ && is_negligible(model_.first.step, longest_polish<Scalar>, longest_polish<Scalar>);
     return wants_polish_;

@@ -228,10 +228,10 @@ class LocalModel {
       if (!problem.expand(x.data(), Order::gauss_newton, first.quadratic)) return false;
       first.hold(x, box);
       if (!first.settle_squares(problem.rank_tolerance())) return false;
-    } else if (first.quadratic.is_root() && first.rank + first.held.count() == x.size()) {
+    } else if (first.quadratic.is_root() && first.is_regular()) {
       problem.uses_qr = problem.keeps_qr || first.factor.smallest_pivot() < 64 / normal_condition_limit<Scalar>;
     }
-    best_rank = std::max(best_rank, first.rank + first.held.count());
+    best_rank = std::max(best_rank, first.decided());
     problem.approach(first.gap / residual_norm());
     return true;
   }

@@ -45,7 +45,7 @@ class Review {
       return std::nullopt;
     }
     if (status == Status::stalled && convergence_.is_within_noise()) status = Status::converged;
-    const bool is_regular = model_.first.rank + model_.first.held.count() == model_.x.size();
+    const bool is_regular = model_.first.is_regular();
     const bool checks_curvature = model_.order == Order::newton || !has_moved;
     if (status == Status::converged && ((is_regular && !checks_curvature) || is_exact_fit())) return status;
     return of_doubtful_squares(status, checks_curvature, uncertainty);
@@ -83,7 +83,7 @@ class Review {
       loose[j] = !loose[j] && (is_numb || !uncertainty.determines(j));
       if (loose[j]) first_loose = j;
     }
-    const bool is_plateau = first_loose >= 0 && (explore(loose) || model_.first.rank + model_.first.held.count() == 0);
+    const bool is_plateau = first_loose >= 0 && (explore(loose) || model_.first.decided() == 0);
     if (first_loose >= 0 && move_on()) return std::nullopt;
     if (is_plateau || status == Status::stalled || checks_curvature) {
       const bool inspected = model_.order == Order::newton || model_.inspect_curvature();
@@ -115,7 +115,7 @@ class Review {
   /// parameters elsewhere, so that they are loose because of where the solve is rather than how the model is written.
   bool explore(const Flags<size_at_compile_time>& loose) {
     const Index size = loose.size();
-    const Index rank = model_.first.rank + model_.first.held.count();
+    const Index rank = model_.first.decided();
     bool answers = model_.best_rank > rank;
     Subproblem<Scalar, size_at_compile_time> elsewhere(size);
     begin_probes();
