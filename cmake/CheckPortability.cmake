@@ -15,7 +15,7 @@ set(values
     "solvers/(controls|solver|trust_region)"
     "linear/stream_rows"
     "fit/(batch/options|batch/result|complex|data_set|joint_fit|models/peaks|models/trends|shared|sigma_x|starts)"
-    "geometry/(manifold|manifold_fit|manifolds|rotation|unit_vector)"
+    "geometry/(manifold|manifold_fit|manifolds|product_manifold|rotation|unit_vector)"
     "sparse/(blocks|covariance|linear|system|weights)"
     "mpi/curve_fit")
 list(JOIN values "|" values)

@@ -28,7 +28,7 @@ TEST_CASE("With an exact column of ones, total least squares gives the orthogona
   jacobian.col(1) -= distances * (slope / stretch);
   CHECK(fit.chi_square == Approx(distances.squaredNorm()));
   CHECK(distance(fit.covariance(), inverse(cross(jacobian, jacobian))) < 1e-11);
-  CHECK(distance(total_least_squares(a, y, ExactColumns{2}).parameters, solution(a, y)) < 1e-12);
+  CHECK(distance(total_least_squares(a, y, ExactColumns{2}, Stopping{}).parameters, solution(a, y)) < 1e-12);
 }
 
 TEST_CASE("Total least squares solves the shifted normal equations at the least singular value", "[linear]") {

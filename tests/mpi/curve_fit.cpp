@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "residua/fit/models/trends.hpp"
+
 namespace {
 
 using namespace residua;
@@ -94,6 +96,10 @@ void test_results(World& world) {
   compare(world, "differences", numeric(decay), data);
   const auto redundant = [](auto x, const auto& p) { return p[0] * p[2] * exp(-p[1] * x); };
   compare(world, "rank two", redundant, data);
+  const auto named = mpi::curve_fit(MPI_COMM_WORLD, models::Exponential(), world.share(data.x), world.share(data.y),
+                                    VectorXd::Ones(2).eval());
+  world.check(named.converged() && named.names == std::vector<std::string>{"amplitude", "rate"}, "a stock model",
+              "names");
 
   const VectorXd sigma = (data.y.array() + 1).sqrt();
   world.check_against("sigma",

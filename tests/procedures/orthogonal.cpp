@@ -1,6 +1,7 @@
 #include <cmath>
 #include <functional>
 
+#include "residua/fit/models/peaks.hpp"
 #include "residua/fit/orthogonal_fit.hpp"
 #include "statistics/samples.hpp"
 
@@ -84,6 +85,15 @@ TEST_CASE("An exact x gives the ordinary fit, with bounds, a loss and names", "[
   check_same_fit(fit, residua::curve_fit(decay, data.x, y, start, bounds, residua::Cauchy{}));
   CHECK(fit.at_upper_bound(1));
   CHECK(fit.names[1] == "k");
+}
+
+TEST_CASE("A stock model keeps its names and its positive width", "[orthogonal]") {
+  const VectorXd x = VectorXd::LinSpaced(40, -3, 5);
+  const VectorXd y = 2 / (1 + ((x.array() - 1) / 0.7).square()) + 0.001 * Random(7).normal(40).array();
+  const auto fit = orthogonal_fit(residua::models::Lorentzian(), x, y, list({1.8, 1.1, -0.6}), SigmaX{1});
+  CHECK(fit.names == std::vector<std::string>{"amplitude", "centre", "width"});
+  check_relative(fit.parameters, list({2, 1, 0.7}), 0.01);
+  CHECK(fit.correlation(0, 2) < 0);  // a higher peak must be narrower
 }
 
 TEST_CASE("A nearly exact y gives the regression of x on y", "[orthogonal]") {

@@ -36,6 +36,8 @@ TEST_CASE("A linear network has the solution and covariance of dense algebra", "
   check(
       Information{common}, [&](std::size_t) -> const auto& { return common; });
   check(InformationEach{each}, [&](std::size_t k) { return each[k]; });
+  const InformationEach owner{std::vector(each)};
+  check(owner, [&](std::size_t k) { return each[k]; });
   check(Sigma{sigma}, [&](std::size_t k) { return (unit_information(k) / sigma[k] / sigma[k]).eval(); });
 }
 

@@ -5,14 +5,11 @@
 #include <type_traits>
 
 #include "residua/fit/evaluate.hpp"
+#include "residua/problem/own_options.hpp"
 #include "residua/statistics/propagate.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {
-
-/// The noise that new observations may be given.
-template <class T>
-concept IndependentNoise = std::same_as<T, Sigma> || std::same_as<T, ResidualWeights>;
 
 /// The whole numbers that hold a new count. Its skew moves both ends up by (reach^2 - 1) / 6 (Cornish and Fisher).
 template <class Scalar>
@@ -33,7 +30,7 @@ Cause check_new_noise(const Fit<Scalar, N>& fit, const Noise<Scalar>& noise, Ind
     return {"the noise has # entries for # new observations", noise.values->size(), count};
   }
   for (Index i = 0; i < count; ++i) {
-    const Scalar given = noise.values != nullptr ? noise.values->template at<Scalar>(i) : noise.constant;
+    const Scalar given = noise.at(i);
     if (!(given > 0 && std::isfinite(given)))
       return Cause::at("the noise of new point # is not positive and finite", i);
   }
@@ -51,7 +48,7 @@ Band<Scalar> add_noise(const Fit<Scalar, N>& fit, Band<Scalar> band, const Noise
   const Scalar reach = fit.critical_value(confidence);
   const bool are_counts = fit.noise == NoiseKind::poisson && noise.kind == NoiseKind::unknown;
   for (Index i = 0; i < band.size(); ++i) {
-    const Scalar given = noise.values != nullptr ? noise.values->template at<Scalar>(i) : noise.constant;
+    const Scalar given = noise.at(i);
     const Scalar deviation = are_counts                         ? fit.scatter.of_residual * std::sqrt(band.value[i])
                              : noise.kind == NoiseKind::unknown ? fit.scatter.of_observation
                              : noise.kind == NoiseKind::sigma   ? given
@@ -108,7 +105,7 @@ requires(!EigenDense<Model>) [[nodiscard]] auto prediction_band(const Fit<Scalar
 }
 
 /// The same for new observations with this Sigma, or these ResidualWeights on the scale of the fit's.
-template <class Scalar, int N, class Model, class X, detail::IndependentNoise Option>
+template <class Scalar, int N, class Model, class X, detail::PointNoise Option>
 [[nodiscard]] auto prediction_band(const Fit<Scalar, N>& fit, Model&& model, const X& x, const Option& noise,
                                    Confidence confidence = {}) {
   return detail::add_noise(fit, confidence_band(fit, model, x, confidence), noise.template noise<Scalar>(), confidence);
@@ -119,7 +116,7 @@ template <class Scalar, int N, DesignMatrix Matrix>
   return detail::add_noise(fit, confidence_band(fit, rows, confidence), {}, confidence);
 }
 
-template <class Scalar, int N, DesignMatrix Matrix, detail::IndependentNoise Option>
+template <class Scalar, int N, DesignMatrix Matrix, detail::PointNoise Option>
 [[nodiscard]] auto prediction_band(const Fit<Scalar, N>& fit, const Matrix& rows, const Option& noise,
                                    Confidence confidence = {}) {
   return detail::add_noise(fit, confidence_band(fit, rows, confidence), noise.template noise<Scalar>(), confidence);

@@ -8,7 +8,7 @@
 #include "residua/fit/batch/lane_solver.hpp"
 #include "residua/fit/batch/schedule.hpp"
 #include "residua/fit/curve_fit.hpp"
-#include "residua/fit/own_options.hpp"
+#include "residua/problem/own_options.hpp"
 
 namespace residua::RESIDUA_TARGET {
 

@@ -30,6 +30,10 @@ struct JacobianCheck {
   }
 };
 
+inline std::ostream& operator<<(std::ostream& out, const JacobianCheck& check) {
+  return out << check.message() << '\n';
+}
+
 namespace detail {
 
 template <class Scalar, int N>
@@ -84,8 +88,8 @@ JacobianCheck check_source(Source<Scalar>& source, const Vector<Scalar, N>& p) {
 
 /// Checks a residual functor's `jacobian` at p.
 template <class F, Numbers Parameters>
-requires ResidualFunctor < F, detail::ScalarOf<Parameters>, detail::static_size<Parameters>()
-> [[nodiscard]] JacobianCheck check_jacobian(F&& functor, const Parameters& p) {
+requires(ResidualFunctor<F, detail::ScalarOf<Parameters>, detail::static_size<Parameters>()>)
+    [[nodiscard]] JacobianCheck check_jacobian(F&& functor, const Parameters& p) {
   using Scalar = detail::ScalarOf<Parameters>;
   detail::FunctorSource<std::remove_reference_t<F>, Scalar, detail::static_size<Parameters>(), false, false> source(
       functor);

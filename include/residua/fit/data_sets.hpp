@@ -9,18 +9,9 @@
 #include "residua/fit/joint_source.hpp"
 #include "residua/fit/models/sum.hpp"
 #include "residua/fit/shared.hpp"
+#include "residua/problem/own_options.hpp"
 
 namespace residua::RESIDUA_TARGET {
-namespace detail {
-
-template <class T>
-concept PointNoise = std::same_as<T, Sigma> || std::same_as<T, ResidualWeights>;
-
-/// An option about the parameters of one data set.
-template <class T>
-concept ParameterOption = std::same_as<T, Bounds> || std::same_as<T, Fixed> || std::same_as<T, Names>;
-
-}  // namespace detail
 
 /// Curves to fit together, with some parameters in common. It keeps a copy of each model and of its data.
 template <std::floating_point Scalar = double>
@@ -96,7 +87,7 @@ class DataSets {
 /// Fits all the sets at once. The options are any of a loss, OmitMissing, Threads, Stopping, a callback, a solver, and
 /// noise for all observations in order, such as Poisson, where no set has its own.
 template <std::floating_point Scalar, class... Options>
-JointFit<Scalar> curve_fit(const DataSets<Scalar>& sets, const Options&... options) {
+[[nodiscard]] JointFit<Scalar> curve_fit(const DataSets<Scalar>& sets, const Options&... options) {
   static_assert((!detail::ParameterOption<Options> && ...),
                 "Names, Bounds and Fixed count the parameters of one data set: pass them to add.");
   using Entry = typename DataSets<Scalar>::Entry;

@@ -47,15 +47,13 @@ class JointSource final : public Source<Scalar> {
     Series noise;
     for (const Member& member : members_) {
       if (member.set->noise_kind == NoiseKind::unknown) continue;
-      noise = join([](const DataSet<Scalar>& set, std::size_t, Index i) {
-        return set.noise_values ? set.noise_values->template at<Scalar>(i) : set.noise_constant;
-      });
+      noise = join([](const DataSet<Scalar>& set, std::size_t, Index i) { return set.noise().at(i); });
       settings.noise = {member.set->noise_kind, &noise, 1, {}};
       break;
     }
     const Series y =
         join([](const DataSet<Scalar>& set, std::size_t part, Index i) { return set.y[part].template at<Scalar>(i); });
-    return fit_source(*this, y, start, settings, options...);
+    return fit_source(*this, &y, start, settings, options...);
   }
 
   Cause open(const Scalar* /*p*/, Index /*size*/) override { return {}; }

@@ -2,6 +2,7 @@
 
 // Fits of the stock models, which name their parameters and need no start.
 
+#include "residua/fit/models/conventions.hpp"
 #include "residua/fit/models/guess.hpp"
 #include "residua/fit/models/peaks.hpp"
 #include "residua/fit/models/sinusoid.hpp"
@@ -21,45 +22,13 @@ consteval bool suits_stock_model() {
   }
 }
 
-/// Rewrites p as the usual one of the parameters in the box that give the same curve. True if that changed it.
-template <StockModel Model, class Scalar, int N>
-bool tidy(const Model& model, Vector<Scalar, N>& p, const Box<Scalar, N>& box) {
-  bool changed = false;
-  each_term(model, [&]<class Form>(const Form&, Index offset) {
-    std::array<double, Form::size> values{}, lower{}, upper{};
-    for (std::size_t j = 0; j < values.size(); ++j) {
-      values[j] = static_cast<double>((p.data() + offset)[j]);
-      lower[j] = static_cast<double>((box.lower.data() + offset)[j]);
-      upper[j] = static_cast<double>((box.upper.data() + offset)[j]);
-    }
-    const auto before = values;
-    Form::tidy({values.data(), lower.data(), upper.data()});
-    for (std::size_t j = 0; j < values.size(); ++j) {
-      if (values[j] == before[j]) continue;
-      const Index at = offset + static_cast<Index>(j);
-      p[at] = std::clamp(static_cast<Scalar>(values[j]), box.lower[at], box.upper[at]);
-      changed = true;
-    }
-  });
-  return changed;
-}
-
 /// The model is differentiated at its own fixed size, whatever the type of the start.
 template <StockModel Model, class Data, class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_stock(const Model& model, const Data& x, const Series& y, const Vector<Scalar, N>& start,
                          const Options&... options) {
-  Settings<Scalar> settings(options...);
-  const Names names = model.names();
-  if (settings.names == nullptr && start.size() == Model::size) settings.names = &names;
-  Fit<Scalar, N> fit = fit_curve<Model::size>(model, x, y, start, settings, options...);
-  if (fit.status == Status::invalid_input || !tidy(model, fit.parameters, fit.box) || !fit.converged()) return fit;
-
-  // The same minimum, written otherwise: a fit from there ends at once, with the covariance in the new terms.
-  settings.callback = {};
-  Fit<Scalar, N> tidied = fit_curve<Model::size>(model, x, y, fit.parameters, settings, options...);
-  tidied.iterations += fit.iterations;
-  tidied.evaluations += fit.evaluations;
-  return tidied;
+  return with_conventions(model, start, Settings<Scalar>(options...), [&](const auto& from, const auto& settings) {
+    return fit_curve<Model::size>(model, x, y, from, settings, options...);
+  });
 }
 
 template <class... Options>

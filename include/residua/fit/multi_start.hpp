@@ -144,8 +144,7 @@ auto search_box(const Solve& solve, const Vector<Scalar, N>& start, const Option
 }
 
 template <class T>
-concept SolverOption = role_of<std::remove_cvref_t<T>>()
-== Role::solver;
+concept SolverOption = (role_of<std::remove_cvref_t<T>>() == Role::solver);
 
 }  // namespace detail
 

@@ -4,17 +4,11 @@
 #include <type_traits>
 
 #include "residua/fit/curve_fit.hpp"
+#include "residua/fit/models/conventions.hpp"
 #include "residua/fit/orthogonal_source.hpp"
-#include "residua/fit/own_options.hpp"
+#include "residua/problem/own_options.hpp"
 
 namespace residua::RESIDUA_TARGET {
-namespace detail {
-
-template <class Option>
-inline constexpr bool suits_orthogonal_fit =
-    !NoiseOption<Option> || std::same_as<Option, Sigma> || std::same_as<Option, ResidualWeights>;
-
-}  // namespace detail
 
 /// Fits `model(x, p)` where x is uncertain too. Over p and a shift d of each x, it minimises the sum of
 ///   ((model(x + d, p) - y) / sigma_y)^2 + |d / sigma_x|^2.
@@ -28,23 +22,20 @@ template <class Model, class X, Numbers Y, Numbers Start, class... Options>
   constexpr int size = detail::static_size<Start>();
   static_assert(detail::has_option<SigmaX, Options...>,
                 "orthogonal_fit needs the noise of x: pass residua::SigmaX{s}, or SigmaX{1} for plain distances.");
-  static_assert((detail::suits_orthogonal_fit<Options> && ...),
+  static_assert(((!NoiseOption<Options> || detail::PointNoise<Options>)&&...),
                 "orthogonal_fit needs independent Gaussian noise in y: pass Sigma, ResidualWeights or neither.");
   if constexpr (detail::is_curve<X, std::remove_reference_t<Model>, Scalar, size>()) {
     const SigmaX exact(0);
-    const auto solve = [&, &sigma_x = detail::own_option(exact, options...)](const auto&... rest) {
-      const LevenbergMarquardt<Scalar> usual;
-      const auto& solver = detail::option_or<detail::Role::solver>(rest..., usual);
-      static_assert(std::same_as<typename std::remove_cvref_t<decltype(solver)>::Scalar, Scalar>,
-                    "Give the solver the scalar type of the start.");
-      auto data = detail::predictors_of(x);
-      const detail::Series observed(y);
-      const detail::Settings<Scalar> settings(rest...);
+    const SigmaX& sigma_x = detail::own_option(exact, options...);
+    auto data = detail::predictors_of(x);
+    const detail::Series observed(y);
+    const auto solve = [&](const Vector<Scalar, size>& from, const detail::Settings<Scalar>& settings) {
       detail::OrthogonalSource<std::remove_reference_t<Model>, decltype(data), Scalar, size> source(
           model, data, observed, sigma_x, settings);
-      return detail::run<detail::Squares<Scalar>>(solver, source, nullptr, detail::to_vector<Scalar>(start), settings);
+      return detail::fit_source<Scalar>(source, nullptr, from, settings, options...);
     };
-    return detail::call_without<SigmaX>(solve, options...);
+    return detail::with_conventions(model, detail::to_vector<Scalar>(start),
+                                    detail::settings_without<Scalar, SigmaX>(options...), solve);
   } else {
     return Fit<Scalar, size>();
   }

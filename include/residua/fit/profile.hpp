@@ -20,7 +20,8 @@ auto along_profile(const Option& option, double loss_scale) {
     return std::tuple<Option>(frozen);
   } else {
     constexpr bool is_spent = role == Role::bounds || role == Role::fixed || role == Role::callback;
-    return tie_if < !is_spent && !std::same_as < Option, Confidence >> (option);
+    constexpr bool is_kept = !is_spent && !std::same_as<Option, Confidence>;
+    return tie_if<is_kept>(option);
   }
 }
 

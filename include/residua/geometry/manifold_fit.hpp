@@ -15,9 +15,6 @@ struct AtPoint : Outcome {
   Point parameters;
 };
 
-template <OnManifold Point>
-using ManifoldFit = AtPoint<Fit<typename Manifold<Point>::Scalar, Manifold<Point>::dimension>, Point>;
-
 /// Prints the report, in which an angle is zero since it is measured from the point, and then the point's numbers.
 template <class Outcome, class Point>
 std::ostream& operator<<(std::ostream& out, const AtPoint<Outcome, Point>& result) {

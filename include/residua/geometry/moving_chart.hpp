@@ -14,10 +14,8 @@ namespace residua::detail {
 /// The point that these numbers hold, made of constants of type T.
 template <OnManifold Point, class T, class Scalar>
 auto constant_point(const Scalar* numbers) {
-  return Manifold<Point>::template load<T>([&]<std::size_t... K>(std::index_sequence<K...>) {
-    return std::array{T(numbers[K])...};
-  }(std::make_index_sequence<Manifold<Point>::stored>())
-                                               .data());
+  const auto convert = [&]<std::size_t... K>(std::index_sequence<K...>) { return std::array{T(numbers[K])...}; };
+  return Manifold<Point>::template load<T>(convert(std::make_index_sequence<Manifold<Point>::stored>()).data());
 }
 
 /// The chart of a solve on a manifold. It is centred anew on each point that the solve accepts, so that every step is

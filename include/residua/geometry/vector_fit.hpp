@@ -31,16 +31,14 @@ Fit<Scalar, N> solve_vectors(F& functor, Data data, const Vector<Scalar, N>& sta
   VectorSource<F, Data, Point> source(functor, data, start.size(), settings);
   source.chart = chart;
   const auto solve = [&] {
-    const LevenbergMarquardt<Scalar> usual;
-    Fit<Scalar, N> fit =
-        run<Squares<Scalar>>(option_or<Role::solver>(options..., usual), source, nullptr, start, settings);
+    Fit<Scalar, N> fit = fit_source<Scalar>(source, nullptr, start, settings, options...);
     if (noise == NoiseKind::correlated) {
       fit.noise = noise;
       fit.scatter.of_observation = not_a_number<Scalar>;
     }
     return fit;
   };
-  if constexpr (count_of < Role::loss, Options... >> 0 && residuals > 1) {
+  if constexpr (count_of<Role::loss, Options...> != 0 && residuals > 1) {
     const auto& loss = option_or<Role::loss>(options...);
     const LossOfLength<std::remove_cvref_t<decltype(loss)>, residuals> of_length(loss);
     settings.loss = of_length.template rule<Scalar>();
@@ -53,8 +51,6 @@ Fit<Scalar, N> solve_vectors(F& functor, Data data, const Vector<Scalar, N>& sta
 template <class Point, class F, class Given, class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_vectors(F& functor, const Given& given, const Vector<Scalar, N>& start, Chart<Scalar>* chart,
                            const Options&... options) {
-  using Solver = SolverAmong<Scalar, Options...>;
-  static_assert(std::same_as<typename Solver::Scalar, Scalar>, "Give the solver the scalar type of the start.");
   static_assert((!std::same_as<Options, Poisson> && ...),
                 "Poisson needs the counts apart from the model: use curve_fit.");
   const Settings<Scalar> settings(options...);
@@ -68,7 +64,7 @@ Fit<Scalar, N> fit_vectors(F& functor, const Given& given, const Vector<Scalar, 
                              const Settings<Scalar>& amended) {
         return solve_vectors<Point>(functor, Data(columns), from, chart, amended, options...);
       };
-      if (count_of < Role::solver, Options... >> 0) return solve(all, all.columns[0], start, settings);
+      if (count_of<Role::solver, Options...> != 0) return solve(all, all.columns[0], start, settings);
       return solve_rehearsed(solve, all, all.columns[0], start, settings, residuals_of<F, Data, Point>);
     };
     const auto of_lists = [&](const auto&... lists) { return with_columns<Scalar>(fit, predictors_of(lists)...); };

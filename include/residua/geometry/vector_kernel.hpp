@@ -43,14 +43,6 @@ inline constexpr bool takes_plain_data<F, std::tuple<X...>, Parameters> = requir
   f(x..., p);
 };
 
-/// How many residuals a functor's result holds.
-template <class Result>
-consteval int residual_count() {
-  if constexpr (is_optional<Result>) return residual_count<typename Result::value_type>();
-  else if constexpr (Indexed<Result> || EigenDense<Result>) return static_size<Result>();
-  else return 1;
-}
-
 /// Which of its arguments a functor of one observation takes as plain numbers, and so how it is run.
 template <class F, class Data, class Point>
 struct VectorTraits {
@@ -74,7 +66,7 @@ struct VectorTraits {
   using Parameters = typename Kind::template Rebind<T>;
   using Result = decltype(std::declval<const Data&>().template call<X>(
       std::declval<F&>(), 0, std::array<V, Data::count>(), std::declval<const Parameters&>()));
-  static constexpr int residuals = residual_count<Result>();
+  static constexpr int residuals = static_length_of<Result>();
 };
 
 /// A block of observations, as the evaluator's model.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "residua/linear/solve.hpp"
+#include "residua/problem/own_options.hpp"
 
 namespace residua::detail {
 
@@ -43,12 +44,9 @@ Fit<Scalar, N> solve_triangle(Block<Real> root, const Bygones<Real>& rows, Setti
   return refused;
 }
 
-template <class T>
-concept StreamFitOption = std::same_as<T, Bounds> || std::same_as<T, Fixed> || std::same_as<T, Names>;
-
 template <class Scalar, class... Options>
 Settings<Scalar> stream_settings(const Options&... options) {
-  static_assert((StreamFitOption<Options> && ...),
+  static_assert((ParameterOption<Options> && ...),
                 "The fit of a stream takes Bounds, Fixed and Names; the noise goes with each row.");
   return Settings<Scalar>(options...);
 }

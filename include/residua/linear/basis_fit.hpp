@@ -28,10 +28,6 @@ struct PlainArgument<F, Rest...> {
   using Type = decltype(last_argument(std::function{std::declval<const F&>()}));
 };
 
-/// How many terms a function with this result adds to a basis.
-template <class Result>
-inline constexpr int terms_in = Indexed<Result> ? static_size<Result>() : 1;
-
 }  // namespace detail
 
 /// The model p[0] f(x) + p[1] g(x) + ..., for basis_fit and for all that takes a curve's model.
@@ -68,7 +64,8 @@ class Basis {
 
  private:
   template <class F, class X>
-  static constexpr int terms = detail::terms_in<std::remove_cvref_t<std::invoke_result_t<const F&, const X&>>>;
+  static constexpr int terms =
+      detail::static_length_of<std::remove_cvref_t<std::invoke_result_t<const F&, const X&>>>();
 
   /// NaN unless p has an entry for each term.
   template <class X, class Parameters>

@@ -74,9 +74,12 @@ class DampingPath : public Summary {
       for (Index k = 0; k <= static_cast<Index>((high - low) / step); ++k) {
         const Scalar exponent = low + static_cast<Scalar>(k) * step;
         const Scalar value = score(std::exp(exponent));
-        if (value < least) std::tie(best, least) = std::pair(exponent, value);
+        if (!(value < least)) continue;
+        least = value;
+        best = exponent;
       }
-      std::tie(low, high) = std::pair(std::max(low, best - step), std::min(high, best + step));
+      low = std::max(low, best - step);
+      high = std::min(high, best + step);
     }
     return std::exp(best);
   }

@@ -7,21 +7,9 @@
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
-template <class List>
-struct NumberIn {
-  using Type = std::ranges::range_value_t<const List>;
-};
-template <EigenDense List>
-struct NumberIn<List> {
-  using Type = typename List::Scalar;
-};
-
-template <class Number>
-using RealFor = std::conditional_t<std::floating_point<Number>, Number, double>;
-
 /// The type that a fit computes in: the widest of its data, where whole numbers count as double.
 template <class... Data>
-using ScalarFor = std::common_type_t<RealFor<typename NumberIn<Data>::Type>...>;
+using ScalarFor = std::common_type_t<ScalarOf<Data>...>;
 
 /// Calls `solve(source, y, start)` for the problem A x = b.
 template <class Scalar, class Matrix, class Values, class Solve>

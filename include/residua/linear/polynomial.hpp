@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "residua/linear/chebyshev_source.hpp"
 #include "residua/linear/linear_fit.hpp"
 
 namespace residua::RESIDUA_TARGET {
@@ -81,96 +82,6 @@ struct PolynomialFit : Fit<Scalar> {
     return powers;
   }
 };
-
-namespace detail {
-
-/// The rows of a Chebyshev series over the range of x.
-template <class Scalar>
-class ChebyshevSource final : public Source<Scalar> {
-  using V = Wide<Scalar>;
-
- public:
-  explicit ChebyshevSource(Series x) : x_(std::move(x)) {
-    this->rows = x_.size();
-    this->lanes = V::width;
-    V low = infinity<Scalar>;
-    V high = -infinity<Scalar>;
-    each_block(0, x_.size(), [&](Index, Index count, const Scalar* values) {
-      for (Index i = 0; i < count; i += V::width) {
-        const V value = V::load(values + i, count - i);
-        const V finite = value + value * 0;  // NaN for infinity, so that neither widens the range
-        low = min(low, finite);
-        high = max(high, finite);
-      }
-    });
-    Scalar least = low[0];
-    Scalar most = high[0];
-    for (int k = 1; k < V::width; ++k)
-      std::tie(least, most) = std::pair(std::min(least, low[k]), std::max(most, high[k]));
-    if (least <= most) centre = least / 2 + most / 2;
-    if (least < most) half_width = std::max(most / 2 - least / 2, std::numeric_limits<Scalar>::min());
-  }
-
-  Scalar centre = 0;
-  Scalar half_width = 1;
-
-  Cause open(const Scalar* /*p*/, Index size) override {
-    size_ = size;
-    return {};
-  }
-
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
-    if (block.columns == 1) block.stride = 0;  // the terms are overwritten by their sum
-    each_block(first, block.rows, [&](Index offset, Index count, const Scalar* values) {
-      write_terms(p, values, block.middle_rows(offset, count));
-    });
-  }
-
-  bool add_hessian(const Scalar*, Index, Index, const Scalar*, Block<Scalar>) override { return true; }
-
-  void drop_missing(Index first, Index count, Scalar* weights) const override {
-    each_block(first, count, [&](Index offset, Index here, const Scalar* values) {
-      for (Index i = 0; i < here; ++i) weights[offset + i] = std::isnan(values[i]) ? 0 : weights[offset + i];
-    });
-  }
-
-  [[nodiscard]] Cause fault_in_row(Index row) const override {
-    return std::isfinite(x_.at<Scalar>(row)) ? Cause() : Cause::at("x[#] is not finite", row);
-  }
-
- private:
-  template <class Visit>
-  void each_block(Index first, Index count, Visit visit) const {
-    Scalar converted[block_rows];
-    for (Index offset = 0; offset < count; offset += block_rows) {
-      const Index here = std::min(block_rows, count - offset);
-      visit(offset, here, x_.read(first + offset, here, converted));
-    }
-  }
-
-  RESIDUA_KERNEL void write_terms(const Scalar* p, const Scalar* x, Block<Scalar> block) const {
-    const V middle = centre;
-    const V inverse = 1 / half_width;
-    const Index size = size_;
-    for (Index i = 0; i < block.rows; i += V::width) {
-      const V t = (V::load(x + i, block.rows - i) - middle) * inverse;
-      V before = t;  // T_-1 is T_1
-      V term = 1 + t * 0;
-      V total = 0;
-      for (Index k = 0; k < size; ++k) {
-        term.store(block.column(k) + i);
-        total = multiply_add(term, V(p[k]), total);
-        before = std::exchange(term, multiply_add(t + t, term, -before));
-      }
-      total.store(block.column(size) + i);
-    }
-  }
-
-  Series x_;
-  Index size_ = 0;
-};
-
-}  // namespace detail
 
 /// Fits a polynomial to y, with no design matrix. It takes the options of curve_fit that name no parameter.
 template <Numbers X, Numbers Y, class... Options>

@@ -9,6 +9,7 @@
 #include "residua/linear/prediction_covariance.hpp"
 #include "residua/linear/prediction_lattice.hpp"
 #include "residua/linear/predictor.hpp"
+#include "residua/problem/own_options.hpp"
 
 namespace residua::RESIDUA_TARGET {
 
@@ -33,13 +34,13 @@ struct ChooseOrder {
   Criterion criterion = Criterion::bic;
 };
 
+namespace detail {
+
 template <class T>
 concept PredictionMethod = std::same_as<T, YuleWalker> || std::same_as<T, Burg> || std::same_as<T, CovarianceMethod>;
 
 template <class T>
 concept PredictionOption = PredictionMethod<T> || std::same_as<T, RemoveMean> || std::same_as<T, ChooseOrder>;
-
-namespace detail {
 
 /// Double, or long double for such samples. Rounded to float, the coefficients of a sharp resonance may be unstable.
 template <Numbers Samples>
@@ -129,21 +130,17 @@ LinearPredictor<Scalar> predict(const Series& samples, Index order, bool removes
 /// one of YuleWalker, Burg and CovarianceMethod, RemoveMean, and ChooseOrder.
 template <Numbers Samples, class... Options>
 [[nodiscard]] auto linear_prediction(const Samples& signal, Index order, const Options&... options) {
-  static_assert((PredictionOption<Options> && ...),
+  static_assert((detail::PredictionOption<Options> && ...),
                 "linear_prediction takes YuleWalker, Burg or CovarianceMethod, RemoveMean and ChooseOrder.");
-  static_assert((0 + ... + int{PredictionMethod<Options>}) <= 1,
+  static_assert((0 + ... + int{detail::PredictionMethod<Options>}) <= 1,
                 "Pass only one of YuleWalker, Burg and CovarianceMethod.");
-  using Method = std::conditional_t<
-      (std::same_as<Options, Burg> || ...), Burg,
-      std::conditional_t<(std::same_as<Options, CovarianceMethod> || ...), CovarianceMethod, YuleWalker>>;
-  const ChooseOrder* choice = nullptr;
-  [[maybe_unused]] const auto take = [&]<class Option>(const Option& option) {
-    if constexpr (std::same_as<Option, ChooseOrder>) choice = &option;
-  };
-  (take(options), ...);
-  using Scalar = detail::PredictionScalar<Samples>;
-  return detail::predict<Scalar, Method>(detail::Series(signal), order, (std::same_as<Options, RemoveMean> || ...),
-                                         choice);
+  using detail::has_option;
+  using Other = std::conditional_t<has_option<Burg, Options...>, Burg, YuleWalker>;
+  using Method = std::conditional_t<has_option<CovarianceMethod, Options...>, CovarianceMethod, Other>;
+  const ChooseOrder choice = detail::own_option(ChooseOrder(), options...);
+  return detail::predict<detail::PredictionScalar<Samples>, Method>(
+      detail::Series(signal), order, has_option<RemoveMean, Options...>,
+      has_option<ChooseOrder, Options...> ? &choice : nullptr);
 }
 
 }  // namespace residua::RESIDUA_TARGET

@@ -4,6 +4,7 @@
 
 #include "residua/linear/tall.hpp"
 #include "residua/linear/wide.hpp"
+#include "residua/problem/own_options.hpp"
 #include "residua/solvers/levenberg_marquardt.hpp"
 
 namespace residua::detail {
@@ -83,7 +84,7 @@ Fit<Scalar, N> solve_iteratively(const Method& method, Source<Scalar>& source, c
 
 /// Whether only the iterative loop can honour these options.
 template <class... Options>
-inline constexpr bool needs_loop = count_of<Role::loss, Options...> > 0 || (std::same_as<Options, Poisson> || ...);
+inline constexpr bool needs_loop = count_of<Role::loss, Options...> > 0 || has_option<Poisson, Options...>;
 
 template <class... Options>
 inline constexpr bool has_box = count_of<Role::bounds, Options...> + count_of<Role::fixed, Options...> > 0;

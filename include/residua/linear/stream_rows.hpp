@@ -7,8 +7,7 @@
 #include <ranges>
 #include <string>
 
-#include "residua/core/options.hpp"
-#include "residua/problem/noise.hpp"
+#include "residua/problem/own_options.hpp"
 
 namespace residua {
 
@@ -23,10 +22,10 @@ struct Receipt {
   [[nodiscard]] Index bad_index() const { return cause.index(); }
 };
 
-template <class T>
-concept RowOption = std::same_as<T, Sigma> || std::same_as<T, ResidualWeights> || std::same_as<T, OmitMissing>;
-
 namespace detail {
+
+template <class T>
+concept RowOption = PointNoise<T> || std::same_as<T, OmitMissing>;
 
 /// Streams keep their state in double at least: in float, one row in 10^7 is lost in the rounding of the sums.
 template <class Scalar>
@@ -79,7 +78,7 @@ struct RowSettings {
 
   /// Checks row i of the call, [x' y] at `stride`, and multiplies it by its weight. A dropped row becomes zeros.
   Cause weigh(Index i, Real* row, Index stride, Index size, Real& weight) const {
-    const Real given = noise.values != nullptr ? noise.values->template at<Real>(i) : noise.constant;
+    const Real given = noise.at(i);
     weight = is_sigma() ? 1 / given + 0 * given : given;
     Real poison = 0;
     for (Index j = 0; j <= size; ++j) poison += row[j * stride] * weight * 0;

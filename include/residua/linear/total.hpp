@@ -5,6 +5,7 @@
 
 #include "residua/linear/jacobi.hpp"
 #include "residua/linear/linear_fit.hpp"
+#include "residua/problem/own_options.hpp"
 
 namespace residua::RESIDUA_TARGET {
 
@@ -86,16 +87,6 @@ Fit<Scalar, N> solve_total(Source<Scalar>& source, const Series& y, const Settin
   return fit;
 }
 
-/// Settings knows only the options that all fits share.
-template <class Option>
-const Option& shared_option(const Option& option, Index& /*exact*/) {
-  return option;
-}
-inline Stopping shared_option(const ExactColumns& option, Index& exact) {
-  exact = option.count;
-  return {};
-}
-
 }  // namespace detail
 
 /// Finds the least change [E e], in the sum of squares, with which (A + E) x = b + e has a solution, and gives that x.
@@ -106,10 +97,10 @@ inline Stopping shared_option(const ExactColumns& option, Index& exact) {
 template <DesignMatrix Matrix, Numbers Values, class... Options>
 [[nodiscard]] auto total_least_squares(const Matrix& a, const Values& b, const Options&... options) {
   static_assert(detail::is_direct<Options...>());
-  static_assert(!detail::has_box<Options...>, "Total least squares takes no bounds: use an orthogonal-distance fit.");
+  static_assert(!detail::has_box<Options...>, "Total least squares takes no bounds: use orthogonal_fit.");
   using Scalar = detail::ScalarFor<Matrix, Values>;
-  Index exact = 0;
-  const detail::Settings<Scalar> settings(detail::shared_option(options, exact)...);
+  const Index exact = detail::own_option(ExactColumns(), options...).count;
+  const auto settings = detail::settings_without<Scalar, ExactColumns>(options...);
   return detail::with_matrix<Scalar>(a, b, [&](auto& source, const auto& y, const auto& start) {
     return detail::solve_total(source, y, settings, start, exact);
   });

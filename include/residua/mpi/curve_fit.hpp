@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "residua/fit/curve_fit.hpp"
+#include "residua/fit/models/conventions.hpp"
 #include "residua/mpi/ranks.hpp"
 
 namespace residua {
@@ -34,7 +35,7 @@ Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const
   settings.team = &ranks;
   settings.callback = vote;
   if (const Cause cause = fault_under_mpi(settings)) fit.refuse(cause, start.size());
-  else fit = fit_source(source, y, start, settings, options...);
+  else fit = fit_source(source, &y, start, settings, options...);
   ranks.conclude(fit);
   return fit;
 }
@@ -51,12 +52,15 @@ template <class Model, class X, Numbers Y, Numbers Start, class... Options>
   using Scalar = detail::ScalarOf<Start>;
   constexpr int size = detail::static_size<Start>();
   if constexpr (detail::is_curve<X, std::remove_reference_t<Model>, Scalar, size>()) {
-    const detail::Settings<Scalar> settings(options...);
     auto data = detail::predictors_of(x);
-    detail::CurveSource<std::remove_reference_t<Model>, decltype(data), Scalar, size, false> source(
-        model, data, settings.omit_missing);
-    return detail::fit_on_ranks(communicator, source, detail::Series(y), detail::to_vector<Scalar>(start), settings,
-                                options...);
+    const detail::Series observed(y);
+    const auto solve = [&](const Vector<Scalar, size>& from, const detail::Settings<Scalar>& settings) {
+      detail::CurveSource<std::remove_reference_t<Model>, decltype(data), Scalar, size, false> source(
+          model, data, settings.omit_missing);
+      return detail::fit_on_ranks(communicator, source, observed, from, settings, options...);
+    };
+    return detail::with_conventions(model, detail::to_vector<Scalar>(start), detail::Settings<Scalar>(options...),
+                                    solve);
   } else {
     return Fit<Scalar, size>();
   }

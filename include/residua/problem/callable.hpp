@@ -116,6 +116,14 @@ Index length_of(const T& result) {
   else return 1;
 }
 
+/// The same where the type tells it, else `dynamic`.
+template <class T>
+consteval int static_length_of() {
+  if constexpr (is_optional<T>) return static_length_of<typename T::value_type>();
+  else if constexpr (Indexed<T> || EigenDense<T>) return static_size<T>();
+  else return 1;
+}
+
 template <class T>
 decltype(auto) entry_of(const T& result, Index i) {
   if constexpr (Indexed<T>) return result.data()[i];

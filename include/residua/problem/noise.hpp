@@ -29,6 +29,9 @@ struct Noise {
   Scalar constant = 1;
   /// For correlated noise: factors the matrix, without the rows whose weight is zero.
   FunctionRef<Cause(std::span<const Scalar> weights, Whitener<Scalar>&)> factor;
+
+  /// The sigma or weight of row i.
+  [[nodiscard]] Scalar at(Index i) const { return values != nullptr ? values->template at<Scalar>(i) : constant; }
 };
 
 template <NoiseKind Kind>

@@ -9,7 +9,7 @@
 #include "residua/core/result.hpp"
 #include "residua/core/series.hpp"
 #include "residua/geometry/manifolds.hpp"
-#include "residua/sparse/pattern.hpp"
+#include "residua/sparse/list.hpp"
 
 namespace residua {
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "residua/sparse/block_products.hpp"
 #include "residua/sparse/blocks.hpp"
 #include "residua/sparse/kernel.hpp"
 #include "residua/sparse/weights.hpp"

@@ -6,8 +6,8 @@
 #include <limits>
 #include <optional>
 
-#include "residua/fit/own_options.hpp"
 #include "residua/linear/damped.hpp"
+#include "residua/problem/own_options.hpp"
 #include "residua/sparse/normal_solver.hpp"
 #include "residua/sparse/weights.hpp"
 
@@ -23,8 +23,7 @@ struct SparseLinearFit : Result<Scalar> {
 namespace detail {
 
 template <class T>
-concept SparseLinearOption =
-    std::same_as<T, Sigma> || std::same_as<T, ResidualWeights> || std::same_as<T, FactorMemory>;
+concept SparseLinearOption = PointNoise<T> || std::same_as<T, FactorMemory>;
 
 /// The rows [W A; sqrt(mu) L] x = [W b; 0].
 template <class Scalar>
@@ -37,9 +36,8 @@ class SparseRows {
       : matrix_(a.template cast<Scalar>()), memory_(own_option(FactorMemory(), options...)) {
     static_assert((SparseLinearOption<Options> && ...),
                   "With a sparse matrix, the linear solvers take Sigma, ResidualWeights and FactorMemory.");
-    const auto noise_of = [](const auto&... rest) { return Settings<Scalar>(rest...).noise; };
     fault_ = memory_.fault();
-    if (!fault_) fault_ = weigh(b, call_without<FactorMemory>(noise_of, options...));
+    if (!fault_) fault_ = weigh(b, settings_without<Scalar, FactorMemory>(options...).noise);
   }
 
   void damp(std::optional<Scalar> mu, const Penalty<Scalar>& penalty) {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "residua/fit/own_options.hpp"
+#include "residua/problem/own_options.hpp"
 #include "residua/sparse/covariance.hpp"
 #include "residua/sparse/solve.hpp"
 
@@ -91,8 +91,7 @@ class SparseProblem {
     static_assert((detail::SparseSolveOption<Options> && ...),
                   "A sparse solve takes Stopping, Threads, FactorMemory, OnIteration and PrintProgress; give noise and "
                   "losses to add_residuals.");
-    const auto settings = detail::call_without<FactorMemory>(
-        [](const auto&... rest) { return detail::Settings<Scalar>(rest...); }, options...);
+    const auto settings = detail::settings_without<Scalar, FactorMemory>(options...);
     const FactorMemory memory = detail::own_option(FactorMemory(), options...);
     Cause fault = fault_ ? fault_ : settings.fault(0);
     if (!fault) fault = memory.fault();

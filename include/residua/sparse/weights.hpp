@@ -6,21 +6,24 @@
 #include <functional>
 #include <ranges>
 #include <span>
+#include <utility>
 
 #include "residua/algebra/ldlt.hpp"
 #include "residua/problem/settings.hpp"
-#include "residua/sparse/pattern.hpp"
+#include "residua/sparse/list.hpp"
 
 namespace residua {
 
-/// An information matrix, the inverse of a covariance, for each residual of a group. It views the range.
-/// A row and column of zeros says that nothing is known about that number of the residual.
+/// An information matrix, the inverse of a covariance, for each residual of a group. It views an lvalue, and owns
+/// a temporary. A row and column of zeros says that nothing is known about that number of the residual.
 template <std::ranges::sized_range Matrices>
 struct InformationEach {
-  explicit InformationEach(const Matrices& each) : matrices(each) {}
+  explicit InformationEach(Matrices&& each) : matrices(std::forward<Matrices>(each)) {}
 
-  const Matrices& matrices;
+  Matrices matrices;
 };
+template <class Matrices>
+InformationEach(Matrices&&) -> InformationEach<Matrices>;
 
 /// The scale of a group's loss for each of its residuals. Infinity leaves a residual to plain least squares.
 struct LossScales {
@@ -43,7 +46,7 @@ concept GroupNoise = is_information_each<T> ||(NoiseOption<T> && !std::same_as<T
 /// What a Sigma or ResidualWeights multiplies row i by. NaN where its value is not allowed.
 template <class Scalar>
 Scalar row_factor(const Noise<Scalar>& noise, Index i) {
-  const Scalar value = noise.values != nullptr ? noise.values->template at<Scalar>(i) : noise.constant;
+  const Scalar value = noise.at(i);
   const Scalar factor = noise.kind == NoiseKind::sigma ? 1 / value : value;
   return value >= 0 && std::isfinite(value) && std::isfinite(factor) ? factor : not_a_number<Scalar>;
 }

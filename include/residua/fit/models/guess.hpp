@@ -12,7 +12,7 @@ namespace residua::detail {
 /// which names what is wrong with them.
 template <int Dimension>
 class Guess {
-  using Number = std::conditional_t<(Dimension >= 0), double, void>;
+  using Number = LateDouble<Dimension>;
   using Part = Term<Dimension>;
 
  public:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,10 @@
 #include "residua/problem/settings.hpp"
 
 namespace residua::detail {
+
+/// `double`, spelled so that a solver or a transform of it is compiled only where a guess is made.
+template <int Dimension>
+using LateDouble = std::conditional_t<(Dimension >= 0), double, void>;
 
 /// The usable observations, in order of their first predictor: what a guess looks at. Bad rows are passed over, and
 /// left for the fit to refuse.

@@ -17,8 +17,7 @@ namespace residua::detail {
 /// in turn is taken out and placed again, for as long as that helps.
 template <int Dimension>
 class Search {
-  /// Spelled so that the solver is compiled only where a search is.
-  using Number = std::conditional_t<(Dimension >= 0), double, void>;
+  using Number = LateDouble<Dimension>;
   using Vec = Vector<Number>;
   using Part = Term<Dimension>;
 
@@ -116,7 +115,8 @@ class Search {
     const Series weights = sample_.column(sample_[0].weight);
     Settings<Number> settings(bounds, Stopping{.max_iterations = effort == Effort::all ? 40 : 4, .tolerance = 1e-4});
     settings.noise = {NoiseKind::relative_weights, &weights, 1, {}};
-    const auto fit = fit_source<Number>(source_, sample_.column(sample_[0].y), start, settings);
+    const Series y = sample_.column(sample_[0].y);
+    const auto fit = fit_source<Number>(source_, &y, start, settings);
     if (fit.status == Status::invalid_input) return {trial.p};
     for (k = 0; k < start.size(); ++k) trial.p[indices_.data()[k]] = fit.parameters[k];
     trial.misfit = fit.cost;

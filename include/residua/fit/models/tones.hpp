@@ -30,7 +30,7 @@ double usual_spacing(const Sample<Dimension>& sample) {
 /// at zero, and is as wide as the usual spacing can tell apart.
 ///
 /// Each point is shared between its two neighbours on an even grid, so that one FFT serves any spacing.
-template <int Dimension, class Visit, class Number = std::conditional_t<Dimension == 0, double, void>>
+template <int Dimension, class Visit, class Number = LateDouble<Dimension>>
 void find_tones(const Clues<Dimension>& clues, Index frequency_index, Visit visit) {
   const Sample<Dimension>& sample = clues.sample;
   const double cell = usual_spacing(sample) / 2;

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "residua/geometry/manifold.hpp"
+
+namespace residua {
+
+/// A tuple of points. Steps and numbers are those of the parts, one after another.
+template <OnManifold First, OnManifold... More>
+struct Manifold<std::tuple<First, More...>>
+    : detail::ManifoldSizes<typename Manifold<First>::Scalar,
+                            (Manifold<First>::dimension + ... + Manifold<More>::dimension),
+                            (Manifold<First>::stored + ... + Manifold<More>::stored)> {
+  using Scalar = typename Manifold<First>::Scalar;
+  using Point = std::tuple<First, More...>;
+  static_assert((std::same_as<Scalar, typename Manifold<More>::Scalar> && ...),
+                "The parts of a tuple must have one scalar type: write 1.0 beside doubles and 1.0F beside floats.");
+
+  template <class T>
+  using Rebind =
+      std::tuple<typename Manifold<First>::template Rebind<T>, typename Manifold<More>::template Rebind<T>...>;
+
+  template <class T>
+  static Rebind<T> load(const T* numbers) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Rebind<T>(Part<K>::load(numbers + before<K>(sizes))...);
+    }
+    (Parts());
+  }
+  static void store(const Point& point, Scalar* numbers) {
+    [&]<std::size_t... K>(std::index_sequence<K...>) {
+      (Part<K>::store(std::get<K>(point), numbers + before<K>(sizes)), ...);
+    }
+    (Parts());
+  }
+  template <class T>
+  static Rebind<T> retract(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Rebind<T>(Part<K>::template retract<T>(std::get<K>(point), share<K>(step))...);
+    }
+    (Parts());
+  }
+  template <class T>
+  static Rebind<T> perturb(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Rebind<T>(detail::perturb<std::tuple_element_t<K, Point>, T>(std::get<K>(point), share<K>(step))...);
+    }
+    (Parts());
+  }
+
+  static Cause normalise(Point& point) {
+    Cause cause;
+    std::apply([&](auto&... parts) { ((cause = cause ? cause : detail::normalise(parts)), ...); }, point);
+    return cause;
+  }
+
+ private:
+  using Parts = std::index_sequence_for<First, More...>;
+  template <std::size_t K>
+  using Part = Manifold<std::tuple_element_t<K, Point>>;
+  static constexpr std::array sizes{Manifold<First>::stored, Manifold<More>::stored...};
+  static constexpr std::array dimensions{Manifold<First>::dimension, Manifold<More>::dimension...};
+
+  template <std::size_t K>
+  static consteval int before(const std::array<int, 1 + sizeof...(More)>& counts) {
+    return std::accumulate(counts.begin(), counts.begin() + K, 0);
+  }
+
+  template <std::size_t K, class T>
+  static auto share(const Vector<T, Manifold::dimension>& step) {
+    return detail::load_vector<T, Part<K>::dimension>(step.data() + before<K>(dimensions));
+  }
+};
+
+}  // namespace residua
