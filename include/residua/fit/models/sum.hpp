@@ -34,19 +34,23 @@ void each_term(const Model& model, Visit visit) {
   std::apply([&](const auto&... shape) { ((visit(shape, offset), offset += shape.size), ...); }, model.terms());
 }
 
-/// The names of a stock model's parameters. Those that several terms use are numbered from 1, in order.
-template <StockModel Model>
-Names names_of(const Model& model) {
-  std::vector<std::string> plain;
-  each_term(model, [&](const auto& shape, Index) {
-    for (int j = 0; j < shape.size; ++j) plain.emplace_back(shape.name(j));
-  });
+/// Names for a sum's parameters. Those that several terms use are numbered from 1, in order.
+inline Names numbered(const std::vector<std::string>& plain) {
   std::vector<std::string> names;
   for (auto name = plain.begin(); name != plain.end(); ++name) {
     const bool repeats = std::count(plain.begin(), plain.end(), *name) > 1;
     names.push_back(repeats ? *name + '_' + std::to_string(std::count(plain.begin(), name + 1, *name)) : *name);
   }
   return Names(std::move(names));
+}
+
+template <StockModel Model>
+Names names_of(const Model& model) {
+  std::vector<std::string> plain;
+  each_term(model, [&](const auto& shape, Index) {
+    for (int j = 0; j < shape.size; ++j) plain.emplace_back(shape.name(j));
+  });
+  return numbered(plain);
 }
 
 }  // namespace detail
