@@ -53,6 +53,7 @@ foreach(program IN LISTS programs)
   target_include_directories(benchmark_${stem} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/../tests")
   target_link_libraries(benchmark_${stem} PRIVATE residua::residua residua_peers)
 endforeach()
+target_link_libraries(benchmark_scaling PRIVATE $<TARGET_NAME_IF_EXISTS:residua::openmp>)
 target_link_libraries(benchmark_sparse PRIVATE $<TARGET_NAME_IF_EXISTS:residua::cholmod>)
 
 # Peers that only one program needs.

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include <Eigen/Core>
 #include <array>
 #include <string>
 #include <tuple>
@@ -42,7 +41,7 @@ template <class Shape>
 struct Spectrum {
   auto operator()(auto x, const auto& p) const {
     auto sum = p[0] + p[1] * x;
-    for (Eigen::Index k = 2; k < p.size(); k += 3) sum += Shape::at(p[k], (x - p[k + 1]) / p[k + 2]);
+    for (int k = 2; k < std::ssize(p); k += 3) sum += Shape::at(p[k], (x - p[k + 1]) / p[k + 2]);
     return sum;
   }
 };

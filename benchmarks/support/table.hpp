@@ -86,7 +86,7 @@ inline void print_machine() {
 #else
   const char* instructions = "unknown instruction set";
 #endif
-  std::cout << processor() << ", " << instructions << ", " << RESIDUA_BENCHMARK_BUILD << ", one thread\n";
+  std::cout << processor() << ", " << instructions << ", " << RESIDUA_BENCHMARK_BUILD << '\n';
 }
 
 }  // namespace bench
