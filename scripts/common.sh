@@ -40,6 +40,16 @@ apt_install() {
   "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null
 }
 
+# install_packages PACKAGE...: installs those of Debian's packages that are missing.
+install_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  if ((${#missing[@]})); then apt_install "${missing[@]}"; fi
+}
+
 install_tools() {
   local missing=()
   have cmake || missing+=(cmake)
