@@ -58,8 +58,7 @@ class GraphBuilder {
     else if (tag == "VERTEX_SE3:QUAT") read_vertex(graph<SpatialGraph>());
     else if (tag == "EDGE_SE3:QUAT") read_edge(graph<SpatialGraph>());
     else if (tag != "FIX")
-      words_.fail("expected VERTEX_SE2, EDGE_SE2, VERTEX_SE3:QUAT, EDGE_SE3:QUAT or FIX, but found " +
-                  Words::quoted(tag));
+      words_.fail("expected VERTEX_SE2, EDGE_SE2, VERTEX_SE3:QUAT, EDGE_SE3:QUAT or FIX, but found " + in_quotes(tag));
     while (tag == "FIX" && words_.line_has_more()) fixed_.push_back(mention());
   }
 

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <fstream>
 #include <locale>
 #include <optional>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace readers {
@@ -23,19 +26,52 @@ inline std::string at_line(std::size_t index, const std::string& message) {
   return "line " + std::to_string(index + 1) + ": " + message;
 }
 
-/// The lines of a text, whether they end in LF, CR LF or CR.
-inline std::vector<std::string> split_lines(std::istream& text) {
-  std::vector<std::string> lines(1);
-  char previous = '\0';
-  for (char letter = '\0'; text.get(letter); previous = letter) {
-    if (letter == '\n' && previous == '\r') continue;
-    if (letter == '\n' || letter == '\r') {
-      lines.emplace_back();
-    } else {
-      lines.back() += letter;
+/// The start of a text, fit to be shown: a control character, or a byte that is no part of UTF-8, becomes '?'.
+inline std::string printable(std::string_view text, std::size_t most = 80) {
+  std::string result;
+  while (!text.empty() && result.size() < most) {
+    const auto byte = [&](std::size_t k) { return k < text.size() ? static_cast<unsigned char>(text[k]) : 0U; };
+    const auto length = static_cast<std::size_t>(std::max(std::countl_one(static_cast<unsigned char>(text[0])), 1));
+    unsigned code = byte(0) & (0x7FU >> (length > 1 ? length : 0));
+    bool is_whole = byte(0) < 0x80 || (length > 1 && length <= 4);
+    for (std::size_t k = 1; k < length; ++k) {
+      is_whole = is_whole && byte(k) >> 6 == 2;
+      code = code << 6 | (byte(k) & 0x3FU);
     }
+    const unsigned least = length == 1 ? 0x20 : length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
+    const bool shows = is_whole && code >= least && code != 0x7F && code >> 11 != 0x1B && code <= 0x10FFFF;
+    result += shows ? text.substr(0, length) : text[0] == '\t' ? " " : "?";
+    text.remove_prefix(shows ? length : 1);
   }
-  if (lines.back().empty()) lines.pop_back();
+  return text.empty() ? result : result + "...";
+}
+
+inline std::string in_quotes(std::string_view text) { return '\'' + printable(text) + '\''; }
+
+/// All that a stream holds, less any UTF-8 byte-order mark.
+inline std::string read_text(std::istream& stream) {
+  std::string text;
+  for (char chunk[1 << 14]; stream.read(chunk, sizeof chunk).gcount() > 0;) {
+    text.append(chunk, static_cast<std::size_t>(stream.gcount()));
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+/// Takes the first line off a text, whether it ends in LF, CR LF or CR.
+inline std::string_view take_line(std::string_view& text) {
+  std::size_t length = 0;
+  while (length < text.size() && text[length] != '\n' && text[length] != '\r') ++length;
+  const std::string_view line = text.substr(0, length);
+  text.remove_prefix(length);
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  return line;
+}
+
+inline std::vector<std::string> split_lines(std::istream& stream) {
+  const std::string text = read_text(stream);
+  std::vector<std::string> lines;
+  for (std::string_view rest = text; !rest.empty();) lines.emplace_back(take_line(rest));
   return lines;
 }
 

@@ -4,7 +4,6 @@
 #include <charconv>
 #include <cmath>
 #include <istream>
-#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -16,13 +15,7 @@ namespace readers {
 /// The first failure is kept in `error`, and after it nothing more is read.
 class Words {
  public:
-  explicit Words(std::istream& text) {
-    std::ostringstream whole;
-    whole << text.rdbuf();
-    text_ = std::move(whole).str();
-    rest_ = text_;
-    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-  }
+  explicit Words(std::istream& text) : text_(read_text(text)), rest_(text_) {}
   Words(const Words&) = delete;
   Words& operator=(const Words&) = delete;
 
@@ -38,12 +31,9 @@ class Words {
 
   /// Moves to the next line that has a word. False at the end, and where this line has one left over.
   bool next_line() {
-    if (line_has_more()) fail("expected the end of the line, but found " + quoted(word()));
+    if (line_has_more()) fail("expected the end of the line, but found " + in_quotes(word()));
     while (error.empty() && line_.empty() && !rest_.empty()) {
-      const auto* end = std::find_if(rest_.begin(), rest_.end(), [](char c) { return c == '\n' || c == '\r'; });
-      line_ = rest_.substr(0, static_cast<std::size_t>(end - rest_.begin()));
-      rest_.remove_prefix(line_.size());
-      rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
+      line_ = take_line(rest_);
       line_ = line_.substr(0, line_.find('#'));
       skip_blanks();
       ++lines_;
@@ -68,16 +58,8 @@ class Words {
     const auto [stop, status] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
     if (status == std::errc() && stop == end && std::isfinite(value) && !text.starts_with("+-")) return value;
     const char* nothing = rest_.empty() ? "the end of the file" : "the end of the line";
-    fail(std::string("expected ") + what + ", but found " + (text.empty() ? nothing : quoted(text)));
+    fail(std::string("expected ") + what + ", but found " + (text.empty() ? nothing : in_quotes(text)));
     return 0;
-  }
-
-  /// The start of a word, fit to be printed.
-  static std::string quoted(std::string_view text) {
-    std::string result(text.substr(0, 32));
-    std::ranges::replace_if(
-        result, [](char c) { return c < ' ' || c > '~'; }, '?');
-    return '\'' + result + '\'';
   }
 
  private:

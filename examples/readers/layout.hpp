@@ -1,0 +1,192 @@
+#pragma once
+
+// What can be told about a table before its numbers are read: the separator, the header, and where the rows begin.
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "readers/cells.hpp"
+
+namespace readers {
+
+/// A line that is neither blank nor a comment.
+struct Line {
+  std::string_view text;
+  std::size_t index;  ///< in the file, from 0
+};
+
+struct Column {
+  std::string name;
+  std::size_t numbers = 0;  ///< the votes of sampled rows in which it looks like one
+  std::size_t words = 0;    ///< and of those in which it is other text
+
+  [[nodiscard]] bool is_numeric() const { return numbers > 0 && numbers >= words; }
+
+  /// The name without a unit that follows it in brackets.
+  [[nodiscard]] std::string_view bare_name() const {
+    return trimmed(std::string_view(name).substr(0, name.find_first_of("([", 1)));
+  }
+};
+
+class Layout {
+ public:
+  Layout() = default;
+
+  /// A separator of '\0' is found from the lines. There are no columns if no line holds a number.
+  Layout(const std::vector<Line>& lines, char its_separator) : separator(its_separator) {
+    if (separator == '\0') choose_separator(lines);
+    survey_columns(lines);
+    if (!columns.empty()) find_rows(lines);
+  }
+
+  char separator = '\0';
+  std::vector<Column> columns;
+  std::size_t usual_width = 0;  ///< the number of cells that most rows have
+  std::size_t least_width = 0;  ///< a row may leave out only the columns after the last numeric one
+  std::size_t titles = 0;       ///< the lines above the header
+  std::size_t first_row = 0;    ///< as a place among the lines; the header lies between the titles and it
+
+  /// Names the columns, if this line would do as their header.
+  bool take_names(std::string_view line) {
+    if (kind_of(line) != Kind::header) return false;
+    const Cells names = names_in(line);
+    columns.resize(names.size());
+    for (std::size_t k = 0; k < names.size(); ++k) columns[k].name = names[k];
+    return true;
+  }
+
+ private:
+  enum class Kind { title, header, damaged_row, row };
+
+  static bool is_unit(std::string_view cell) { return cell.starts_with('(') || cell.starts_with('['); }
+  static bool is_word(std::string_view cell) { return !looks_numeric(cell) && !is_missing(cell) && !is_failure(cell); }
+
+  /// How much a line counts as a row: most if it is all numbers, so that a few rows outvote many lines of prose.
+  static std::size_t vote(const Cells& cells) {
+    std::size_t numbers = 0, filled = 0;
+    for (const std::string_view cell : cells) {
+      numbers += number_in(cell) ? 1 : 0;
+      filled += cell.empty() ? 0 : 1;
+    }
+    return numbers < 2 ? numbers : numbers < filled ? 8 : 64;
+  }
+
+  /// Visits the cells of about a thousand lines, spread over the table.
+  template <class Visit>
+  static void sample(const std::vector<Line>& lines, char separator, Visit visit) {
+    Cells cells;
+    for (std::size_t k = 0; k < lines.size(); k += lines.size() / 1000 + 1) {
+      split_cells(lines[k].text, separator, cells);
+      visit(cells);
+    }
+  }
+
+  void choose_separator(const std::vector<Line>& lines) {
+    std::size_t most = 0;
+    for (const char candidate : {'\t', ';', ',', ' '}) {
+      std::size_t votes = 1;
+      sample(lines, candidate, [&](const Cells& cells) { votes += cells.size() > 1 ? vote(cells) : 0; });
+      if (votes > most) separator = candidate;
+      most = std::max(most, votes);
+    }
+  }
+
+  void survey_columns(const std::vector<Line>& lines) {
+    std::map<std::size_t, std::size_t> votes;
+    sample(lines, separator, [&](const Cells& cells) { votes[cells.size()] += vote(cells); });
+    std::size_t most = 0;
+    for (const auto& [width, count] : votes) {
+      if (count > most) usual_width = width;
+      most = std::max(most, count);
+    }
+    columns.resize(usual_width);
+    sample(lines, separator, [&](const Cells& cells) {
+      if (cells.size() != usual_width) return;
+      const std::size_t weight = vote(cells);
+      for (std::size_t k = 0; k < usual_width; ++k) {
+        columns[k].numbers += looks_numeric(cells[k]) ? weight : 0;
+        columns[k].words += is_word(cells[k]) ? weight : 0;
+      }
+    });
+    for (std::size_t k = 0; k < usual_width; ++k) least_width = columns[k].is_numeric() ? k + 1 : least_width;
+  }
+
+  /// Between blanks, a unit in brackets belongs to the name before it.
+  [[nodiscard]] Cells names_in(std::string_view line) const {
+    Cells cells, names;
+    split_cells(line, separator, cells);
+    for (const std::string_view cell : cells) {
+      if (separator != ' ' || names.empty() || is_unit(names.back()) || !is_unit(cell)) names.push_back(cell);
+      else names.back() = {names.back().data(), cell.data() + cell.size()};
+    }
+    return names;
+  }
+
+  [[nodiscard]] Kind kind_of(std::string_view line) const {
+    const Cells cells = names_in(line);
+    std::size_t numbers = 0, words = 0, others = 0, filled = 0, numeric_anywhere = 0;
+    bool has_marker = false;
+    for (std::size_t k = 0; k < cells.size(); ++k) {
+      filled += cells[k].empty() ? 0 : 1;
+      numeric_anywhere += looks_numeric(cells[k]) ? 1 : 0;
+      if (k >= usual_width || !columns[k].is_numeric() || cells[k].empty()) continue;
+      ++(number_in(cells[k]) ? numbers : is_word(cells[k]) ? words : others);
+      has_marker = has_marker || !(is_word(cells[k]) || looks_numeric(cells[k]));
+    }
+    if (numbers > 1 && words == 0 && cells.size() == usual_width) return Kind::row;
+    const bool has_shape = separator == ' ' ? cells.size() == usual_width : filled > 1;
+    if (has_shape && numbers == 0 && words > 0 && !has_marker) return Kind::header;
+    const bool is_damaged = (numbers + others > 0 && (filled <= usual_width || words == 0)) ||
+                            2 * numeric_anywhere > filled || (filled > 0 && looks_numeric(cells[0]));
+    return is_damaged ? Kind::damaged_row : Kind::title;
+  }
+
+  static bool names_axes(const Cells& names) {
+    return std::ranges::count_if(names, [](std::string_view name) { return is_one_of(name, "x y"); }) == 2;
+  }
+
+  /// Whether the line of words at `place` may be a damaged row, so that the line above it is the header and no title.
+  [[nodiscard]] bool may_be_row(const std::vector<Line>& lines, std::size_t place) const {
+    const Line &line = lines[place], &header = lines[place - 1];
+    const Cells names = names_in(header.text), cells = names_in(line.text);
+    if (names_axes(cells)) return false;
+    if (names_axes(names) || std::ranges::any_of(cells, looks_numeric)) return true;
+    if (kind_of(line.text) == Kind::title) return cells.size() < usual_width;
+    // A title reads like prose, stands apart, or is one of several.
+    const bool is_prose = separator == ' ' || std::ranges::any_of(names, [&](std::string_view name) {
+                            return name.empty() || name.substr(0, name.find_first_of("([") - 1).find(' ') != nowhere ||
+                                   name.ends_with(':');
+                          });
+    const bool is_spaced = header.text.find(", ") != nowhere && line.text.find(", ") == nowhere;
+    return !is_prose && !is_spaced && names.size() == cells.size() && header.index + 1 == line.index &&
+           (place < 2 || kind_of(lines[place - 2].text) == Kind::title);
+  }
+
+  /// Climbs from the first sound row, over any damaged ones, to the header or a title.
+  void find_rows(const std::vector<Line>& lines) {
+    const auto above = [&](std::size_t count) { return lines[first_row - count].text; };
+    while (first_row < lines.size() && kind_of(lines[first_row].text) != Kind::row) ++first_row;
+    if (first_row == lines.size()) {
+      first_row = 0;
+      while (first_row + 1 < lines.size() && kind_of(lines[first_row].text) < Kind::damaged_row) ++first_row;
+    }
+    Cells units;
+    for (; first_row > 0; --first_row) {
+      if (kind_of(above(1)) == Kind::damaged_row) continue;
+      if (first_row < 2 || kind_of(above(2)) != Kind::header) break;
+      units = names_in(above(1));
+      if (std::ranges::all_of(units, [](std::string_view cell) { return cell.empty() || is_unit(cell); })) break;
+      units.clear();
+      if (!may_be_row(lines, first_row - 1)) break;
+    }
+    const std::size_t height = units.empty() ? 1 : 2;
+    titles = first_row > 0 && take_names(above(height)) ? first_row - height : first_row;
+    for (std::size_t k = 0; k < std::min(units.size(), columns.size()); ++k) {
+      if (!units[k].empty()) (columns[k].name += ' ') += units[k];
+    }
+  }
+};
+
+}  // namespace readers
