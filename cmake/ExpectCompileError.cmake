@@ -1,26 +1,54 @@
-# Script: passes if COMPILER, given INCLUDE_FOLDERS, refuses SOURCE with an error that holds the text of the file's
-# first line, `// error: TEXT`.
+# Script: passes if COMPILER, given INCLUDE_FOLDERS, refuses each source in FOLDER as the file's first line says:
+#   // error: TEXT   the first error holds the text
+#   // hint: TEXT    the first error or its notes do, as when the text is part of a name
+# WORK is a folder for a precompiled header.
 cmake_minimum_required(VERSION 3.21)
-
-file(READ "${SOURCE}" code)
-if(NOT code MATCHES "^// error: ([^\r\n]+)")
-  message(FATAL_ERROR "${SOURCE} must start with `// error: TEXT`.")
-endif()
-set(expected "${CMAKE_MATCH_1}")
 
 list(REMOVE_ITEM INCLUDE_FOLDERS "")
 list(TRANSFORM INCLUDE_FOLDERS PREPEND -I OUTPUT_VARIABLE include_flags)
+set(compile "${COMPILER}" -std=c++20 -w ${include_flags})
 set(ENV{LC_ALL} C)
-execute_process(COMMAND "${COMPILER}" -std=c++20 -fsyntax-only ${include_flags} "${SOURCE}"
-                RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
-if(status EQUAL 0)
-  message(FATAL_ERROR "${SOURCE} compiled, and should not.")
-endif()
 
-# Compilers also quote source lines, where the text would prove nothing.
-string(REGEX MATCHALL "error: [^\n]*" errors "${output}")
-string(FIND "${errors}" "${expected}" position)
-if(position EQUAL -1)
-  message(NOTICE "${output}")
-  message(FATAL_ERROR "No error says: ${expected}")
+set(whole_library "#include <residua/residua.hpp>")
+file(WRITE "${WORK}/library.hpp" "${whole_library}\n")
+execute_process(COMMAND ${compile} -x c++-header "${WORK}/library.hpp" -o "${WORK}/library.hpp.gch"
+                COMMAND_ERROR_IS_FATAL ANY)
+
+file(GLOB sources "${FOLDER}/*.cpp")
+if(NOT sources)
+  message(SEND_ERROR "No sources in ${FOLDER}")
 endif()
+foreach(source IN LISTS sources)
+  file(READ "${source}" code)
+  if(NOT code MATCHES "^// (error|hint): ([^\r\n]+)")
+    message(SEND_ERROR "${source} must start with `// error: TEXT` or `// hint: TEXT`.")
+    continue()
+  endif()
+  set(kind "${CMAKE_MATCH_1}")
+  set(expected "${CMAKE_MATCH_2}")
+  set(prelude "")
+  if(code MATCHES "${whole_library}")
+    set(prelude -include "${WORK}/library.hpp")
+  endif()
+  execute_process(COMMAND ${compile} ${prelude} -fsyntax-only "${source}" OUTPUT_VARIABLE output ERROR_VARIABLE output)
+
+  string(FIND "${output}" ": error: " begin)
+  if(begin EQUAL -1)
+    message(SEND_ERROR "${source} gave no error.\n${output}")
+    continue()
+  endif()
+  math(EXPR begin "${begin} + 9")
+  string(SUBSTRING "${output}" ${begin} -1 first)
+  if(kind STREQUAL "error")
+    string(FIND "${first}" "\n" end)
+  else()
+    string(FIND "${first}" ": error: " end)
+  endif()
+  string(SUBSTRING "${first}" 0 ${end} first)
+  string(FIND "${first}" "${expected}" position)
+  if(position EQUAL -1)
+    message(NOTICE "${first}")
+    message(SEND_ERROR "The first error of ${source} does not say: ${expected}")
+  endif()
+endforeach()
+file(REMOVE "${WORK}/library.hpp.gch")

@@ -1,7 +1,8 @@
 # A new test needs no change here:
 #   FOLDER/*.cpp          one program for the folder, compiled as one unit so that its files share instantiations
 #   standalone/*.cpp      a program each; one with a line `// Flags: ...` gets those, and has its own main
-#   compile_errors/*.cpp  each must fail to compile, with the text that its first line gives as `// error: TEXT`
+#   compile_errors/*.cpp  each must fail to compile, with a first error that holds the text of its `// error: TEXT`
+#   toolchains/           belongs to scripts/toolchains
 
 add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/residua"
                              -P "${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake")
@@ -11,14 +12,12 @@ add_test(NAME portability COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DI
 
 set(include_folders "$<TARGET_PROPERTY:residua,INTERFACE_INCLUDE_DIRECTORIES>")
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
-  file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source STEM name)
-    add_test(NAME compile_error.${name}
-             COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DSOURCE=${source}"
-                     "-DINCLUDE_FOLDERS=${include_folders};${CMAKE_CURRENT_SOURCE_DIR}"
-                     -P "${PROJECT_SOURCE_DIR}/cmake/ExpectCompileError.cmake")
-  endforeach()
+  add_test(NAME compile_errors
+           COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}"
+                   "-DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/compile_errors"
+                   "-DINCLUDE_FOLDERS=${include_folders};${CMAKE_CURRENT_SOURCE_DIR}"
+                   -P "${PROJECT_SOURCE_DIR}/cmake/ExpectCompileError.cmake")
+  set_tests_properties(compile_errors PROPERTIES COST 60)  # so that it starts first
 endif()
 
 if(UNIX AND NOT CMAKE_CROSSCOMPILING)
@@ -100,7 +99,8 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # The code in the README and the manual is compiled and run.
-file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/CONTRIBUTING.md"
+                                  "${PROJECT_SOURCE_DIR}/docs/*.md")
 set(snippets "${CMAKE_CURRENT_BINARY_DIR}/manual.cpp")
 add_custom_command(OUTPUT "${snippets}" DEPENDS ${pages} "${PROJECT_SOURCE_DIR}/cmake/Snippets.cmake" VERBATIM
                    COMMAND "${CMAKE_COMMAND}" "-DPAGES=${pages}" "-DOUTPUT=${snippets}"

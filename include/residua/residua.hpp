@@ -13,6 +13,7 @@
 #include "residua/fit/multi_start.hpp"
 #include "residua/fit/orthogonal_fit.hpp"
 #include "residua/fit/profile.hpp"
+#include "residua/fit/wrong_calls.hpp"
 #include "residua/geometry/vector_fit.hpp"
 #include "residua/linear/accumulator.hpp"
 #include "residua/linear/basis_fit.hpp"

@@ -1,5 +1,5 @@
 // error: is not an option: wrap it
-#include <residua/fit/curve_fit.hpp>
+#include <residua/residua.hpp>
 #include <vector>
 
 int main() {

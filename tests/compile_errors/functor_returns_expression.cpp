@@ -1,5 +1,5 @@
 // error: end it with .eval()
-#include <residua/solvers/levenberg_marquardt.hpp>
+#include <residua/residua.hpp>
 #include <vector>
 
 int main() {

@@ -1,5 +1,5 @@
 // error: Write the residuals as
-#include <residua/solvers/levenberg_marquardt.hpp>
+#include <residua/residua.hpp>
 #include <vector>
 
 int main() {

@@ -1,5 +1,5 @@
 // error: Write the model as
-#include <residua/fit/curve_fit.hpp>
+#include <residua/residua.hpp>
 #include <vector>
 
 int main() {

@@ -1,5 +1,5 @@
 // error: A curve's model returns one number
-#include <residua/fit/curve_fit.hpp>
+#include <residua/residua.hpp>
 #include <vector>
 
 int main() {

@@ -1,5 +1,5 @@
 // error: This solver needs residuals
-#include <residua/solvers/levenberg_marquardt.hpp>
+#include <residua/residua.hpp>
 #include <vector>
 
 int main() {

@@ -1,5 +1,5 @@
 // error: a matrix with a fixed number of columns
-#include <residua/fit/curve_fit.hpp>
+#include <residua/residua.hpp>
 #include <vector>
 
 int main() {

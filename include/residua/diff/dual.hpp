@@ -10,6 +10,9 @@
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
+// No sentence of ours can precede a compiler's complaint about the body of a model, but that complaint names the type.
+namespace write_exp_not_std_exp_and_auto_not_double {
+
 /// A value with its derivatives: the type T that generic models are called with.
 ///
 /// `Value` is Lanes, or another Dual for second derivatives. `Slopes` is Partials or Tape::Partials. Operators and
@@ -100,9 +103,22 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
   /// The value in lane 0, for looking inside a model.
   friend std::ostream& operator<<(std::ostream& out, const Dual& a) { return out << number_in(a); }
 
+  // Likely mistakes. A conversion to a number cannot join them: even a deleted one makes `?:` ambiguous.
+  template <class TheModelTakesXThenPAndThisIsOneNumber>
+  void operator[](TheModelTakesXThenPAndThisIsOneNumber) const = delete;
+  template <Arithmetic A>
+  friend auto operator+=(A& /*sum*/, const Dual& /*term*/) {
+    static_assert(never<A>,
+                  "A plain number cannot hold derivatives: begin the sum with `decltype(x) sum = 0` or, where x is not "
+                  "auto, with `auto sum = 0 * p[0]`.");
+  }
+
   Value value;
   Slopes slopes;
 };
+
+}  // namespace write_exp_not_std_exp_and_auto_not_double
+using write_exp_not_std_exp_and_auto_not_double::Dual;
 
 /// The plain value of a number of any kind, in lane 0.
 template <class T>

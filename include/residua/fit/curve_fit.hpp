@@ -15,7 +15,9 @@ consteval bool is_curve() {
                 "Eigen::MatrixX2d, or a range of fixed-size vectors.");
   if constexpr (Abscissae<X>) {
     using Traits = CurveTraits<Model, decltype(predictors_of(std::declval<const X&>())), Scalar, N>;
-    static_assert(Traits::is_callable(), "Write the model as [](auto x, const auto& p) { return ...; }.");
+    static_assert(Traits::is_callable(),
+                  "Write the model as [](auto x, const auto& p) { return ...; }. Inside it, write exp for std::exp, "
+                  "decltype(x) for double, and decltype(x)(0) to return 0.");
     return Traits::is_callable();
   }
   return false;
@@ -58,6 +60,7 @@ requires(!std::same_as<Scalar, double>)
 template <class Model, class X, class Y, class... Options>
 requires(!Numbers<Y>) Fit<double> curve_fit(const Model&, const X&, const Y&, const detail::ParameterList&,
                                             const Options&...) {
+  static_assert(!Numbers<Model>, "The model comes first: write curve_fit(model, x, y, start).");
   static_assert(Numbers<Y>, "y is a list of numbers: pass Y.col(k) for a matrix, and std::span(y, n) for a pointer.");
   return {};
 }

@@ -83,12 +83,4 @@ requires(!detail::begins_with_start<Options...>)
   }
 }
 
-/// Any other model cannot guess.
-template <class Model, Abscissae X, Numbers Y, class... Options>
-requires(!StockModel<Model> && detail::count_of<detail::Role::none, Options...> ==
-                                   0) Fit<double> curve_fit(const Model&, const X&, const Y&, const Options&...) {
-  static_assert(StockModel<Model>, "Give a start after y, such as {1, 0.5}: only a stock model guesses its own.");
-  return {};
-}
-
 }  // namespace residua::RESIDUA_TARGET

@@ -57,7 +57,8 @@ struct Settings {
   explicit Settings(const Options&... options) {
     static_assert(count_of<Role::none, Options...> == 0,
                   "An argument after the start is not an option: wrap it, as in residua::Sigma{s} or "
-                  "residua::OnIteration{callback}.");
+                  "residua::OnIteration{callback}, or leave it out if it is for another call, as SigmaX is for "
+                  "orthogonal_fit and Starts for multi_start.");
     static_assert(count_of<Role::noise, Options...> <= 1,
                   "Pass only one of Sigma, ResidualWeights, NoiseCovariance, Information and Poisson.");
     static_assert(count_of<Role::loss, Options...> <= 1, "Pass only one loss.");

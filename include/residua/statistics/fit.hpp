@@ -144,6 +144,10 @@ struct Fit : Result<Scalar, N> {
     box.bounded = false;
   }
 
+  /// A likely mistake. Compilers print the name of the first parameter.
+  template <std::floating_point WriteAutoFitSinceTheStartSetsItsType, int Size>
+  operator Fit<WriteAutoFitSinceTheStartSetsItsType, Size>() const = delete;
+
  private:
   [[nodiscard]] bool is_likelihood() const { return this->converged() && loss_scale == 0; }
 

@@ -1,0 +1,9 @@
+// error: SigmaX is for orthogonal_fit
+#include <residua/residua.hpp>
+#include <vector>
+
+int main() {
+  const std::vector<double> x{1, 2, 3};
+  const auto model = [](auto t, const auto& p) { return p[0] * t; };
+  return residua::curve_fit(model, x, x, {1}, residua::SigmaX{0.1}).iterations;
+}

@@ -1,0 +1,9 @@
+// hint: TheModelTakesXThenP
+#include <residua/residua.hpp>
+#include <vector>
+
+int main() {
+  const std::vector<double> x{1, 2, 3};
+  const auto model = [](const auto& p, auto t) { return p[0] * t; };
+  return residua::curve_fit(model, x, x, {1}).iterations;
+}
