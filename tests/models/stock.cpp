@@ -116,6 +116,23 @@ TEST_CASE("Whole counts with many empty bins get a start whose means are positiv
   }
 }
 
+TEST_CASE("Counts with no background leave that of the model at zero, and the peak as it is alone", "[models]") {
+  std::mt19937 random(2);
+  int floored = 0;
+  for (int trial = 0; trial < 100; ++trial) {
+    const Values truth{5.0 + trial, 5, 0.3 + 0.007 * trial};
+    std::vector<int> counts;
+    for (const double at : x) counts.push_back(std::poisson_distribution<int>(Gaussian()(at, truth))(random));
+    const auto fit = curve_fit(Gaussian() + Constant(), x, counts, Poisson{});
+    check_converged(fit);
+    if (!fit.at_lower_bound(3)) continue;
+    ++floored;
+    CHECK(fit.parameters[3] == 0);
+    check_relative(fit.parameters.head(3), curve_fit(Gaussian(), x, counts, Poisson{}).parameters, 1e-5);
+  }
+  CHECK(floored > 25);
+}
+
 TEST_CASE("A guess ignores rows that are missing, weigh nothing or are outliers to a loss", "[models]") {
   const auto model = Gaussian() + Constant();
   const Values truth{2, 4, 0.5, 1};

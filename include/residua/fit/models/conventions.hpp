@@ -1,6 +1,6 @@
 #pragma once
 
-// What any fit of a stock model gains: the names of its parameters, and their usual signs.
+// What any fit of a stock model gains: the names of its parameters, their usual signs, and a floor for counts.
 
 #include <algorithm>
 #include <array>
@@ -34,7 +34,37 @@ bool tidy(const Model& model, Vector<Scalar, N>& p, const Box<Scalar, N>& box) {
   return changed;
 }
 
-/// Returns `solve(start, settings)`, which for a stock model is given its names and is tidied.
+/// A fit that goes on from the parameters of `first`, in its box and with no callback. It counts the work of both.
+template <class Scalar, int N, class Solve>
+Fit<Scalar, N> resume(const Fit<Scalar, N>& first, Settings<Scalar> settings, const Solve& solve) {
+  const Bounds box(first.box.lower, first.box.upper);
+  if (first.box.bounded) settings.bounds = &box;
+  settings.callback = {};
+  Fit<Scalar, N> fit = solve(first.parameters, settings);
+  fit.iterations += first.iterations;
+  fit.evaluations += first.evaluations;
+  return fit;
+}
+
+/// Empty bins pull a constant background down until some mean is zero, and the fit stalls at that edge. It then gets
+/// the lower bound 0, if that raises the deviance by no more than one standard error would.
+template <StockModel Model, class Scalar, int N, class Solve>
+void floor_background(const Model& model, Fit<Scalar, N>& fit, const Settings<Scalar>& settings, const Solve& solve) {
+  Fit<Scalar, N> floored = fit;
+  each_term(model, [&]<class Form>(const Form&, Index j) {
+    if (Form::breadth != Breadth::linear || Form::size != 1 || !(fit.box.lower[j] < 0 && fit.box.upper[j] > 0)) return;
+    floored.box.lower[j] = 0;
+    floored.box.bounded = true;
+    floored.parameters[j] = std::max(fit.parameters[j], Scalar(0));
+  });
+  if (floored.box.lower == fit.box.lower) return;
+  floored = resume(floored, settings, solve);
+  if (!floored.converged()) return;
+  if (floored.chi_square <= fit.chi_square + 1) fit = floored;
+  else fit.cause = {"empty bins pull the background below zero; give it a lower bound of 0"};
+}
+
+/// Returns `solve(start, settings)`, with all of the above for a stock model.
 template <class Model, class Scalar, int N, class Solve>
 Fit<Scalar, N> with_conventions(const Model& model, const Vector<Scalar, N>& start, Settings<Scalar> settings,
                                 const Solve& solve) {
@@ -42,14 +72,10 @@ Fit<Scalar, N> with_conventions(const Model& model, const Vector<Scalar, N>& sta
     const Names names = model.names();
     if (settings.names == nullptr && start.size() == Model::size) settings.names = &names;
     Fit<Scalar, N> fit = solve(start, settings);
+    if (fit.status == Status::stalled && fit.noise == NoiseKind::poisson) floor_background(model, fit, settings, solve);
     if (fit.status == Status::invalid_input || !tidy(model, fit.parameters, fit.box) || !fit.converged()) return fit;
-
     // The same minimum, written otherwise: a fit from there ends at once, with the covariance in the new terms.
-    settings.callback = {};
-    Fit<Scalar, N> tidied = solve(fit.parameters, settings);
-    tidied.iterations += fit.iterations;
-    tidied.evaluations += fit.evaluations;
-    return tidied;
+    return resume(fit, settings, solve);
   } else {
     return solve(start, settings);
   }
