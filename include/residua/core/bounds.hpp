@@ -8,6 +8,7 @@
 
 #include "residua/core/scratch.hpp"
 #include "residua/core/series.hpp"
+#include "residua/core/start.hpp"
 #include "residua/core/status.hpp"
 
 namespace residua {
@@ -60,8 +61,13 @@ struct Bounds {
 /// Holds the parameters with these indices at their starting values.
 struct Fixed {
   Fixed(std::initializer_list<Index> list) : indices(std::span(list.begin(), list.size())) {}
+  template <std::same_as<bool> Flag>
+  Fixed(std::initializer_list<Flag> mask) : Fixed(std::span(mask)) {}
   template <Numbers T>
-  explicit Fixed(const T& list) : indices(list) {}
+  explicit Fixed(const T& list) : indices(list) {
+    static_assert(std::integral<detail::Element<T>> && !std::same_as<detail::Element<T>, bool>,
+                  "Fixed takes the indices of parameters, as in Fixed{0, 2}, rather than a mask or their values.");
+  }
 
   detail::ParameterList indices;
 };

@@ -32,6 +32,15 @@ template <DesignMatrix Matrix, Numbers Values, class... Options>
       a, b, [&](auto& source, const auto& y, const auto& start) { return solve_linear(source, y, start, options...); });
 }
 
+/// Says what to write in place of an A that no other overload takes.
+template <class Matrix, class... Rest>
+requires(!DesignMatrix<Matrix>) Fit<double> linear_fit(const Matrix&, const Rest&...) {
+  static_assert(DesignMatrix<Matrix>,
+                "linear_fit takes a dense Eigen matrix A. For a line through x and y, write polynomial_fit(x, y, 1); "
+                "for a sparse A, LinearLeastSquares{}.solve(A, b).");
+  return {};
+}
+
 /// Minimises |A x - b| over x >= 0.
 template <DesignMatrix Matrix, Numbers Values, class... Options>
 [[nodiscard]] auto non_negative_fit(const Matrix& a, const Values& b, const Options&... options) {
