@@ -2,6 +2,7 @@
 
 #include "geometry/positive.hpp"
 #include "support/catch.hpp"
+#include "support/printed.hpp"
 
 namespace solve_tests {
 
@@ -85,6 +86,14 @@ TEST_CASE("A tuple mixes angles, plain numbers and a manifold of the user's own"
 
   const auto held = residua::LevenbergMarquardt<double>().solve(residuals, start, residua::Fixed{1});
   CHECK(std::get<1>(held.parameters) == 7 * unit);
+  CHECK_THAT(printed(fit), ContainsSubstring("angles are measured from the point -3 "));
+}
+
+TEST_CASE("The report of a point with no angles speaks of none", "[geometry]") {
+  residua::AtPoint<residua::Result<double, 2>, std::tuple<double, double>> result{{}, {4, 5}};
+  result.status = residua::Status::converged;
+  static_cast<residua::Result<double, 2>&>(result).parameters = {4, 5};
+  CHECK_THAT(printed(result), EndsWith("\nthe point is 4 5\n"));
 }
 
 TEST_CASE("An objective on the sphere leads to the eigenvector of the least eigenvalue", "[geometry]") {

@@ -1,6 +1,7 @@
 #include <residua/residua.hpp>
 
 #include "linear/systems.hpp"
+#include "support/printed.hpp"
 
 namespace damped_tests {
 
@@ -113,6 +114,11 @@ TEST_CASE("Bad damping is refused", "[linear]") {
   const auto path = Damped{1, second_differences(3)}.path(MatrixXd::Zero(10, 3), s.b);
   CHECK_THAT(path.message(), ContainsSubstring("null direction"));
   CHECK(path.parameters(1).array().isNaN().count() == 3);
+}
+
+TEST_CASE("The report of a damped fit gives mu", "[linear]") {
+  const MatrixXd identity = MatrixXd::Identity(2, 2);
+  CHECK_THAT(printed(Damped{3}.solve(identity, vector({1, 2}))), ContainsSubstring("mu 3 leaves 0.5 effective"));
 }
 
 }  // namespace damped_tests

@@ -1,6 +1,7 @@
 #include <residua/residua.hpp>
 
 #include "linear/systems.hpp"
+#include "support/printed.hpp"
 
 namespace linear_fit_tests {
 
@@ -243,6 +244,7 @@ TEST_CASE("Several right-hand sides get the fits that each would get alone", "[l
   REQUIRE(fits.size() == 7);
   CHECK(!fits.converged());
   check_refused(fits[4], "[3] is not finite", 3);
+  CHECK_THAT(printed(fits), ContainsSubstring("column 4: invalid input"));
   for (const Index k : {0, 1, 2, 3, 5, 6}) {
     CAPTURE(k, s.a.rows());
     const auto alone = linear_fit(s.a, b.col(k), Sigma{sigma});

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "statistics/samples.hpp"
+#include "support/printed.hpp"
 
 namespace profile {
 
@@ -26,6 +27,7 @@ TEST_CASE("For a linear model the profile gives the ordinary interval", "[profil
   check_ends(profile_interval(fit, 1, polynomial, line.x, line.y), 1.4 - half, 1.4 + half);
   check_ends(profile_interval(fit, 1, line.design(), line.y), 1.4 - half, 1.4 + half);
   check_ends(profile_interval(fit, 1, residuals), 1.4 - half, 1.4 + half);
+  CHECK(printed(profile_interval(fit, 2, residuals)) == "[nan, nan] (there is no parameter 2 among 2)");
 
   const residua::Sigma sigma{1};
   const auto absolute = curve_fit(polynomial, line.x, line.y, line.start, sigma);

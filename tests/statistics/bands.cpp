@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "statistics/samples.hpp"
+#include "support/printed.hpp"
 
 namespace bands {
 
@@ -33,6 +34,7 @@ TEST_CASE("The error of a function follows from the covariance, by dual numbers 
       0.9);
   CHECK(both[0].upper == Approx(fit.confidence_interval(2, 0.9).upper));
   CHECK(both.error[1] == Approx(error));
+  CHECK(printed(both) == printed(both[0]) + '\n' + printed(area) + '\n');
 }
 
 TEST_CASE("A determined combination of undetermined parameters has a finite error", "[propagate]") {

@@ -5,17 +5,12 @@
 #include <string>
 
 #include "statistics/samples.hpp"
+#include "support/printed.hpp"
 
 namespace report {
 
 using namespace samples;
 using residua::curve_fit;
-
-std::string text_of(const residua::Fit<double>& fit) {
-  std::ostringstream out;
-  out << fit;
-  return out.str();
-}
 
 TEST_CASE("A value is rounded to the second digit of its error", "[report]") {
   const auto rounded = [](double value, double error) { return residua::detail::with_error(value, error, 15); };
@@ -36,7 +31,7 @@ TEST_CASE("A value is rounded to the second digit of its error", "[report]") {
 
 TEST_CASE("The report gives values, goodness of fit and the kind of errors", "[report]") {
   const Line line;
-  const std::string scaled = text_of(curve_fit(polynomial, line.x, line.y, line.start, residua::Names{"a", "slope"}));
+  const std::string scaled = printed(curve_fit(polynomial, line.x, line.y, line.start, residua::Names{"a", "slope"}));
   CHECK_THAT(scaled, StartsWith("converged"));
   CHECK_THAT(scaled, ContainsSubstring("  a     = 3.5 +/- 1.8\n  slope = 1.40 +/- 0.65\n"));
   CHECK_THAT(scaled, ContainsSubstring("chi-square 4.2 on 2 degrees of freedom, reduced 2.1, R^2 0.7\n"));
@@ -44,7 +39,7 @@ TEST_CASE("The report gives values, goodness of fit and the kind of errors", "[r
   CHECK_THAT(scaled, ContainsSubstring("dual numbers on " + std::to_string(residua::lane_count<double>) + " lane"));
   CHECK_THAT(scaled, ContainsSubstring("a and slope are strongly correlated (-0.913)"));
 
-  const std::string absolute = text_of(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{1}));
+  const std::string absolute = printed(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{1}));
   CHECK_THAT(absolute, ContainsSubstring("p[1] = 1.40 +/- 0.45"));
   CHECK_THAT(absolute, ContainsSubstring("p-value 0.12"));
   CHECK_THAT(absolute, ContainsSubstring("absolute"));
@@ -52,27 +47,27 @@ TEST_CASE("The report gives values, goodness of fit and the kind of errors", "[r
 
 TEST_CASE("The report notes what needs care", "[report]") {
   const Decay data(30);
-  const std::string held = text_of(curve_fit(decay, data.x, data.y, list({5, 0.5, 1}), residua::Fixed{2},
+  const std::string held = printed(curve_fit(decay, data.x, data.y, list({5, 0.5, 1}), residua::Fixed{2},
                                              residua::Bounds{{}, {10, 0.6, 10}}, residua::Huber{0.25}));
   CHECK_THAT(held, ContainsSubstring("p[1] = 0.6\n  p[2] = 1 (fixed)\n"));
   CHECK_THAT(held, ContainsSubstring("p[1] is on its upper bound"));
   CHECK_THAT(held, ContainsSubstring("loss has the scale 0.25"));
 
-  const std::string loose = text_of(curve_fit(redundant, data.x, data.y, list({2, 0.5, 0.2})));
+  const std::string loose = printed(curve_fit(redundant, data.x, data.y, list({2, 0.5, 0.2})));
   CHECK_THAT(loose, ContainsSubstring("p[0] is undetermined") && ContainsSubstring("p[1] is undetermined"));
   CHECK_THAT(loose, !ContainsSubstring("p[2] is undetermined"));
 
   const VectorXd counts = Random(1).counts(data.exact);
-  CHECK_THAT(text_of(curve_fit(decay, data.x, counts, data.truth, residua::Poisson{})), ContainsSubstring("too low"));
+  CHECK_THAT(printed(curve_fit(decay, data.x, counts, data.truth, residua::Poisson{})), ContainsSubstring("too low"));
 
   const auto unfinished = curve_fit(decay, data.x, data.y, list({1, 3, 0}), residua::Stopping{.max_iterations = 1});
-  CHECK_THAT(text_of(unfinished), ContainsSubstring("did not converge") && !ContainsSubstring("+/-"));
+  CHECK_THAT(printed(unfinished), ContainsSubstring("did not converge") && !ContainsSubstring("+/-"));
 }
 
 TEST_CASE("A refused fit prints only its cause", "[report]") {
   Line line;
   line.y[2] = missing;
-  CHECK(text_of(curve_fit(polynomial, line.x, line.y, line.start)) == "invalid input: y[2] is not finite\n");
+  CHECK(printed(curve_fit(polynomial, line.x, line.y, line.start)) == "invalid input: y[2] is not finite\n");
 }
 
 TEST_CASE("The report neither reads nor changes the stream's formatting", "[report]") {
@@ -82,7 +77,7 @@ TEST_CASE("The report neither reads nor changes the stream's formatting", "[repo
   out << std::hex << std::showpos << std::fixed << std::setprecision(1) << std::setfill('*') << std::setw(999);
   const auto flags = out.flags();
   out << fit;
-  CHECK(out.str() == text_of(fit));
+  CHECK(out.str() == printed(fit));
   CHECK(out.flags() == flags);
   CHECK(out.precision() == 1);
   CHECK(out.width() == 999);

@@ -3,7 +3,7 @@
 #include <ostream>
 #include <string>
 
-#include "residua/geometry/manifolds.hpp"
+#include "residua/geometry/coordinate.hpp"
 #include "residua/statistics/report.hpp"
 
 namespace residua {
@@ -20,7 +20,10 @@ template <class Outcome, class Point>
 std::ostream& operator<<(std::ostream& out, const AtPoint<Outcome, Point>& result) {
   out << static_cast<const Outcome&>(result);
   if (result.status == Status::invalid_input) return out;
-  std::string line = "angles are measured from the point";
+  bool has_angles = false;
+  for (int j = 0; j < Manifold<Point>::dimension; ++j)
+    has_angles |= detail::coordinate_of(result.parameters, j).is_angle;
+  std::string line = has_angles ? "angles are measured from the point" : "the point is";
   for (const auto number : detail::numbers_of(result.parameters)) line += ' ' + detail::to_text(number, 7);
   line += '\n';
   return out.write(line.data(), std::ssize(line));

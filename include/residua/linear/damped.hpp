@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <ostream>
 #include <utility>
 
 #include "residua/linear/damping_path.hpp"
@@ -21,6 +22,15 @@ struct DampedFit : Fit<Scalar, N> {
   Scalar mu = detail::not_a_number<Scalar>;
   Scalar effective_parameters = detail::not_a_number<Scalar>;  ///< the trace of the matrix that takes b to A x
 };
+
+/// Prints the report, and then the damping.
+template <class Scalar, int N>
+std::ostream& operator<<(std::ostream& out, const DampedFit<Scalar, N>& fit) {
+  out << static_cast<const Fit<Scalar, N>&>(fit);
+  if (fit.status == Status::invalid_input) return out;
+  return out << "mu " + detail::to_text(fit.mu, 6) + " leaves " + detail::to_text(fit.effective_parameters, 4) +
+                    " effective parameters; the errors rest on it too\n";
+}
 
 /// In place of mu: has it chosen by generalised cross-validation.
 struct CrossValidated {};

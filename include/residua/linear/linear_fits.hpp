@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <ostream>
+#include <string>
 #include <vector>
 
 #include "residua/linear/linear_fit.hpp"
@@ -20,6 +22,13 @@ struct LinearFits {
   [[nodiscard]] bool converged(Index k) const { return (*this)[k].converged(); }
   [[nodiscard]] bool converged() const { return std::ranges::all_of(fits, &Summary::converged); }
 };
+
+/// Prints the report of each.
+template <class Scalar, int N>
+std::ostream& operator<<(std::ostream& out, const LinearFits<Scalar, N>& fits) {
+  for (Index k = 0; k < fits.size(); ++k) out << "column " + std::to_string(k) + ": " << fits[k];
+  return out;
+}
 
 namespace detail {
 

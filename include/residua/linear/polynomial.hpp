@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ostream>
+#include <string>
 #include <utility>
 
 #include "residua/linear/chebyshev_source.hpp"
@@ -82,6 +84,23 @@ struct PolynomialFit : Fit<Scalar> {
     return powers;
   }
 };
+
+/// Prints the report, whose parameters would otherwise pass for coefficients of powers, and then those coefficients.
+template <class Scalar>
+std::ostream& operator<<(std::ostream& out, const PolynomialFit<Scalar>& fit) {
+  Fit<Scalar> series = fit;
+  for (Index k = std::ssize(fit.names); k <= fit.degree(); ++k)
+    series.names.push_back("chebyshev_" + std::to_string(k));
+  out << series;
+  if (!fit.converged()) return out;
+  const Vector<Scalar> values = fit.coefficients(), errors = fit.coefficient_errors();
+  std::string text = "in powers of x:\n";
+  for (Index k = 0; k <= fit.degree(); ++k) {
+    text += "  c" + std::to_string(k) + " = " +
+            detail::with_error(values[k], errors[k], std::numeric_limits<Scalar>::digits10) + '\n';
+  }
+  return out.write(text.data(), std::ssize(text));
+}
 
 /// Fits a polynomial to y, with no design matrix. It takes the options of curve_fit that name no parameter.
 template <Numbers X, Numbers Y, class... Options>

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ostream>
 #include <string>
+#include <utility>
 
 #include "residua/core/function_ref.hpp"
 #include "residua/statistics/fit.hpp"
@@ -28,6 +29,13 @@ struct ProfileInterval : Interval<Scalar> {
   [[nodiscard]] bool found() const { return lower_limit != Limit::unknown && upper_limit != Limit::unknown; }
   [[nodiscard]] std::string message() const { return cause.message(); }
 };
+
+/// Prints the ends, and why if one is unknown.
+template <class Scalar>
+std::ostream& operator<<(std::ostream& out, const ProfileInterval<Scalar>& interval) {
+  out << static_cast<const Interval<Scalar>&>(interval);
+  return interval.found() ? out : out << " (" << interval.message() << ')';
+}
 
 namespace detail {
 

@@ -3,6 +3,7 @@
 // The errors of functions of the parameters, to first order: a function with the gradient g has the variance g'C g.
 
 #include <cmath>
+#include <ostream>
 #include <type_traits>
 
 #include "residua/problem/functor_source.hpp"
@@ -29,6 +30,14 @@ struct Band {
     refusal = why;
   }
 };
+
+/// Prints a line for each estimate, or the cause of a refusal.
+template <class Scalar>
+std::ostream& operator<<(std::ostream& out, const Band<Scalar>& band) {
+  if (band.refusal) return out << band.message() << '\n';
+  for (Index i = 0; i < band.size(); ++i) out << band[i] << '\n';
+  return out;
+}
 
 namespace detail {
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <sstream>
+#include <string>
+
+/// What `<<` writes.
+std::string printed(const auto& result) {
+  std::ostringstream out;
+  out << result;
+  return out.str();
+}
