@@ -61,3 +61,10 @@ target_sources(benchmark_linear PRIVATE peers/linear.cpp)
 if(TARGET Ceres::ceres)
   target_sources(benchmark_sparse PRIVATE peers/ceres_sparse.cpp)
 endif()
+
+# benchmark_curves against peers whose models have -ffast-math, with which GCC calls glibc's vector exp, log and so on.
+add_executable(benchmark_vectorised curves/catalogue.cpp $<TARGET_OBJECTS:benchmark_curves>)
+add_dependencies(benchmark_vectorised benchmark_curves)
+target_compile_options(benchmark_vectorised PRIVATE -ffast-math)
+target_link_libraries(benchmark_vectorised PRIVATE residua_peers)
+set_target_properties(benchmark_vectorised PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -5,6 +5,7 @@
 // The curves share x and the start, and each has its own noise. Times are per curve. The peer runs in the one
 // configuration and at the one tolerance that are fastest while 99% of the curves are accurate; Residua must
 // be accurate on as many.
+// A model is left out below two points a parameter, where no setting of the peer is that accurate.
 
 #include <random>
 #include <residua/fit/batch.hpp>
@@ -113,7 +114,7 @@ int main(int count, char** words) {
     Ratios ratios;
     for (const int points : arguments.sizes("--sizes")) {
       for_each_model<Models>([&]<class Model>(Model model) {
-        if (!arguments.selects("--models", Model::name) || points <= parameter_count<Model>) return;
+        if (!arguments.selects("--models", Model::name) || points < 2 * parameter_count<Model>) return;
         for (const int curves : arguments.sizes("--curves")) right &= compare(model, points, curves, peer, ratios);
       });
     }

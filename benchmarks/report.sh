@@ -86,7 +86,7 @@ compare_compilers() {
   local quotients
   quotients=$(paste -d' ' <(column Residua "$1") <(column Residua "$2") |
     awk '{ print $1, $2, $3 == "-" || $6 == "-" ? "-" : $3 / $6 }')
-  printf '\nIts time over that with %s:\n' "$(head -n 1 "$2")"
+  printf '\nThe time of a fit over that with %s:\n' "$(head -n 1 "$2" | sed 's/.*, //')"
   pivot <<<"$quotients"
   awk '$3 != "-" { logs += log($3); ++count; if ($3 > worst) { worst = $3; where = $1 ", " $2 " points" } }
     END { if (count) printf "\nGeometric mean: %.3g. Worst: %.3g (%s).\n", exp(logs / count), worst, where }' \
@@ -98,7 +98,7 @@ section() {
   if [[ $name == clang.native.md ]]; then return; fi
   printf '\n## %s\n\n%s\n' "${name%%.*}" "$(head -n 1 "$1")"
   case ${name%%.*} in
-    large | small | batches | peaks | plain | functor | double | dynamic)
+    large | small | batches | peaks | plain | functor | double | dynamic | vectorised)
       printf "\nThe fastest peer's time over Residua's:\n"
       column Ratio "$1" | pivot
       ;;&
@@ -106,7 +106,7 @@ section() {
     small) rows_at 100 "$1" ;;
     batches) rows_at 32 "$1" ;;
     peaks) rows_at 2000 "$1" ;;
-    plain | functor | double | dynamic) ;;
+    plain | functor | double | dynamic | vectorised) ;;
     clang) compare_compilers "$1" "${1%.clang.md}.native.md" ;;
     *) tail -n +2 "$1" ;;
   esac
