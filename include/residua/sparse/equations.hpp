@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "residua/sparse/layout.hpp"
+#include "residua/sparse/pattern.hpp"
 #include "residua/sparse/threads.hpp"
 
 namespace residua::detail {
