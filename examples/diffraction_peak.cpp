@@ -5,6 +5,7 @@
 #include <numbers>
 #include <residua/residua.hpp>
 
+#include "plots/fit.hpp"
 #include "readers/spectrum_argument.hpp"
 
 /// An exponential tail of the given rate, convolved with a Gaussian.
@@ -28,5 +29,7 @@ int main(int count, char** arguments) {
   const auto fit = residua::curve_fit(model, time_of_flight, counts, {0, 0, 3527.31, 1, 0.05, 26185.9, 29.4219},
                                       residua::Sigma{sigma}, names);
   std::cout << fit;
+  const plots::Data data{time_of_flight, counts, sigma, "A diffraction peak", "time of flight (µs)", "counts"};
+  plots::show(plots::fit_figure(fit, model, data), "diffraction_peak");
   return fit.converged() ? 0 : 1;
 }

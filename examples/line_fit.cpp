@@ -3,6 +3,8 @@
 #include <iostream>
 #include <residua/residua.hpp>
 
+#include "plots/fit.hpp"
+
 int main() {
   const Eigen::Vector4d x{1, 2, 3, 4};
   const Eigen::Vector4d y{6, 5, 7, 10};
@@ -13,5 +15,8 @@ int main() {
 
   const auto fit = residua::linear_fit(design, y, residua::Names{"intercept", "slope"});
   std::cout << fit << "\ny = " << fit.parameters[0] << " + " << fit.parameters[1] << " x\n";
+
+  const auto line = [](auto at, const auto& p) { return p[0] + p[1] * at; };
+  plots::show(plots::fit_figure(fit, line, {.x = x, .y = y, .title = "A straight line"}), "line_fit");
   return fit.converged() ? 0 : 1;
 }

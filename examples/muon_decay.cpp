@@ -4,6 +4,7 @@
 #include <iostream>
 #include <residua/residua.hpp>
 
+#include "plots/fit.hpp"
 #include "readers/spectrum_argument.hpp"
 
 int main(int count, char** arguments) {
@@ -14,5 +15,7 @@ int main(int count, char** arguments) {
   const auto model = residua::models::Exponential() + residua::models::Constant();
   const auto fit = residua::curve_fit(model, microseconds, counts, residua::Sigma{sigma});
   std::cout << fit;
+  const plots::Data data{microseconds, counts, sigma, "Muon decay", "time (µs)", "counts"};
+  plots::show(plots::fit_figure(fit, model, data), "muon_decay");
   return fit.converged() ? 0 : 1;
 }

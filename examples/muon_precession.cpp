@@ -7,6 +7,7 @@
 #include <numbers>
 #include <residua/residua.hpp>
 
+#include "plots/fit.hpp"
 #include "readers/spectrum_argument.hpp"
 
 int main(int count, char** arguments) {
@@ -27,5 +28,13 @@ int main(int count, char** arguments) {
   }
   const auto fit = residua::curve_fit(sets);
   std::cout << fit;
+
+  for (std::size_t set = 0; set < fit.indices.size(); ++set) {
+    const auto curve = [&](auto t, const auto& all) { return model(t, all(fit.indices[set])); };
+    const auto& [microseconds, asymmetry, sigma] = spectra[set];
+    const std::string number = std::to_string(set + 1);
+    const plots::Data data{microseconds, asymmetry, sigma, "Detector group " + number, "time (µs)", "asymmetry"};
+    plots::show(plots::fit_figure(fit, curve, data), "muon_precession_" + number);
+  }
   return fit.converged() ? 0 : 1;
 }

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <residua/residua.hpp>
 
+#include "plots/fit.hpp"
 #include "readers/spectrum_argument.hpp"
 
 int main(int count, char** arguments) {
@@ -12,7 +13,10 @@ int main(int count, char** arguments) {
   const auto& [seconds, intensity, sigma] = spectra[0];
 
   using residua::models::Gaussian, residua::models::Line;
-  const auto fit = residua::curve_fit(Gaussian() + Gaussian() + Line(), seconds, intensity, residua::Sigma{sigma});
+  const auto model = Gaussian() + Gaussian() + Line();
+  const auto fit = residua::curve_fit(model, seconds, intensity, residua::Sigma{sigma});
   std::cout << fit;
+  const plots::Data data{seconds, intensity, sigma, "Two neutron peaks", "time of flight (s)", "intensity"};
+  plots::show(plots::fit_figure(fit, model, data), "neutron_peaks");
   return fit.converged() ? 0 : 1;
 }

@@ -4,6 +4,8 @@
 #include <iostream>
 #include <residua/residua.hpp>
 
+#include "plots/fit.hpp"
+
 int main() {
   using Column = Eigen::Array<double, 10, 1>;
   const Column x{0.0, 0.9, 1.8, 2.6, 3.3, 4.4, 5.2, 6.1, 6.5, 7.4};
@@ -18,5 +20,10 @@ int main() {
   std::cout << fit;
   std::cout << "the line crosses y = 0 at x = " << residua::propagate(fit, [](const auto& p) { return -p[0] / p[1]; })
             << '\n';
+
+  // A residual is uncertain by the error of y and by the slope times that of x.
+  const Column sigma = (1 / weight_y + fit.parameters[1] * fit.parameters[1] / weight_x).sqrt();
+  const plots::Data data{x, y, sigma, "Pearson's points; each bar combines the errors of x and y"};
+  plots::show(plots::fit_figure(fit, line, data), "pearson_york");
   return fit.converged() ? 0 : 1;
 }
