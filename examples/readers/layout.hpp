@@ -73,12 +73,12 @@ class Layout {
     return numbers < 2 ? numbers : numbers < filled ? 8 : 64;
   }
 
-  /// Visits the cells of about a thousand lines, spread over the table.
+  /// Visits the cells of about a thousand lines, spread over the table from its end.
   template <class Visit>
   static void sample(const std::vector<Line>& lines, char separator, Visit visit) {
     Cells cells;
     for (std::size_t k = 0; k < lines.size(); k += lines.size() / 1000 + 1) {
-      split_cells(lines[k].text, separator, cells);
+      split_cells(lines[lines.size() - 1 - k].text, separator, cells);
       visit(cells);
     }
   }
