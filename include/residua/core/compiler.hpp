@@ -20,6 +20,7 @@
 /// Starts to fetch memory that will soon be read.
 #define RESIDUA_PREFETCH(address) __builtin_prefetch(address)
 /// Declares a function of its arguments alone that a library has under this symbol. Only glibc's are imported.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define RESIDUA_IMPORT(declaration, symbol) [[gnu::const]] declaration noexcept __asm__(symbol)
 #else
 #define RESIDUA_KERNEL
