@@ -1,10 +1,10 @@
 #pragma once
 
-// The <cmath> functions on lanes. They come from glibc's vector library where there is one, else from xsimd.
+// The <cmath> functions on lanes. Most come from glibc's vector library where there is one, else from xsimd.
 
 #include <cmath>
 
-#include "residua/core/lanes.hpp"
+#include "residua/core/lane_exp.hpp"
 
 // glibc has the whole set from 2.35 on, and -lm links it. The names follow the x86-64 vector function ABI: a letter
 // for the instruction set, N for "no mask", the width, and a v for each argument.
@@ -70,20 +70,26 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 #endif
 #define RESIDUA_UNARY(name) RESIDUA_DECLARE(name) RESIDUA_FUNCTION(name, V::of(vector_##name(a.values)))
 
+RESIDUA_DECLARE(exp)
+
 /// Far in a peak's tail the result is zero. glibc would take those lanes through its slow scalar path.
-template <class V, class F>
-V zero_where(typename V::Condition underflows, V a, F function) {
-  return select(underflows, 0, V::of(function(select(underflows, 0, a).values)));
+template <class V, class Scalar = typename V::Scalar>
+V wide_exp(V a) {
+  const auto is_zero = [&] { return a < exp_underflow<Scalar>; };
+  const auto anywhere = [&] { return select(is_zero(), 0, V::of(vector_exp(select(is_zero(), 0, a).values))); };
+  if constexpr (has_fused_multiply_add) {
+    const V result = exp_within_reach(a);
+    const auto is_within = abs(a) < exp_reach<Scalar>;
+    if (all(is_within)) [[likely]]
+      return result;
+    return select(is_within, result, all(is_within | is_zero()) ? 0 : anywhere());
+  } else {
+    return anywhere();
+  }
 }
 
-/// Below this, exp is less than half the smallest subnormal number.
-template <class Scalar>
-inline constexpr Scalar exp_underflow = Scalar(0.6932) * (std::numeric_limits<Scalar>::min_exponent -
-                                                          std::numeric_limits<Scalar>::digits - 1);
-
 // clang-format off
-RESIDUA_DECLARE(exp)
-RESIDUA_FUNCTION(exp, zero_where(a < exp_underflow<Scalar>, a, [](auto values) { return vector_exp(values); }))
+RESIDUA_FUNCTION(exp, wide_exp(a))
 RESIDUA_UNARY(exp2)   RESIDUA_UNARY(expm1)  RESIDUA_UNARY(cbrt)
 RESIDUA_UNARY(log)    RESIDUA_UNARY(log2)   RESIDUA_UNARY(log10)  RESIDUA_UNARY(log1p)
 RESIDUA_UNARY(sin)    RESIDUA_UNARY(cos)    RESIDUA_UNARY(tan)

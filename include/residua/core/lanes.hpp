@@ -93,9 +93,7 @@ class Lanes {
   static Lanes load(const Scalar* from, Index available) {
     if (available >= Width) [[likely]]
       return load(from);
-    Scalar lanes[Width];
-    for (Index k = 0; k < Width; ++k) lanes[k] = from[std::min(k, available - 1)];
-    return load(lanes);
+    return of(gather_lanes<Values>([=](Index k) { return from[std::min(k, available - 1)]; }));
   }
 
   /// True in the first `count` lanes.

@@ -2,7 +2,9 @@
 
 // The only place that names xsimd's types.
 
+#include <bit>
 #include <cstddef>
+#include <utility>
 
 #include "residua/core/types.hpp"
 
@@ -89,6 +91,31 @@ Values fused(Values a, Values b, Values c) {
 #endif
 }
 
+/// Lane k is entry(first + k). Going through memory instead would make the load wait for all earlier work.
+template <class Values, class Entry>
+Values gather_lanes(Entry entry, Index first = 0) {
+  if constexpr (Arithmetic<Values>) {
+    return entry(first);
+  } else if constexpr (requires(Values pair) { pair.low; }) {
+    using Half = decltype(Values::low);
+    return {gather_lanes<Half>(entry, first),
+            gather_lanes<Half>(entry, first + Index{sizeof(Half) / sizeof(entry(0))})};
+  } else {
+    return [&]<std::size_t... K>(std::index_sequence<K...>) { return Values{entry(first + Index{K})...}; }
+    (std::make_index_sequence<Values::size>());
+  }
+}
+
+/// Shifts the bits of each number, as those of a `Word`.
+template <class Word, class Values>
+Values shift_bits_left(Values values, int count) {
+  if constexpr (requires { values.low; })
+    return {shift_bits_left<Word>(values.low, count), shift_bits_left<Word>(values.high, count)};
+#ifdef RESIDUA_HAS_XSIMD
+  else return std::bit_cast<Values>(std::bit_cast<xsimd::batch<Word>>(values) << count);
+#endif
+}
+
 template <class Values>
 auto add_lanes(Values values) {
   if constexpr (Arithmetic<Values>) return values;
@@ -126,6 +153,7 @@ requires(Width == lane_count<Scalar>) struct detail::Register<Scalar, Width> {
   using Values = xsimd::batch<Scalar>;
   using Flags = xsimd::batch_bool<Scalar>;
 };
+
 #endif
 
 }  // namespace residua::RESIDUA_TARGET
