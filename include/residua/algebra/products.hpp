@@ -78,10 +78,7 @@ RESIDUA_KERNEL void add_tile(const Block<typename V::Scalar>& rows, Index top, I
   if constexpr (!OnDiagonal && Height == V::width && Height > 1) {
     RESIDUA_UNROLL
     for (int j = 0; j < Width; ++j) {
-      typename V::Values column[Height];
-      RESIDUA_UNROLL
-      for (int i = 0; i < Height; ++i) column[i] = sums[0][j][i].values;
-      (V::load(corner.column(j)) + V::of(haddp(column))).store(corner.column(j));
+      (V::load(corner.column(j)) + sum_each<V>([&](int i) { return sums[0][j][i]; })).store(corner.column(j));
     }
   } else {
     each([&](int i, int j) { corner(i, j) += sum(sums[0][j][i]); });

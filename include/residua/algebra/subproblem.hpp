@@ -8,6 +8,10 @@
 
 namespace residua::detail {
 
+/// Below this pivot of the scaled J'J, a step and the covariance magnify an error in J a thousandfold.
+template <class Scalar>
+inline constexpr auto delicate_pivot = Scalar(1e-6);
+
 /// A quadratic model at a point in a box: which parameters can move, the undamped step, and damped ones.
 template <class Scalar, int N>
 class Subproblem {
@@ -49,8 +53,8 @@ class Subproblem {
   /// Whether that is all of them.
   [[nodiscard]] bool is_regular() const { return decided() == step.size(); }
 
-  /// Whether the Gauss-Newton step and the covariance magnify an error in J a thousandfold or more.
-  [[nodiscard]] bool is_delicate() const { return !is_regular() || factor.smallest_pivot() < Scalar(1e-6); }
+  /// Whether an error in J is magnified.
+  [[nodiscard]] bool is_delicate() const { return !is_regular() || factor.smallest_pivot() < delicate_pivot<Scalar>; }
 
   /// Finds Newton's step, with the least shift that makes it lead downhill. Returns a direction of negative curvature
   /// if it met one, else zeros.

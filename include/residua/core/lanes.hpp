@@ -171,6 +171,19 @@ class Lanes {
   mutable Values values;
 };
 
+/// Lane k is the sum over the lanes of entry(k).
+template <class V, class Entry>
+V sum_each(Entry entry) {
+  if constexpr (V::width > 1) {
+    typename V::Values rows[V::width];
+    RESIDUA_UNROLL
+    for (int k = 0; k < V::width; ++k) rows[k] = entry(k).values;
+    return V::of(haddp(rows));
+  } else {
+    return entry(0);
+  }
+}
+
 /// So that branch-free rules written for lanes serve plain numbers too.
 template <Arithmetic Scalar>
 Scalar select(bool condition, Scalar a, Scalar b) {

@@ -64,7 +64,9 @@ class Observations {
     const Scalar* y = y_ != nullptr ? y_->read(first, rows.count, scratch) : nullptr;
     if (needs_factors) read_weights(first, rows.count, y, rows.factors);
     if (is_poisson()) return weigh_counts(rows, y, misfits, tally);
-    if (y != nullptr) add_multiple(Scalar(-1), y, rows.residuals, rows.count);
+    for (Index i = 0; y != nullptr && i < rows.count; i += V::width) {
+      (V::load(rows.residuals + i) - V::load(y + i, rows.count - i)).store(rows.residuals + i);
+    }
     if (is_weighted()) scale_rows<Scalar>({rows.residuals, rows.count, 1, 0}, rows.factors);
   }
 

@@ -86,12 +86,13 @@ class RowStream {
 
   /// Calls `visit(piece)` for each block in turn, until it returns false.
   template <class Visit>
-  void each_piece(const Scalar* p, bool with_jacobian, Visit visit) {
+  Tally<Scalar> each_piece(const Scalar* p, bool with_jacobian, Visit visit) {
     look_from(p);
-    Tally<Scalar> unused;
+    Tally<Scalar> tally;
     for (Index first = 0; first < source.rows; first += rows_at_once_) {
-      if (!visit(produce(p, first, with_jacobian, workspace_, unused))) break;
+      if (!visit(produce(p, first, with_jacobian, workspace_, tally))) break;
     }
+    return tally;
   }
 
   /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "residua/algebra/packed.hpp"
 #include "residua/algebra/quadratic.hpp"
 #include "residua/problem/robust_scale.hpp"
 
@@ -39,6 +40,30 @@ class Squares {
   Scalar cost(const Scalar* p, Order order) {
     sum_up(p, stream.source.whole ? Sums::squares : sums_for(order));
     return cost_;
+  }
+
+  /// The cost at p and, unless that exceeds `highest`, the packed [J r]'[J r]. It is for few rows and parameters, and
+  /// does without the chunks, units and memory of `cost`.
+  template <int N>
+  Scalar pack(const Scalar* p, Scalar highest, PackedProducts<Scalar, N>& products) {
+    if (highest < infinity<Scalar>) {
+      Scalar squares = 0;
+      const Tally<Scalar> tally = stream.each_piece(p, false, [&](const auto& piece) {
+        squares += dot(piece.rows.data, piece.rows.data, piece.rows.rows);
+        return true;
+      });
+      if (const Scalar cost = cost_of(tally, squares); !(cost <= highest)) return cost;
+    }
+    Tally<Scalar> tally;
+    do {
+      tally = stream.each_piece(p, true, [&](const auto& piece) {
+        pack_products<N>(piece.rows, piece.first > 0, products);
+        return true;
+      });
+    } while (stream.retune(p));
+    note_derivatives();
+    const int last = Extent<N>(size_).size();
+    return cost_of(tally, products[upper_place(last, last)]);
   }
 
   /// The model at p. False if the cost or a derivative is not finite.
@@ -88,8 +113,14 @@ class Squares {
   /// Says that the undamped step would remove this fraction of the residuals' norm.
   void approach(Scalar fraction) {
     stream.loss_mode = fraction < Scalar(0.25) ? LossMode::near : LossMode::far;
-    if (fraction < Scalar(1e-3)) stream.differences.central = true;
+    // Central differences cost twice as much, so they wait until the next point may be the last, or progress slows.
+    const Scalar last = std::exchange(last_fraction_, fraction);
+    const bool is_due = fraction * fraction < Scalar(1e-5) * last || 3 * fraction > last;
+    if (fraction < Scalar(1e-3) && is_due) stream.differences.central = true;
   }
+
+  /// Whether the last derivatives were forward differences.
+  [[nodiscard]] bool is_rough() const { return is_rough_; }
 
   /// No verdict rests on forward differences, nor on short steps where the problem `is_delicate`. True if the
   /// derivatives have become better, so that the solve must go on.
@@ -136,6 +167,17 @@ class Squares {
     return held_ == Sums::triangle ? dot(sums_.column(j), sums_.column(j), j + 1) : sums_(j, j);
   }
 
+  [[nodiscard]] Scalar cost_of(const Tally<Scalar>& tally, Scalar residual_squares) const {
+    if (is_plain()) return residual_squares / 2;
+    const Scalar loss_unit = stream.loss_scale / unit();
+    return stream.settings.loss ? tally.loss * loss_unit * loss_unit : tally.deviance / unit() / unit();
+  }
+
+  void note_derivatives() {
+    is_rough_ = stream.takes_differences() && !stream.differences.central;
+    loss_mode_ = stream.loss_mode;
+  }
+
   void sum_up(const Scalar* p, Sums wanted) {
     const auto add_rows = [&](Block<Scalar> rows, Block<Scalar> total) {
       for (Index j = 0; is_stretched_ && j < rows.columns; ++j) {
@@ -157,13 +199,8 @@ class Squares {
     const Tally<Scalar> tally = stream.reduce(p, with_jacobian, {add_rows, add_total}, total);
     held_ = wanted;
     std::copy_n(p, size_, point());
-    if (with_jacobian) {
-      is_rough_ = stream.takes_differences() && !stream.differences.central;
-      loss_mode_ = stream.loss_mode;
-    }
-    const Scalar loss_unit = stream.loss_scale / unit();
-    if (stream.settings.loss) cost_ = tally.loss * loss_unit * loss_unit;
-    else cost_ = stream.observations.is_poisson() ? tally.deviance / unit() / unit() : squares(size_) / 2;
+    if (with_jacobian) note_derivatives();
+    cost_ = cost_of(tally, squares(size_));
     // In a triangle a bad derivative spoils the residuals' column too.
     if (wanted == Sums::triangle && is_plain() && !std::isfinite(cost_)) sum_up(p, Sums::squares);
   }
@@ -220,8 +257,9 @@ class Squares {
   Sums held_ = Sums::none;
   LossMode loss_mode_ = LossMode::far;
   Scalar cost_ = 0;
+  Scalar last_fraction_ = 1;
   bool is_stretched_ = false;
-  bool is_rough_ = false;  ///< the last derivatives were forward differences
+  bool is_rough_ = false;
   bool has_long_steps_ = false;
 };
 

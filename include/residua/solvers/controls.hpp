@@ -167,7 +167,7 @@ template <class Scalar, class Metric>
 class TrustControl {
  public:
   static constexpr bool retries_count = true;
-  explicit TrustControl(const Metric& metric) : metric_(metric) {}
+  explicit TrustControl(const Metric& metric, Scalar radius = 0) : metric_(metric), radius_(radius) {}
 
   template <class Model>
   void begin(const Model& /*model*/, Scalar natural) {
@@ -188,7 +188,7 @@ class TrustControl {
 
  private:
   const Metric& metric_;
-  Scalar radius_ = 0;
+  Scalar radius_;
 };
 
 }  // namespace detail

@@ -15,6 +15,11 @@ namespace residua::detail {
 template <class Scalar>
 inline constexpr Scalar default_tolerance = std::min(2 * epsilon_to<Scalar>(1, 2), Scalar(2e-5));
 
+template <class Scalar>
+Scalar tolerance_of(const Stopping& stopping) {
+  return stopping.tolerance ? static_cast<Scalar>(*stopping.tolerance) : default_tolerance<Scalar>;
+}
+
 /// Whether the gap |J d| is small and shrinks at such a `rate` that one more step, already known, would bring it within
 /// `slack` tolerances, and J, which last changed by `drift`, would stay as it is. Branch-free, so that it serves lanes.
 template <class V, class Scalar>
@@ -36,9 +41,7 @@ class Convergence {
 
  public:
   Convergence(Model& model, const Stopping& stopping)
-      : model_(model),
-        stopping_(stopping),
-        tolerance_(stopping.tolerance ? static_cast<Scalar>(*stopping.tolerance) : default_tolerance<Scalar>) {}
+      : model_(model), stopping_(stopping), tolerance_(tolerance_of<Scalar>(stopping)) {}
 
   /// Forgets the history, after the problem or the point has changed by other means than a step.
   void restart() {

@@ -66,6 +66,7 @@ template <std::floating_point Scalar = double>
 class LevenbergMarquardt : public detail::TrustRegionSolver<LevenbergMarquardt<Scalar>, Scalar, detail::DampedCurve> {
  public:
   using detail::TrustRegionSolver<LevenbergMarquardt, Scalar, detail::DampedCurve>::TrustRegionSolver;
+  static constexpr bool has_shortcut = true;
 };
 
 }  // namespace residua::RESIDUA_TARGET

@@ -12,6 +12,15 @@
 
 namespace residua::detail {
 
+/// A point that another walk has reached, and its trust region there. The radius is 0 where there is none.
+template <class Scalar, int N>
+struct Headway {
+  Vector<Scalar, N> x;
+  Vector<Scalar, N> diagonal;
+  Scalar radius = 0;
+  Scalar first_cost = 0;
+};
+
 /// A solve in progress: its model, its judge, and its account of iterations with the caller.
 template <class Model, class Judge = Convergence<Model>>
 class Walk {
@@ -31,6 +40,9 @@ class Walk {
   int iterations = 0;
   int kept_back = 0;  ///< iterations that are saved for a second attempt
   bool is_second_attempt = false;
+  const typename Model::Vec* inherited_diagonal =
+      nullptr;  ///< with the radius, of a Headway; for the first descent alone
+  Scalar inherited_radius = 0;
 
   [[nodiscard]] bool has_budget() const {
     return iterations + kept_back < most_iterations_ && model.evaluations < most_evaluations_;

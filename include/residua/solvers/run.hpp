@@ -5,6 +5,7 @@
 
 #include "residua/problem/objective.hpp"
 #include "residua/solvers/attempt.hpp"
+#include "residua/solvers/shortcut.hpp"
 #include "residua/statistics/summarise.hpp"
 
 namespace residua::detail {
@@ -55,6 +56,50 @@ void fall_back(Model& model, bool is_damped, Summary& summary) {
   model.rebuild(Order::gradient);
 }
 
+/// Solves from the start, or from the headway that has been made. False if there is nothing to summarise.
+template <class Method, class Problem, class Scalar, int N, class Outcome>
+RESIDUA_OUTLINE bool run_in_general(const Method& method, Problem& problem, const Box<Scalar, N>& box,
+                                    const Vector<Scalar, N>& start, const Headway<Scalar, N>& headway, Outcome& fit) {
+  RowStream<Scalar>& stream = problem.stream;
+  LocalModel<Problem, N> model(problem, box, start, Method::order);
+  Walk walk(model, stream.settings, Method::default_iterations);
+  model.evaluations = fit.evaluations;
+  if (headway.radius > 0) {
+    model.x = headway.x;
+    model.first_residual = std::sqrt(2 * headway.first_cost);
+    walk.iterations = fit.iterations;
+    walk.inherited_diagonal = &headway.diagonal;
+    walk.inherited_radius = headway.radius;
+  }
+  Cause fault;
+  if (model.rebuild(Method::order)) fit.status = attempt(method, walk, fit);
+  else fault = fault_at_start(stream, start.data());
+  fit.iterations = walk.iterations;
+  fit.evaluations = model.evaluations;
+  fit.threads = stream.threads_used;
+  if (stream.source.fault || fault) {
+    fit.refuse(stream.source.fault ? stream.source.fault : fault, start.size());
+    return false;
+  }
+
+  fit.parameters = model.x;
+  const Stage stage = stream.settings.stage;
+  if (stage == Stage::rehearsal || (stage == Stage::rehearsed && !fit.converged())) return false;
+
+  fall_back(model, method.is_damped(), fit);
+  fit.parameters = model.x;
+  fit.cost = model.cost;
+  if constexpr (Problem::is_squares) {
+    if (!fit.converged()) {  // for the rank
+      problem.uses_qr = true;
+      fit.uncertainty.clear(start.size());
+      if (model.rebuild(Order::gauss_newton)) Review(model, walk.convergence, false).measure(fit.uncertainty);
+      fit.cost = model.cost;
+    }
+  }
+  return true;
+}
+
 /// Solves a problem. It is compiled once for each method, scalar type and size, whatever the model and the options.
 template <class Problem, class Method, class Scalar, int N>
 auto run(const Method& method, Source<Scalar>& source, const Series* y, const Vector<Scalar, N>& start,
@@ -80,32 +125,16 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
 
   Problem problem(stream);
   if constexpr (Problem::is_squares) problem.begin(start.data());
-  LocalModel<Problem, N> model(problem, box, start, Method::order);
-  Walk walk(model, settings, Method::default_iterations);
-  if (model.rebuild(Method::order)) fit.status = attempt(method, walk, fit);
-  else fault = fault_at_start(stream, start.data());
-  fit.iterations = walk.iterations;
-  fit.evaluations = model.evaluations;
-  fit.threads = stream.threads_used;
-  if (source.fault || fault) {
-    fit.refuse(source.fault ? source.fault : fault, start.size());
-    return fit;
+  Headway<Scalar, N> headway;
+  bool is_done = false;
+  if constexpr (Problem::is_squares && Method::has_shortcut && N <= most_packed) {
+    is_done =
+        method.is_scaled() && Shortcut<Scalar, N>::suits(stream) && Shortcut(problem, box, start).take(fit, headway);
   }
-
-  fit.parameters = model.x;
-  if (settings.stage == Stage::rehearsal || (settings.stage == Stage::rehearsed && !fit.converged())) return fit;
-
-  fall_back(model, method.is_damped(), fit);
-  fit.parameters = model.x;
-  fit.cost = model.cost;
+  if (!is_done && !run_in_general(method, problem, box, start, headway, fit)) return fit;
   if constexpr (Problem::is_squares) {
-    if (!fit.converged()) {  // for the rank
-      problem.uses_qr = true;
-      fit.uncertainty.clear(start.size());
-      if (model.rebuild(Order::gauss_newton)) Review(model, walk.convergence, false).measure(fit.uncertainty);
-    }
-    fit.box = box;
-    summarise(problem, model.cost, fit);
+    summarise(problem, fit.cost, fit);
+    fit.box = std::move(box);
   }
   return fit;
 }

@@ -38,8 +38,8 @@ consteval bool suits_a_functor() {
 /// The `solve` functions that all iterative solvers share.
 ///
 /// `Method` says how much curvature it needs (`order`), its `default_iterations`, whether it guards its steps
-/// (`is_damped`), whether it `tries_again` after a failure, what is wrong with its own settings (`fault`), and which
-/// path and control it walks with (`descend`).
+/// (`is_damped`), whether it `tries_again` after a failure, whether it begins with the Shortcut (`has_shortcut`), what
+/// is wrong with its own settings (`fault`), and which path and control it walks with (`descend`).
 template <class Method, std::floating_point Number>
 class Solver {
  public:
@@ -104,6 +104,7 @@ class Solver {
 
   // What most methods say.
   static constexpr int default_iterations = 2000;
+  static constexpr bool has_shortcut = false;
   [[nodiscard]] bool is_damped() const { return true; }
   [[nodiscard]] bool tries_again() const { return false; }
   [[nodiscard]] Cause fault() const { return {}; }

@@ -72,12 +72,15 @@ class TrustRegionSolver : public Solver<Method, Scalar> {
 
   /// A region shaped by J lets a parameter that has little effect run off to where it has none. Where that happens, a
   /// second attempt with short relative steps often succeeds.
-  [[nodiscard]] bool tries_again() const { return damping_ == Damping::scaled; }
+  [[nodiscard]] bool tries_again() const { return is_scaled(); }
+  [[nodiscard]] bool is_scaled() const { return damping_ == Damping::scaled; }
 
   template <class Model>
   std::optional<Status> descend(Walk<Model>& walk) const {
     Path<typename Model::Vec> path(walk.is_second_attempt ? Damping::relative : damping_, walk.model.x.size());
-    return walk.descend(path, TrustControl<Scalar, TrustRegion<typename Model::Vec>>(path));
+    const Scalar radius = std::exchange(walk.inherited_radius, 0);
+    if (radius > 0) path.diagonal = *walk.inherited_diagonal;
+    return walk.descend(path, TrustControl<Scalar, TrustRegion<typename Model::Vec>>(path, radius));
   }
 
  private:

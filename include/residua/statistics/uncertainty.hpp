@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "residua/algebra/packed.hpp"
 #include "residua/algebra/quadratic.hpp"
 
 namespace residua::detail {
@@ -48,6 +49,25 @@ class Uncertainty {
     inverse_scale_ = std::move(inverse_scale);
     rank_ = width_ = root_.cols();
     nullity_ = 0;
+  }
+
+  /// From (J'J)^-1 = W D W' with W unit upper triangular. `entry(i, j)` is D on the diagonal and minus W above it. A
+  /// parameter of no variance is held.
+  template <class Variance, class Entry>
+  void adopt_inverse(int size, Variance variance, Entry entry) {
+    Scalar weights[most_packed];
+    root_.setZero(size, size);
+    inverse_scale_.resize(size);
+    rank_ = nullity_ = 0;
+    width_ = size;
+    Extent<N>(size).each([&](int j) {
+      inverse_scale_[j] = std::sqrt(variance(j));
+      weights[j] = variance(j) > 0 ? 1 / inverse_scale_[j] : 0;
+      rank_ += variance(j) > 0;
+      const Scalar root = std::sqrt(entry(j, j));
+      for (int i = 0; i < j; ++i) root_(i, j) = -entry(i, j) * root * weights[i];
+      root_(j, j) = variance(j) > 0 ? root * weights[j] : 1;
+    });
   }
 
   [[nodiscard]] Index rank() const { return rank_; }

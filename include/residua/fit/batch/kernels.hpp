@@ -6,7 +6,7 @@
 #include <bit>
 #include <utility>
 
-#include "residua/fit/batch/walk.hpp"
+#include "residua/algebra/packed.hpp"
 #include "residua/problem/curve_kernel.hpp"
 #include "residua/problem/reweight.hpp"
 
@@ -141,24 +141,10 @@ RESIDUA_KERNEL V weigh_curve_loss(const Loss& loss, Weighing<Scalar> rows, typen
 /// Adds `Count` entries of the packed triangle [J r]'[J r], from the `First` on.
 template <class V, int N, int First, int Count, class Scalar>
 void add_tile(const Scalar* rows, Index count, Scalar* products) {
-  static constexpr auto places = [] {
-    std::array<std::array<Index, 2>, std::size_t{upper_place(0, N + 1)}> result{};
-    for (int j = 0; j <= N; ++j) {
-      for (int i = 0; i <= j; ++i)
-        result.data()[upper_place(i, j)] = {i * LaneRows<V, N>::stride, j * LaneRows<V, N>::stride};
-    }
-    return result;
-  }();
   V totals[Count];
-  unrolled(Count, [&](int k) { totals[k] = V::load(products + (First + k) * V::width); });
-  for (const Scalar* row = rows; row < rows + count; row += V::width) {
-    [&]<int... K>(std::integer_sequence<int, K...>) {
-      ((totals[K] = multiply_add(V::load(row + places[First + K][0]), V::load(row + places[First + K][1]), totals[K])),
-       ...);
-    }
-    (std::make_integer_sequence<int, Count>());
-  }
-  unrolled(Count, [&](int k) { totals[k].store(products + (First + k) * V::width); });
+  Extent<N>::repeat(Count, [&](int k) { totals[k] = V::load(products + (First + k) * V::width); });
+  add_places<First>(rows, LaneRows<V, N>::stride, count, totals);
+  Extent<N>::repeat(Count, [&](int k) { totals[k].store(products + (First + k) * V::width); });
 }
 
 /// Adds all of the triangle, in tiles whose sums stay in registers.

@@ -6,6 +6,7 @@
 #include "residua/fit/batch/kernels.hpp"
 #include "residua/fit/batch/lane_data.hpp"
 #include "residua/fit/batch/result.hpp"
+#include "residua/solvers/lane_walk.hpp"
 #include "residua/statistics/summarise.hpp"
 
 namespace residua::detail {
@@ -20,10 +21,8 @@ class LaneSolver {
   /// Whether lanes can honour the options. A long curve fills the lanes by itself, and stays in the cache that way.
   static bool suits(const Curves<Scalar, N>& curves) {
     const Settings<Scalar>& settings = curves.settings;
-    const bool has_one_round = !settings.loss || (settings.loss.scale && !settings.loss.rejects);
-    return curves.points() > 0 && curves.points() <= most_points && has_one_round &&
-           settings.noise.kind != NoiseKind::correlated && settings.stopping.gradient_tolerance == 0 &&
-           settings.stopping.step_tolerance == 0;
+    return curves.points() > 0 && curves.points() <= most_points && suits_lanes(settings) &&
+           settings.noise.kind != NoiseKind::correlated;
   }
 
   /// `hand_over(k)` is called for each curve that is not finished here.
@@ -36,10 +35,7 @@ class LaneSolver {
         hand_over_(hand_over),
         fits_(fits),
         data_(curves),
-        walk_(static_cast<Scalar>(settings_.stopping.tolerance.value_or(default_tolerance<Scalar>)),
-              std::min({most_steps, settings_.stopping.max_iterations.value_or(most_steps),
-                        settings_.stopping.max_evaluations.value_or(most_steps) - 1}),
-              is_bounded()) {
+        walk_(Extent<N>(N), settings_.stopping, is_bounded()) {
     fit_.noise = settings_.noise.kind;
     fit_.loss_scale = static_cast<Scalar>(settings_.loss.scale.value_or(0));
   }
@@ -54,8 +50,10 @@ class LaneSolver {
       if (curve_[lane] < 0) load(curve_[0], lane);
     }
     while (busy_ > 0) {
-      const auto is_near = walk_.gap_fraction < 0.25;
-      const auto verdict = walk_.advance(sum_up(is_near));
+      const auto is_near = walk_.gap_fraction() < 0.25;
+      alignas(64) Scalar products[upper_place(0, N + 1) * V::width] = {};
+      const V cost = sum_up(is_near, products);
+      const auto verdict = walk_.advance([&](int place) { return V::load(products + place * V::width); }, cost);
       if (!any(verdict.converged | verdict.given_up)) continue;
       if (any(verdict.converged)) record(verdict.converged, is_near);
       each_lane_of(verdict.given_up, [&](int lane) { hand_over_(curve_[lane]); });
@@ -69,7 +67,6 @@ class LaneSolver {
  private:
   using Condition = typename V::Condition;
   static constexpr Index most_points = 512;
-  static constexpr int most_steps = 50;
 
   [[nodiscard]] bool is_bounded() const {
     return settings_.bounds != nullptr || settings_.fixed != nullptr || curves_.bounds != nullptr;
@@ -121,9 +118,8 @@ class LaneSolver {
     return is_sound;
   }
 
-  /// Source, then noise, then loss, as in a RowStream.
-  LaneSums<V, N> sum_up(Condition is_near) {
-    alignas(64) Scalar products[upper_place(0, N + 1) * V::width] = {};
+  /// Source, then noise, then loss, as in a RowStream. Returns the cost.
+  V sum_up(Condition is_near, Scalar* products) {
     alignas(64) Scalar factors[Rows::stride];
     V deviance = 0, loss = 0;
     const Index entries = data_.inputs().rows;
@@ -144,11 +140,8 @@ class LaneSolver {
       if (data_.is_weighted()) scale_rows(rows_.jacobian(count), loss_ || data_.is_poisson() ? factors : weights);
       add_curve_products(rows_, count, products);
     }
-    LaneSums<V, N> sums;
-    for (int k = 0; k < upper_place(0, N + 1); ++k) sums.products[k] = V::load(products + k * V::width);
-    sums.cost = data_.is_poisson() ? deviance : sums.products[upper_place(N, N)] * 0.5;
-    if (loss_) sums.cost = loss * fit_.loss_scale * fit_.loss_scale;
-    return sums;
+    if (loss_) return loss * fit_.loss_scale * fit_.loss_scale;
+    return data_.is_poisson() ? deviance : V::load(products + upper_place(N, N) * V::width) * 0.5;
   }
 
   /// Writes the results of the lanes that have converged, with the statistics of `summarise`.

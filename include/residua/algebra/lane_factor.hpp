@@ -1,0 +1,85 @@
+#pragma once
+
+#include "residua/algebra/packed.hpp"
+
+namespace residua::detail {
+
+/// H + diag(damping) = U' D U, as in Ldlt, for a small matrix in each lane of V. No branch depends on a value, so a
+/// pivot that fails does not end it: the caller judges `weakness`.
+template <class V, int N>
+class LaneFactor : Extent<N> {
+  using Extent<N>::each, Extent<N>::repeat, Extent<N>::size;
+
+ public:
+  using Vec = LaneArray<V, Extent<N>::most>;
+  using Triangle = LaneArray<V, upper_place(0, Extent<N>::most)>;
+  using Extent<N>::Extent;
+
+  /// The rows and columns in which `moves` is zero are left out, and solutions are zero there.
+  RESIDUA_KERNEL void factor(const Triangle& h, V lambda, const Vec& damping, const Vec& moves) {
+    each([&](int j) {
+      Vec column;
+      V pivot = multiply_add(lambda, damping[j], h[upper_place(j, j)]);
+      repeat(j, [&](int i) {
+        V entry = h[upper_place(i, j)];
+        repeat(i, [&](int k) { entry -= entries_[upper_place(k, i)] * column[k]; });
+        column[i] = entry;
+        entries_[upper_place(i, j)] = entry * inverse_pivot(i);
+        pivot -= entry * entry * inverse_pivot(i);
+      });
+      entries_[upper_place(j, j)] = select(moves[j] == 0, 0, 1 / pivot);
+    });
+  }
+
+  /// The most that a pivot has fallen below its diagonal entry, as a ratio. Infinite where one is negative.
+  [[nodiscard]] V weakness(const Triangle& h) const {
+    V most = 0;
+    each([&](int j) {
+      most = max(most, select(inverse_pivot(j) >= 0, inverse_pivot(j) * h[upper_place(j, j)], infinity<float>));
+    });
+    return most;
+  }
+
+  /// Sets `step` to -A^-1 g, and returns g'A^-1 g.
+  RESIDUA_KERNEL V descend(const Vec& g, Vec& step) const {
+    Vec v;
+    V form = 0;
+    each([&](int j) {
+      V entry = g[j];
+      repeat(j, [&](int i) { entry -= entries_[upper_place(i, j)] * v[i]; });
+      v[j] = entry;
+      form += entry * entry * inverse_pivot(j);
+    });
+    const int last = size() - 1;
+    each([&](int from_end) {
+      const int i = last - from_end;
+      V entry = -v[i] * inverse_pivot(i);
+      repeat(from_end, [&](int k) { entry -= entries_[upper_place(i, last - k)] * v[last - k]; });
+      step[i] = v[i] = entry;
+    });
+    return form;
+  }
+
+  /// Sets `inverse` to minus U^-1 above the diagonal and 1 / D on it, and `diagonal` to that of A^-1.
+  RESIDUA_KERNEL void invert(Triangle& inverse, Vec& diagonal) const {
+    each([&](int i) {
+      Vec row;
+      V total = inverse[upper_place(i, i)] = inverse_pivot(i);
+      repeat(size() - 1 - i, [&](int beyond) {
+        const int j = i + 1 + beyond;
+        V entry = entries_[upper_place(i, j)];
+        repeat(beyond, [&](int k) { entry -= entries_[upper_place(i + 1 + k, j)] * row[i + 1 + k]; });
+        inverse[upper_place(i, j)] = row[j] = entry;
+        total += entry * entry * inverse_pivot(j);
+      });
+      diagonal[i] = total;
+    });
+  }
+
+ private:
+  [[nodiscard]] V inverse_pivot(int j) const { return entries_[upper_place(j, j)]; }
+
+  Triangle entries_;  ///< U above the diagonal, and 1 / D on it
+};
+
+}  // namespace residua::detail

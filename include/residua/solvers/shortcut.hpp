@@ -1,0 +1,105 @@
+#pragma once
+
+// In a small fit the general solver's bookkeeping costs more than the model. So Levenberg-Marquardt begins with the walk
+// that batches use, one lane wide, and the general solver takes over from the last regular point if that gives up.
+
+#include <algorithm>
+#include <cmath>
+
+#include "residua/solvers/lane_walk.hpp"
+#include "residua/solvers/loop.hpp"
+#include "residua/statistics/fit.hpp"
+
+namespace residua::detail {
+
+template <class Scalar, int N>
+class Shortcut {
+  using V = Narrow<Scalar>;
+
+ public:
+  /// Past these rows the bookkeeping no longer shows, and threads may help.
+  static bool suits(const RowStream<Scalar>& stream) {
+    const Settings<Scalar>& settings = stream.settings;
+    return stream.size <= most_packed && stream.source.rows <= 16 * block_rows && settings.stage == Stage::only &&
+           !settings.callback && settings.team == nullptr && stream.source.chart == nullptr &&
+           suits_lanes(settings) && most_lane_steps(settings.stopping) > 2;
+  }
+
+  Shortcut(Squares<Scalar>& problem, const Box<Scalar, N>& box, const Vector<Scalar, N>& start)
+      : problem_(problem), extent_(start.size()), walk_(extent_, problem.stream.settings.stopping, box.bounded) {
+    extent_.each([&](int j) {
+      walk_.trial[j] = start[j];
+      walk_.lower[j] = box.lower[j];
+      walk_.upper[j] = box.upper[j];
+    });
+    walk_.begin(V(0) == 0, problem.data_size());
+  }
+
+  /// True if it has converged. `fit` then has the solution and its uncertainty, and otherwise `headway` is set.
+  bool take(Fit<Scalar, N>& fit, Headway<Scalar, N>& headway) {
+    for (Scalar last_fraction = 1;;) {
+      const bool is_first = fit.evaluations++ == 0;
+      const Scalar cost = evaluate(is_first);
+      if (is_first) headway.first_cost = cost;
+      walk_.may_converge = !problem_.is_rough();
+      const auto verdict = walk_.advance([&](int place) { return V(products_[place]); }, cost);
+      if (verdict.converged && trusts_derivatives()) return finish(fit);
+      if (verdict.converged || verdict.given_up || problem_.stream.source.fault) break;
+      fit.iterations = static_cast<int>(walk_.steps[0]);
+      last_ = walk_.standing;
+      const Scalar fraction = walk_.gap_fraction()[0];
+      problem_.approach(fraction);
+      // The error of differences may hold the gap up, and only the general solver can tell.
+      if (problem_.stream.takes_differences() && fraction < Scalar(1e-4) && 2 * fraction > last_fraction) break;
+      last_fraction = fraction;
+    }
+    if (fit.iterations > 0) hand_over(headway);
+    return false;
+  }
+
+ private:
+  /// A functor is asked for its Jacobian only where the step may be accepted.
+  Scalar evaluate(bool is_first) {
+    Scalar p[Extent<N>::most];
+    extent_.each([&](int j) { p[j] = walk_.trial[j][0]; });
+    const bool is_whole = problem_.stream.source.whole;
+    return problem_.template pack<N>(p, is_whole && !is_first ? walk_.highest_cost()[0] : infinity<Scalar>, products_);
+  }
+
+  /// Differences need a second look where their error is magnified.
+  [[nodiscard]] bool trusts_derivatives() const {
+    if (!problem_.stream.takes_differences()) return true;
+    const Scalar tolerance = problem_.rank_tolerance();
+    return walk_.weakness()[0] * std::max(delicate_pivot<Scalar>, 16 * tolerance * tolerance) <= 1;
+  }
+
+  void hand_over(Headway<Scalar, N>& headway) const {
+    headway.radius = last_.radius[0];
+    headway.x.resize(extent_.size());
+    headway.diagonal.resize(extent_.size());
+    extent_.each([&](int j) {
+      headway.x[j] = last_.x[j][0];
+      headway.diagonal[j] = std::sqrt(last_.metric[j][0]);
+    });
+  }
+
+  bool finish(Fit<Scalar, N>& fit) const {
+    const int size = extent_.size();
+    fit.status = Status::converged;
+    fit.iterations = static_cast<int>(walk_.steps[0]);
+    fit.cost = walk_.least_cost[0];
+    fit.parameters.resize(size);
+    extent_.each([&](int j) { fit.parameters[j] = walk_.solution[j][0]; });
+    fit.uncertainty.adopt_inverse(size, [&](int j) { return walk_.variances[j][0]; },
+                                  [&](int i, int j) { return walk_.inverse[upper_place(i, j)][0]; });
+    return true;
+  }
+
+  Squares<Scalar>& problem_;
+  Extent<N> extent_;
+  LaneWalk<V, N> walk_;
+  typename LaneWalk<V, N>::Standing last_;  ///< at the last regular point
+  PackedProducts<Scalar, N> products_;
+};
+
+}  // namespace residua::detail
