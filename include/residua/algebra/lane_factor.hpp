@@ -16,7 +16,7 @@ class LaneFactor : Extent<N> {
   using Extent<N>::Extent;
 
   /// The rows and columns in which `moves` is zero are left out, and solutions are zero there.
-  RESIDUA_KERNEL void factor(const Triangle& h, V lambda, const Vec& damping, const Vec& moves) {
+  void factor(const Triangle& h, V lambda, const Vec& damping, const Vec& moves) {
     each([&](int j) {
       Vec column;
       V pivot = multiply_add(lambda, damping[j], h[upper_place(j, j)]);
@@ -41,7 +41,7 @@ class LaneFactor : Extent<N> {
   }
 
   /// Sets `step` to -A^-1 g, and returns g'A^-1 g.
-  RESIDUA_KERNEL V descend(const Vec& g, Vec& step) const {
+  V descend(const Vec& g, Vec& step) const {
     Vec v;
     V form = 0;
     each([&](int j) {
@@ -61,7 +61,7 @@ class LaneFactor : Extent<N> {
   }
 
   /// Sets `inverse` to minus U^-1 above the diagonal and 1 / D on it, and `diagonal` to that of A^-1.
-  RESIDUA_KERNEL void invert(Triangle& inverse, Vec& diagonal) const {
+  void invert(Triangle& inverse, Vec& diagonal) const {
     each([&](int i) {
       Vec row;
       V total = inverse[upper_place(i, i)] = inverse_pivot(i);

@@ -73,10 +73,14 @@ void add_places(const Scalar* columns, Index stride, Index count, V (&totals)[Co
     }
     return result;
   }();
+  constexpr auto width = static_cast<int>(pairs.back()[1]) + 1;
   for (const Scalar* row = columns; row < columns + count; row += V::width) {
+    V held[width];  // loaded once, where there are registers to spare
+    constexpr bool holds = Count + width <= 16;
+    if constexpr (holds) Extent<width>::repeat(width, [&](int j) { held[j] = load_once<V>(row + j * stride); });
+    const auto entry = [&](Index j) { return holds ? held[j] : V::load(row + j * stride); };
     [&]<int... K>(std::integer_sequence<int, K...>) {
-      ((totals[K] = multiply_add(V::load(row + pairs[K][0] * stride), V::load(row + pairs[K][1] * stride), totals[K])),
-       ...);
+      ((totals[K] = multiply_add(entry(pairs[K][0]), entry(pairs[K][1]), totals[K])), ...);
     }
     (std::make_integer_sequence<int, Count>());
   }
@@ -89,10 +93,10 @@ using PackedProducts = LaneArray<Scalar, static_cast<int>(padded(upper_place(0, 
 /// Sets `products` to A'A for the padded block A, which has N + 1 columns, or else adds that to it.
 template <int N, class Scalar, class V = Wide<Scalar>>
 requires(N != dynamic) RESIDUA_KERNEL
-    void pack_products(Block<Scalar> rows, bool adds, PackedProducts<Scalar, N>& products) {
+    void pack_products(const Block<Scalar>& block, bool adds, PackedProducts<Scalar, N>& products) {
   constexpr int places = upper_place(0, N + 1);
   constexpr int most = std::max(12 / V::width, 1) * V::width;  // sums that stay in registers
-  rows.columns = N + 1;
+  const Block<Scalar> rows{block.data, block.rows, N + 1, block.stride};
   clear_padding(rows);
   const auto add = [&]<int First>(std::integral_constant<int, First>) {
     constexpr int count = std::min(most, places - First);
@@ -110,7 +114,7 @@ requires(N != dynamic) RESIDUA_KERNEL
 }
 
 template <int N, class Scalar>
-requires(N == dynamic) void pack_products(Block<Scalar> rows, bool adds, PackedProducts<Scalar, N>& products) {
+requires(N == dynamic) void pack_products(const Block<Scalar>& rows, bool adds, PackedProducts<Scalar, N>& products) {
   const SmallBuffer<Scalar> total(rows.columns, rows.columns);
   total.fill(0);
   add_products(rows, total);

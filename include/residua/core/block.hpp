@@ -17,6 +17,8 @@ constexpr Index padded(Index count) { return (count + 15) / 16 * 16; }
 ///
 /// Code that runs on lanes takes *padded* blocks: each column has room for padded(rows) entries, and those past the
 /// last row hold anything and may be overwritten.
+///
+/// The calls of a small fit take it by reference: a copy of one that has just been built stalls the processor.
 template <class Scalar>
 struct Block {
   Scalar* data = nullptr;

@@ -189,6 +189,7 @@ template <Arithmetic Scalar>
 Scalar select(bool condition, Scalar a, Scalar b) {
   return condition ? a : b;
 }
+constexpr bool all(std::same_as<bool> auto condition) { return condition; }
 
 template <class Scalar>
 using Wide = Lanes<Scalar, lane_count<Scalar>>;

@@ -75,14 +75,18 @@ class Series {
     return result;
   }
 
+  /// The numbers from `first` on, if they are Scalars side by side, and else null.
+  template <class Scalar>
+  [[nodiscard]] const Scalar* in_place(Index first) const {
+    const bool fits = readers_ == &readers_of<Scalar> && stride_ == Index{sizeof(Scalar)};
+    return fits ? reinterpret_cast<const Scalar*>(first_) + first : nullptr;
+  }
+
   /// `count` numbers from `first` on, as Scalars side by side: in place if they lie so, else converted into `scratch`.
   template <class Scalar>
   const Scalar* read(Index first, Index count, Scalar* scratch) const {
-    const std::byte* from = first_ + first * stride_;
-    if (readers_ == &readers_of<Scalar> && stride_ == Index{sizeof(Scalar)}) {
-      return reinterpret_cast<const Scalar*>(from);
-    }
-    static_cast<const Reader<Scalar>&>(*readers_).convert(from, stride_, count, scratch);
+    if (const Scalar* numbers = in_place<Scalar>(first)) return numbers;
+    static_cast<const Reader<Scalar>&>(*readers_).convert(first_ + first * stride_, stride_, count, scratch);
     return scratch;
   }
 

@@ -132,7 +132,7 @@ class ComplexSource final : public Source<Scalar> {
     return {};
   }
 
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     constexpr Index most = block_rows / 2;
     const Index outputs = by_duals ? curve_.size + 1 : 1;
     const Buffer<Scalar, 2 * (most + 16) * 17> parts(most, 2 * outputs);

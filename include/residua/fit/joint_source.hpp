@@ -58,7 +58,7 @@ class JointSource final : public Source<Scalar> {
 
   Cause open(const Scalar* /*p*/, Index /*size*/) override { return {}; }
 
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     if (members_.size() == 1 && std::ranges::is_sorted(members_[0].set->columns)) {
       return members_[0].sources.rows->fill(p, first, block);
     }

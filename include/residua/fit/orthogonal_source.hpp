@@ -76,7 +76,7 @@ class OrthogonalSource final : public Source<Scalar> {
     return {};
   }
 
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     Search search;
     for (Index offset = 0; offset < block.rows; offset += Search::most_rows) {
       const Block<Scalar> part = block.middle_rows(offset, std::min(Search::most_rows, block.rows - offset));

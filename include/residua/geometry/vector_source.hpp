@@ -37,7 +37,7 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
 
   Cause open(const Scalar* /*p*/, Index /*size*/) override { return refusal_; }
 
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     if constexpr (EigenPlain<Point>) evaluate(p, first / residuals, block);
     else evaluate(static_cast<MovingChart<Point>*>(this->chart)->numbers_beside(p).data(), first / residuals, block);
     if (whitener_) mix_residuals<residuals>(block, *whitener_);

@@ -48,7 +48,7 @@ class ChebyshevSource final : public Source<Scalar> {
     return {};
   }
 
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     if (block.columns == 1) block.stride = 0;  // the terms are overwritten by their sum
     each_block(first, block.rows, [&](Index offset, Index count, const Scalar* values) {
       write_terms(p, values, block.middle_rows(offset, count));

@@ -144,8 +144,9 @@ struct Strays {
 /// The evaluator is built here, so that the optimiser sees which derivatives are zero and what depends on p alone.
 template <class Evaluator, class Model, class Scalar, std::size_t Count>
 RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::array<const Scalar*, Count> x,
-                               Block<Scalar> out, Strays& strays) {
+                               const Block<Scalar>& block, Strays& strays) {
   using V = typename Evaluator::V;
+  const Block<Scalar> out{block.data, block.rows, block.columns, block.stride};  // which no store can change
   Evaluator evaluator(model, p, size);
   for (Index i = 0; i < out.rows; i += V::width) {
     std::array<V, Count> lanes;
@@ -185,14 +186,15 @@ RESIDUA_OUTLINE void settle_strays(Strays& strays, std::array<const Scalar*, Cou
 
 /// Fills a padded block of at most `block_rows` rows with the evaluator's outputs, each right for its own branches.
 template <class Evaluator, class Model, class Scalar, std::size_t Count>
-void run_lanes(Model& model, const Scalar* p, Index size, std::array<const Scalar*, Count> x, Block<Scalar> out) {
-  const auto run = [&](std::array<const Scalar*, Count> points, Block<Scalar> to, Strays& strays) {
+void run_lanes(Model& model, const Scalar* p, Index size, std::array<const Scalar*, Count> x,
+               const Block<Scalar>& out) {
+  const auto run = [&](std::array<const Scalar*, Count> points, const Block<Scalar>& to, Strays& strays) {
     run_kernel<Evaluator>(model, p, size, points, to, strays);
   };
   Strays strays;
   run(x, out, strays);
   if constexpr (Evaluator::V::width > 1) {
-    using Run = FunctionRef<void(std::array<const Scalar*, Count>, Block<Scalar>, Strays&)>;
+    using Run = FunctionRef<void(std::array<const Scalar*, Count>, const Block<Scalar>&, Strays&)>;
     if (strays.count > 0) settle_strays(strays, x, out, Run(run));
   }
 }

@@ -99,7 +99,7 @@ class Curve {
 
   /// Calls `visit(offset, count, columns)` for each block of the `count` observations from `first` on.
   template <class Visit>
-  void each_block(Index first, Index count, Visit visit) const {
+  RESIDUA_OUTLINE void each_block(Index first, Index count, Visit visit) const {
     Scalar converted[Data::count][block_rows];
     for (Index offset = 0; offset < count; offset += block_rows) {
       const Index rows = std::min(block_rows, count - offset);
@@ -117,7 +117,9 @@ class Curve {
 
   /// Fills a padded block with the evaluator's outputs.
   template <class Evaluator>
-  void run(const Scalar* p, Index first, Block<Scalar> out) const {
+  void run(const Scalar* p, Index first, const Block<Scalar>& out) const {
+    if (Columns columns; out.rows <= block_rows && lies_in_place(first, columns))
+      return run_lanes<Evaluator>(model, p, size, columns, out);
     each_block(first, out.rows, [&](Index offset, Index rows, Columns columns) {
       run_lanes<Evaluator>(model, p, size, columns, out.middle_rows(offset, rows));
     });
@@ -127,6 +129,12 @@ class Curve {
   const Data& x;
   Index size;
   Index stand_in = -1;  ///< a row whose x replaces any NaN, so that no model meets one that it might loop on
+
+ private:
+  bool lies_in_place(Index first, Columns& columns) const {
+    for (std::size_t k = 0; k < Data::count; ++k) columns[k] = x.columns[k].template in_place<Scalar>(first);
+    return stand_in < 0 && std::ranges::count(columns, nullptr) == 0;
+  }
 };
 
 /// The rows of a curve's model over its data.
@@ -150,11 +158,11 @@ class CurveSource final : public Source<Scalar> {
     return {};
   }
 
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     if constexpr (Traits::derivatives == Derivatives::dual_numbers) {
       // For the values alone all columns are made to coincide, which spares compiling the model a second time.
-      if (block.columns == 1) block = {block.data, block.rows, curve_.size + 1, 0};
-      curve_.template run<typename Traits::Duals>(p, first, block);
+      curve_.template run<typename Traits::Duals>(
+          p, first, {block.data, block.rows, curve_.size + 1, block.columns == 1 ? 0 : block.stride});
     } else {
       curve_.template run<typename Traits::Values>(p, first, block.middle_columns(block.columns - 1, 1));
       if constexpr (Traits::derivatives == Derivatives::supplied) {

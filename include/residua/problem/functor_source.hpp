@@ -67,7 +67,7 @@ class FunctorSource final : public Source<Scalar> {
     return {};
   }
 
-  void fill(const Scalar* p, Index /*first*/, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index /*first*/, const Block<Scalar>& block) override {
     constexpr bool by_duals = is_generic && !has_jacobian && !has_gradient;
     if (block.columns > 1) {
       if constexpr (by_duals && IsObjective && chunk != N) return fill_from_tape(p, block);

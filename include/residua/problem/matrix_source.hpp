@@ -78,7 +78,7 @@ class MatrixSource final : public Source<Scalar> {
                                   : Cause("A has # columns, but the start has # entries", matrix_.cols(), size);
   }
 
-  void fill(const Scalar* p, Index first, Block<Scalar> block) override {
+  void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     const Index size = matrix_.cols();
     const auto rows_of_a = matrix_.middleRows(first, block.rows).matrix().template cast<Scalar>();
     if (block.columns == 1) {

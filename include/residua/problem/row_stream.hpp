@@ -65,8 +65,8 @@ class RowStream {
   int threads_used = 1;
 
   Cause open(const Scalar* start) {
+    if (settings.team == nullptr) return open_share(start);
     const Cause cause = open_share(start);
-    if (settings.team == nullptr) return cause;
     differences.share = {settings.team, [](const void* team, Response<Scalar>& response, bool& is_used) {
                            const_cast<Team<Scalar>*>(static_cast<const Team<Scalar>*>(team))->merge(response, is_used);
                          }};
@@ -155,10 +155,12 @@ class RowStream {
   Piece produce(const Scalar* p, Index first, bool with_jacobian, const Block<Scalar>& workspace,
                 Tally<Scalar>& tally) {
     const Index count = std::min(rows_at_once_, source.rows - first);
-    const Block<Scalar> rows = workspace.middle_rows(0, count).middle_columns(0, with_jacobian ? size + 1 : 1);
+    Piece piece{first, {workspace.data, count, with_jacobian ? size + 1 : 1, workspace.stride}, nullptr, nullptr};
+    const Block<Scalar>& rows = piece.rows;
     const Block<Scalar> jacobian = rows.middle_columns(0, rows.columns - 1);
     const bool by_differences = with_jacobian && takes_differences();
-    source.fill(p, first, by_differences ? rows.middle_columns(size, 1) : rows);
+    if (by_differences) source.fill(p, first, rows.middle_columns(size, 1));
+    else source.fill(p, first, rows);
     if (by_differences || (with_jacobian && mends_gaps)) differences.fill(values(), p, first, rows, !by_differences);
 
     Scalar* factors = workspace.column(size + 1);
@@ -173,7 +175,9 @@ class RowStream {
     }
     if (settings.loss) settings.loss.weigh(weighing, loss_scale, loss_mode, tally);
     if (has_factors && with_jacobian) scale_rows(jacobian, factors);
-    return {first, rows, has_factors ? factors : nullptr, weighing.misfits};
+    piece.factors = has_factors ? factors : nullptr;
+    piece.misfits = weighing.misfits;
+    return piece;
   }
 
   Tally<Scalar> reduce_chunk(const Scalar* p, Index chunk, bool with_jacobian, Reduction<Scalar> reduction,

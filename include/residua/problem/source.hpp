@@ -29,7 +29,7 @@ class Source {
 
   /// Writes rows of [J | f] from row `first` on, or of f alone to a block of one column. The block is padded.
   /// A source that relies on finite differences is only asked for f.
-  virtual void fill(const Scalar* p, Index first, Block<Scalar> block) = 0;
+  virtual void fill(const Scalar* p, Index first, const Block<Scalar>& block) = 0;
 
   /// Adds the Hessian of the sum of factors[i] f[first + i] to the upper triangle of `total`. False if it cannot.
   virtual bool add_hessian(const Scalar* /*p*/, Index /*first*/, Index /*count*/, const Scalar* /*factors*/,

@@ -154,11 +154,12 @@ class WolfeControl {
 };
 
 /// The radius of a trust region after a step of this length, by Moré's rule. `gain` is the real decrease over the
-/// predicted one. Branch-free, so that it serves lanes too.
+/// predicted one. It serves lanes too.
 template <class V>
 V next_radius(V radius, V length, V gain, V cost_change, V linear_change) {
-  const V shrunk = backtrack_fraction(cost_change, linear_change) * select(length < radius, length, radius);
   const V grown = select((gain > V(0.75)) | (length < V(0.9L) * radius), 2 * length, radius);
+  if (all(gain >= V(0.25))) return grown;
+  const V shrunk = backtrack_fraction(cost_change, linear_change) * select(length < radius, length, radius);
   return select(gain >= V(0.25), grown, shrunk);
 }
 

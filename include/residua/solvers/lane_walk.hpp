@@ -221,6 +221,10 @@ class LaneWalk : Extent<N> {
            (abs(linear_change_) > epsilon_to<Scalar>(1, 2) * cost_noise_);
   }
 
+  // One copy of each for the rare paths.
+  RESIDUA_KERNEL void refactor(V lambda, const Vec& moves) { factor_.factor(hessian_, lambda, standing.metric, moves); }
+  RESIDUA_KERNEL V descend(const Vec& gradient, Vec& step) const { return factor_.descend(gradient, step); }
+
   /// Newton's method on 1 / |D d(lambda)|. That is concave, so from zero it rises to the radius and needs no bracket.
   RESIDUA_OUTLINE V damp(Condition wanted) {
     V lambda = 0;
@@ -230,10 +234,10 @@ class LaneWalk : Extent<N> {
       Vec pull;
       Vec step;
       each([&](int j) { pull[j] = standing.metric[j] * step_[j]; });
-      const V rise = (length_ / standing.radius - 1) * length_ * (length_ / factor_.descend(pull, step));
+      const V rise = (length_ / standing.radius - 1) * length_ * (length_ / descend(pull, step));
       lambda = select(is_long, lambda + rise, lambda);
-      factor_.factor(hessian_, lambda, standing.metric, moves_);
-      linear_change_ = select(is_long, -factor_.descend(gradient_, step), linear_change_);
+      refactor(lambda, moves_);
+      linear_change_ = select(is_long, -descend(gradient_, step), linear_change_);
       each([&](int j) { step_[j] = select(is_long, step[j], step_[j]); });
       length_ = select(is_long, length_of(step_), length_);
       predicted_ = select(is_long, (linear_change_ - lambda * length_ * length_) * 0.5, predicted_);
@@ -266,8 +270,8 @@ class LaneWalk : Extent<N> {
       moves[j] = select(crosses(j, trial[j]), 0, moves_[j]);
     }
     for (int j = 0; j < size(); ++j) gradient[j] = gradient_[j] + times(step, j);
-    factor_.factor(hessian_, lambda, standing.metric, moves);
-    factor_.descend(gradient, step);
+    refactor(lambda, moves);
+    descend(gradient, step);
     for (int j = 0; j < size(); ++j) {
       trial[j] = inside(j, select(bends & (moves[j] != 0), standing.x[j] + step[j], trial[j]));
       step_[j] = select(bends, trial[j] - standing.x[j], step_[j]);

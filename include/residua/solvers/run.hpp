@@ -39,6 +39,12 @@ RESIDUA_OUTLINE Cause fault_at_start(RowStream<Scalar>& stream, const Scalar* st
 /// Past this, a matrix with a row and a column per parameter would take gigabytes, and its factor many minutes.
 inline constexpr Index most_dense_parameters = 16384;
 
+inline Cause fault_of_size(bool is_dense, Index size) {
+  if (!is_dense || size <= most_dense_parameters) return {};
+  return {"there are # parameters, and a dense solver takes at most #; use a SparseProblem, or Lbfgs on an objective",
+          size, most_dense_parameters};
+}
+
 /// Brings a solve that has no verdict back to its best point. An undamped one that went uphill has diverged.
 template <class Model>
 void fall_back(Model& model, bool is_damped, Summary& summary) {
@@ -109,19 +115,15 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
   fit.lanes = source.lanes;
   Box<Scalar, N> box(start.size());
   RowStream<Scalar> stream(source, y, settings, start.size(), box.lower.data(), box.upper.data());
-  Cause fault = method.fault();
-  if (!fault && (Problem::is_squares || Method::order == Order::newton) && start.size() > most_dense_parameters) {
-    fault = {
-        "there are # parameters, and a dense solver takes at most #; use a SparseProblem, or Lbfgs on an objective",
-        start.size(), most_dense_parameters};
-  }
-  if (!fault) fault = settings.fault(start.size());
-  if (!fault) fault = box.enclose(start, settings.bounds, settings.fixed);
-  if (!fault) fault = stream.open(start.data());
-  if (fault) {
-    fit.refuse(fault, start.size());
+  const auto refuses = [&](const Cause& fault) {
+    if (fault) fit.refuse(fault, start.size());
+    return static_cast<bool>(fault);
+  };
+  if (refuses(method.fault()) ||
+      refuses(fault_of_size(Problem::is_squares || Method::order == Order::newton, start.size())) ||
+      refuses(settings.fault(start.size())) || refuses(box.enclose(start, settings.bounds, settings.fixed)) ||
+      refuses(stream.open(start.data())))
     return fit;
-  }
 
   Problem problem(stream);
   if constexpr (Problem::is_squares) problem.begin(start.data());

@@ -1,7 +1,7 @@
 #pragma once
 
-// In a small fit the general solver's bookkeeping costs more than the model. So Levenberg-Marquardt begins with the walk
-// that batches use, one lane wide, and the general solver takes over from the last regular point if that gives up.
+// In a small fit the general solver's bookkeeping costs more than the model. So Levenberg-Marquardt begins with the
+// walk that batches use, one lane wide, and the general solver takes over from the last regular point if that gives up.
 
 #include <algorithm>
 #include <cmath>
@@ -21,8 +21,8 @@ class Shortcut {
   static bool suits(const RowStream<Scalar>& stream) {
     const Settings<Scalar>& settings = stream.settings;
     return stream.size <= most_packed && stream.source.rows <= 16 * block_rows && settings.stage == Stage::only &&
-           !settings.callback && settings.team == nullptr && stream.source.chart == nullptr &&
-           suits_lanes(settings) && most_lane_steps(settings.stopping) > 2;
+           !settings.callback && settings.team == nullptr && stream.source.chart == nullptr && suits_lanes(settings) &&
+           most_lane_steps(settings.stopping) > 2;
   }
 
   Shortcut(Squares<Scalar>& problem, const Box<Scalar, N>& box, const Vector<Scalar, N>& start)
@@ -60,8 +60,7 @@ class Shortcut {
  private:
   /// A functor is asked for its Jacobian only where the step may be accepted.
   Scalar evaluate(bool is_first) {
-    Scalar p[Extent<N>::most];
-    extent_.each([&](int j) { p[j] = walk_.trial[j][0]; });
+    const auto* p = reinterpret_cast<const Scalar*>(walk_.trial.entries);  // a lane is one number
     const bool is_whole = problem_.stream.source.whole;
     return problem_.template pack<N>(p, is_whole && !is_first ? walk_.highest_cost()[0] : infinity<Scalar>, products_);
   }
@@ -90,8 +89,9 @@ class Shortcut {
     fit.cost = walk_.least_cost[0];
     fit.parameters.resize(size);
     extent_.each([&](int j) { fit.parameters[j] = walk_.solution[j][0]; });
-    fit.uncertainty.adopt_inverse(size, [&](int j) { return walk_.variances[j][0]; },
-                                  [&](int i, int j) { return walk_.inverse[upper_place(i, j)][0]; });
+    fit.uncertainty.adopt_inverse(
+        size, [&](int j) { return walk_.variances[j][0]; },
+        [&](int i, int j) { return walk_.inverse[upper_place(i, j)][0]; });
     return true;
   }
 

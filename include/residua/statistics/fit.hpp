@@ -88,12 +88,12 @@ struct Fit : Result<Scalar, N> {
   [[nodiscard]] Scalar correlation(Index i, Index j) const { return qualify(i, j, uncertainty.correlation(i, j)); }
 
   [[nodiscard]] Square<Scalar, N> covariance() const {
-    const Vector<Scalar, N> errors = standard_errors();
-    Square<Scalar, N> result = correlation();
+    Square<Scalar, N> result;
+    uncertainty.covariances(result);
     for (Index j = 0; j < result.cols(); ++j) {
-      for (Index i = 0; i < j; ++i)
-        result(i, j) = result(j, i) = fixed(i) || fixed(j) ? 0 : result(i, j) * errors[i] * errors[j];
-      result(j, j) = errors[j] * errors[j];
+      if (is_free(j)) continue;
+      for (Index i = 0; i < result.rows(); ++i) result(i, j) = result(j, i) = qualify(i, j, 0);
+      result(j, j) = standard_error(j);  // 0, infinity or NaN
     }
     return result;
   }
@@ -167,10 +167,12 @@ struct Fit : Result<Scalar, N> {
     return {std::max(free.lower, box.lower[j]), std::min(free.upper, box.upper[j])};
   }
 
+  [[nodiscard]] bool is_free(Index j) const { return !undetermined(j) && !at_lower_bound(j) && !at_upper_bound(j); }
+
   /// A correlation as it is reported.
   [[nodiscard]] Scalar qualify(Index i, Index j, Scalar value) const {
     if (fixed(i) || fixed(j)) return i == j ? 1 : 0;
-    const auto is_free = [&](Index k) { return !undetermined(k) && !at_lower_bound(k) && !at_upper_bound(k); };
+
     return this->converged() && is_free(i) && is_free(j) ? value : detail::not_a_number<Scalar>;
   }
 };

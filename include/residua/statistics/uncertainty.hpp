@@ -109,14 +109,20 @@ class Uncertainty {
 
   /// The same for all pairs, above the diagonal of `result`.
   void correlations(Square<Scalar, N>& result) const {
-    const Index size = inverse_scale_.size();
-    result.setZero(size, size);
-    for (Index j = 0; j < size; ++j) {
-      for (Index k = 0; k < width_; ++k) {
-        if (root_(j, k) != 0) add_multiple(root_(j, k), &root_(0, k), &result(0, j), j + 1);
-      }
+    products(result);
+    for (Index j = 0; j < result.cols(); ++j) {
       result(j, j) = 1 / std::sqrt(result(j, j));
       for (Index i = 0; i < j; ++i) result(i, j) *= result(i, i) * result(j, j);
+    }
+  }
+
+  /// Right for each pair of such parameters.
+  void covariances(Square<Scalar, N>& result) const {
+    products(result);
+    for (Index j = 0; j < result.cols(); ++j) {
+      const Scalar unit = deviation * inverse_scale_[j];
+      for (Index i = 0; i <= j; ++i)
+        result(i, j) = result(j, i) = result(i, j) * (deviation * inverse_scale_[i]) * unit;
     }
   }
 
@@ -141,6 +147,19 @@ class Uncertainty {
     Scalar sum = 0;
     for (Index j = 0; j < g.size(); ++j) sum += term(g, j, k);
     return sum;
+  }
+
+  /// At least the upper triangle of W W'.
+  void products(Square<Scalar, N>& result) const {
+    const Index size = inverse_scale_.size();
+    result.setZero(size, size);
+    for (Index j = 0; j < size; ++j) {
+      for (Index k = 0; k < width_; ++k) {
+        if (root_(j, k) == 0) continue;
+        if constexpr (N != dynamic && N <= most_packed) result.col(j) += root_(j, k) * root_.col(k);
+        else add_multiple(root_(j, k), &root_(0, k), &result(0, j), j + 1);
+      }
+    }
   }
 
   [[nodiscard]] Scalar product(Index i, Index j) const {
