@@ -38,7 +38,10 @@ class Extent {
   template <class Visit>
   static void repeat(int count, Visit visit) {
     if constexpr (N == dynamic) {
-      for (int j = 0; j < count; ++j) visit(j);
+      for (int j = 0; j < count; ++j) {
+        RESIDUA_SHORT_LOOP;
+        visit(j);
+      }
     } else {
       RESIDUA_UNROLL
       for (int j = 0; j < count; ++j) visit(j);
@@ -116,11 +119,15 @@ requires(N != dynamic) RESIDUA_KERNEL
 template <int N, class Scalar>
 requires(N == dynamic) void pack_products(const Block<Scalar>& rows, bool adds, PackedProducts<Scalar, N>& products) {
   const SmallBuffer<Scalar> total(rows.columns, rows.columns);
-  total.fill(0);
+  std::fill_n(total.data, total.stride * total.columns, Scalar(0));
   add_products(rows, total);
-  for (int j = 0, place = 0; j < rows.columns; ++j) {
-    for (int i = 0; i <= j; ++i, ++place) products[place] = total(i, j) + (adds ? products[place] : 0);
-  }
+  int place = 0;
+  Extent<N>::repeat(static_cast<int>(rows.columns), [&](int j) {
+    Extent<N>::repeat(j + 1, [&](int i) {
+      products[place] = total(i, j) + (adds ? products[place] : 0);
+      ++place;
+    });
+  });
 }
 
 }  // namespace residua::detail

@@ -17,6 +17,8 @@
 #define RESIDUA_KNOWN(value) __builtin_constant_p(value)
 /// Unrolls the next loop, of at most 16 turns, at any level of optimisation.
 #define RESIDUA_UNROLL _Pragma("GCC unroll 16")
+/// Keeps the loop that it stands in from being vectorised, where it is too short to gain.
+#define RESIDUA_SHORT_LOOP asm("")
 /// Starts to fetch memory that will soon be read.
 #define RESIDUA_PREFETCH(address) __builtin_prefetch(address)
 /// Declares a function of its arguments alone that a library has under this symbol. Only glibc's are imported.
@@ -28,6 +30,7 @@
 #define RESIDUA_CONSTANT
 #define RESIDUA_KNOWN(value) false
 #define RESIDUA_UNROLL
+#define RESIDUA_SHORT_LOOP
 #define RESIDUA_PREFETCH(address) static_cast<void>(address)
 #endif
 

@@ -8,13 +8,16 @@
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
+/// The most derivatives that one forward pass carries.
+inline constexpr int most_forward = 16;
+
 /// The N derivatives that a forward-mode dual number carries.
 ///
 /// Most terms of a model depend on few parameters. A bit mask records which, and once the model is inlined the mask is
 /// a constant, so that no arithmetic on the zeros is left. The zeros are stored all the same, for where it is not.
 template <class Value, int N>
 class Partials {
-  static_assert(N >= 0 && N <= 16);
+  static_assert(N >= 0 && N <= most_forward);
 
  public:
   Partials() {
@@ -34,6 +37,8 @@ class Partials {
   }
 
   [[nodiscard]] bool is_zero() const { return N == 0 || mask_ == 0; }
+  /// Whether the optimiser has followed the mask this far.
+  [[nodiscard]] bool is_folded() const { return RESIDUA_KNOWN(mask_); }
   const Value& operator[](Index j) const { return parts_.data()[j]; }
 
   /// Applies a linear function to each derivative.

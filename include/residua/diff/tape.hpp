@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "residua/core/scratch.hpp"
-#include "residua/core/types.hpp"
+#include "residua/diff/node_partials.hpp"
 
 namespace residua::detail {
 
@@ -18,45 +18,7 @@ class Tape {
   using Scalar = typename Value::Scalar;
 
  public:
-  /// The derivatives of a dual number, as a multiple of those of one node. Functions of one argument and arithmetic
-  /// with constants only change the multiple, so most operations record nothing.
-  class Partials {
-   public:
-    Partials() = default;
-    Partials(Tape* tape, int node, const Value& multiple) : multiple_(multiple), tape_(tape), node_(node) {}
-
-    // Member by member, for the reason given in Dual.
-    Partials(const Partials& other) : Partials(other.tape_, other.node_, other.multiple_) {}
-    Partials& operator=(const Partials& other) {  // NOLINT(bugprone-unhandled-self-assignment)
-      multiple_ = other.multiple_;
-      tape_ = other.tape_;
-      node_ = other.node_;
-      return *this;
-    }
-
-    [[nodiscard]] bool is_zero() const { return tape_ == nullptr; }
-
-    template <class Linear>
-    [[nodiscard]] Partials map(Linear function) const {
-      return {tape_, node_, function(multiple_)};
-    }
-
-    friend Partials operator+(const Partials& a, const Partials& b) { return a.plus(b); }
-
-   private:
-    friend Tape;
-
-    [[nodiscard]] Partials plus(const Partials& b) const {
-      if (is_zero()) return b;
-      if (b.is_zero()) return *this;
-      if (node_ == b.node_) return {tape_, node_, multiple_ + b.multiple_};
-      return {tape_, tape_->record(*this, b), 1};
-    }
-
-    Value multiple_ = 0;
-    Tape* tape_ = nullptr;
-    int node_ = 0;
-  };
+  using Partials = NodePartials<Value, Tape>;
 
   explicit Tape(Index variables)
       : variables_(static_cast<int>(variables)), nodes_(variables + 4), is_reached_(variables) {}
@@ -66,11 +28,11 @@ class Tape {
   /// Ends an evaluation. By the time `flush` returns, its derivative by variable j is at `to + j * stride`. Those of
   /// successive evaluations go side by side. With a stride of 0 they are not wanted.
   void close(const Partials& result, Scalar* to, Index stride) {
-    const Shape shape{std::exchange(size_, 0), result.is_zero() ? -1 : result.node_};
+    const Shape shape{std::exchange(size_, 0), result.is_zero() ? -1 : result.node};
     if (stride == 0) return;
     if (slot_ == 0 || !continues(shape)) [[unlikely]]
       begin_run(shape, to, stride);
-    results_[slot_] = result.multiple_;
+    results_[slot_] = result.multiple;
     if (++slot_ == Run) flush();
   }
 
@@ -83,9 +45,8 @@ class Tape {
     for (int index = shape_.size - 1; index >= 0; --index) {
       const Node& node = nodes_[index];
       for (int side = 0; side < 2 && is_reached_[variables_ + index]; ++side) {
-        // A term that the result does not use adds nothing, even if its own derivative is not finite.
         add_to(side == 0 ? node.sources.left : node.sources.right, count,
-               [&](int k) { return select(node.adjoints[k] == 0, 0, node.adjoints[k] * node.multiples[side][k]); });
+               [&](int k) { return UsedProduct()(node.adjoints[k], node.multiples[side][k]); });
       }
     }
     for (int j = 0; j < variables_; ++j) {
@@ -94,6 +55,8 @@ class Tape {
   }
 
  private:
+  friend Partials;
+
   struct Sources {
     int left;
     int right;
@@ -117,9 +80,9 @@ class Tape {
       nodes_.reserve(2 * Index{index}, index);
     Node& node = nodes_[index];
     const int slot = slot_;
-    node.latest = {a.node_, b.node_};
-    node.multiples[0][slot] = a.multiple_;
-    node.multiples[1][slot] = b.multiple_;
+    node.latest = {a.node, b.node};
+    node.multiples[0][slot] = a.multiple;
+    node.multiples[1][slot] = b.multiple;
     return variables_ + index;
   }
 

@@ -56,12 +56,14 @@ class ForwardEvaluator {
     for (int j = 0; j < N; ++j) p_[j] = {p[j], Partials<V, N>::unit(j)};
   }
 
-  RESIDUA_CALLS_MODEL void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
+  /// Returns whether the arithmetic on zeros has been folded away.
+  RESIDUA_CALLS_MODEL bool evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
     const T result =
         as_number<T>(model_(as_argument(make_point<std::conditional_t<PlainX, typename V::Scalar, T>, Data>(x)), p_));
     RESIDUA_UNROLL
     for (int j = 0; j < N; ++j) result.slopes[j].store(to + j * stride);
     result.value.store(to + N * stride);
+    return result.slopes.is_folded();
   }
 
  private:
@@ -132,6 +134,7 @@ class ValueEvaluator {
 struct Strays {
   std::array<std::uint16_t, block_rows> rows;
   Index count = 0;
+  bool is_folded = false;  ///< as a ForwardEvaluator reports it
 
   RESIDUA_OUTLINE void note(Index first, Index end) {
     for (unsigned lanes = std::exchange(stray_lanes, 0); lanes != 0; lanes &= lanes - 1) {
@@ -152,7 +155,9 @@ RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::a
     std::array<V, Count> lanes;
     RESIDUA_UNROLL
     for (std::size_t k = 0; k < Count; ++k) lanes[k] = V::load(x[k] + i, out.rows - i);
-    evaluator.evaluate(lanes, out.data + i, out.stride);
+    const auto evaluate = [&] { return evaluator.evaluate(lanes, out.data + i, out.stride); };
+    if constexpr (std::is_void_v<decltype(evaluate())>) evaluate();
+    else strays.is_folded = evaluate();
     if (V::width > 1 && stray_lanes != 0) [[unlikely]]
       strays.note(i, out.rows);
   }

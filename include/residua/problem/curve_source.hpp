@@ -6,7 +6,7 @@
 
 #include "residua/algebra/products.hpp"
 #include "residua/diff/hessian.hpp"
-#include "residua/problem/curve_kernel.hpp"
+#include "residua/problem/curve_trace.hpp"
 #include "residua/problem/source.hpp"
 
 namespace residua::detail {
@@ -65,7 +65,7 @@ struct CurveTraits {
       ValueEvaluator<Model, Data, Wide<Scalar>, Forward<Wide<Scalar>, 0>, Vector<Forward<Wide<Scalar>, 0>, N>, true>>;
 
   /// A forward pass costs in proportion to the parameters, and a tape costs the same for any number.
-  static constexpr bool by_tape = N == dynamic || N > 16;
+  static constexpr bool by_tape = N == dynamic || N > most_forward;
   using Duals = std::conditional_t<
       by_tape, ReverseEvaluator<Model, Data, std::conditional_t<plain_x, V, Wider<Scalar, 2>>, plain_x, N>,
       ForwardEvaluator<Model, Data, std::conditional_t<plain_x, V, Wider<Scalar, N <= 8 ? 2 : 1>>, plain_x, N>>;
@@ -73,6 +73,9 @@ struct CurveTraits {
   static constexpr Derivatives derivatives = supplies_jacobian() ? Derivatives::supplied
                                              : plain_p           ? Derivatives::finite_differences
                                                                  : Derivatives::dual_numbers;
+
+  /// With fewer parameters, a forward pass is fast even where it computes its zeros.
+  static constexpr bool is_traceable = derivatives == Derivatives::dual_numbers && V::width > 1 && (by_tape || N >= 6);
 
   static consteval bool is_callable() {
     using T = std::conditional_t<derivatives == Derivatives::dual_numbers, typename Duals::T, Constant>;
@@ -155,10 +158,14 @@ class CurveSource final : public Source<Scalar> {
     if (const Cause cause = check_parameter_count<typename Traits::Plain>(size)) return cause;
     if (const Cause cause = check_x()) return cause;
     if constexpr (Traits::derivatives == Derivatives::supplied) return check_jacobian_length(p);
+    if constexpr (Traits::is_traceable) trace(p);
     return {};
   }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
+    if constexpr (Traits::is_traceable) {
+      if (block.columns > 1 && !program_.is_empty()) return replay(p, first, block);
+    }
     if constexpr (Traits::derivatives == Derivatives::dual_numbers) {
       // For the values alone all columns are made to coincide, which spares compiling the model a second time.
       curve_.template run<typename Traits::Duals>(
@@ -198,6 +205,29 @@ class CurveSource final : public Source<Scalar> {
   }
 
  private:
+  void trace(const Scalar* p) {
+    curve_.each_block(0, std::min<Index>(this->rows, 1), [&](Index, Index, auto x) {
+      if constexpr (!Traits::by_tape) {
+        const Buffer<Scalar, padded(1) * (N + 1)> row(1, N + 1);
+        Strays report;
+        run_kernel<typename Traits::Duals>(curve_.model, p, N, x, row, report);
+        if (report.is_folded && !FORCE) return;
+      }
+      if (program_.is_empty()) trace_curve<Data, N>(curve_.model, x, p, curve_.size, program_);
+    });
+  }
+
+  /// Rows that branch otherwise than the trace did are left to the dual numbers.
+  void replay(const Scalar* p, Index first, const Block<Scalar>& block) const {
+    curve_.each_block(first, block.rows, [&](Index offset, Index count, auto x) {
+      const Block<Scalar> part = block.middle_rows(offset, count);
+      if (program_.run(
+              x.data(), [&](int j) { return Sweeping<Scalar>(p[j]); }, part))
+        return;
+      run_lanes<typename Traits::Duals>(curve_.model, p, curve_.size, x, part);
+    });
+  }
+
   [[nodiscard]] bool is_missing(Index row) const {
     return std::ranges::any_of(curve_.x.columns, [&](const Series& x) { return std::isnan(x.at<Scalar>(row)); });
   }
@@ -234,6 +264,7 @@ class CurveSource final : public Source<Scalar> {
 
   Curve<Model, Data, Scalar, N> curve_;
   bool omit_missing_;
+  std::conditional_t<Traits::is_traceable, Program<Scalar>, std::tuple<>> program_;
 };
 
 }  // namespace residua::detail

@@ -146,7 +146,11 @@ class LaneWalk : Extent<N> {
   void move(Condition accepted, Condition is_first, Product product, V cost) {
     cost_ = select(accepted, cost, cost_);
     each([&](int j) { last_curvature_[j] = curvature(j); });
-    for (int k = 0; k < upper_place(0, size()); ++k) hessian_[k] = select(accepted, product(k), hessian_[k]);
+    each([&](int j) {
+      Extent<N>::repeat(j + 1, [&](int i) {
+        hessian_[upper_place(i, j)] = select(accepted, product(upper_place(i, j)), hessian_[upper_place(i, j)]);
+      });
+    });
     each([&](int j) {
       standing.x[j] = select(accepted, trial[j], standing.x[j]);
       gradient_[j] = select(accepted, product(upper_place(j, size())), gradient_[j]);
