@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "residua/algebra/products.hpp"
+#include "residua/algebra/packed.hpp"
 
 namespace residua::detail {
 
@@ -29,6 +29,9 @@ class Ldlt {
   template <class Entry>
   bool factor(Entry entry) {
     smallest_pivot_ = infinity<Scalar>;
+    if constexpr (!is_small) {
+      if (size() > most_packed) return factor_by_rows(entry);
+    }
     for (done_ = 0; done_ < size(); ++done_) {
       const Index j = done_;
       Scalar* column = &upper_(0, j);
@@ -117,13 +120,38 @@ class Ldlt {
   }
 
  private:
-  static constexpr bool is_small = N != dynamic && N <= 16;
+  static constexpr bool is_small = N != dynamic && N <= most_packed;
 
   static Scalar inner(const Scalar* a, const Scalar* b, Index count) {
     if constexpr (!is_small) return dot(a, b, count);
     Scalar result = 0;
     for (Index i = 0; i < count; ++i) result += a[i] * b[i];
     return result;
+  }
+
+  /// Finds a row of U at a time, so that the sums run along registers. U' is kept below the diagonal for that.
+  template <class Entry>
+  RESIDUA_OUTLINE bool factor_by_rows(Entry entry) {
+    using V = Wider<Scalar, 4>;
+    const Index n = size();
+    const Scratch<Scalar, 3 * stack_parameters + 16> numbers(3 * n + 16);
+    Scalar* pivots = numbers.data();
+    Scalar* weights = pivots + n;
+    Scalar* known = weights + n;
+    upper_.setZero();
+    for (done_ = 0; done_ < n; ++done_) {
+      const Index j = done_;
+      for (Index k = 0; k < j; ++k) weights[k] = upper_(k, j) * pivots[k];
+      for (Index i = j; i < n; i += V::width) {  // the last register reaches into the next column, to no effect
+        V total = 0;
+        for (Index k = 0; k < j; ++k) total = multiply_add(V::load(upper_.data() + i + k * n), V(weights[k]), total);
+        total.store(known + i);
+      }
+      pivots[j] = entry(j, j) - known[j];
+      if (!take_pivot(j, pivots[j])) return false;
+      for (Index i = j + 1; i < n; ++i) upper_(j, i) = upper_(i, j) = (entry(j, i) - known[i]) * inverse_pivots_[j];
+    }
+    return true;
   }
 
   void forward(Vec& v) const {

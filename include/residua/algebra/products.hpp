@@ -85,17 +85,19 @@ RESIDUA_KERNEL void add_tile(const Block<typename V::Scalar>& rows, Index top, I
   }
 }
 
-/// Whether a column, with its padding cleared, holds anything but zeros.
+/// Whether a column, with its padding cleared, holds anything that would show beside earlier entries whose squares sum
+/// to `squares`.
 template <class Scalar, class V = Wide<Scalar>>
-bool any_nonzero(const Scalar* column, Index count) {
-  if (column[0] != 0) return true;
-  auto is_zero = V(0) == 0;
-  for (Index i = 0; i < count; i += V::width) is_zero = is_zero & (V::load(column + i) == 0);
-  return !all(is_zero);
+bool would_show(const Scalar* column, Index count, Scalar squares) {
+  const Scalar least = epsilon<Scalar> / block_rows * std::sqrt(squares);
+  if (std::abs(column[0]) > least) return true;
+  auto is_lost = V(0) == 0;
+  for (Index i = 0; i < count; i += V::width) is_lost = is_lost & (abs(V::load(column + i)) <= least);
+  return !all(is_lost);
 }
 
-/// Adds A'A to the upper triangle of `total`, for the padded block A. Where A is wide, columns of zeros are skipped:
-/// a stretch of rows often depends on few of the parameters, as one data set among many does.
+/// Adds A'A to the upper triangle of `total`, for the padded block A. Where A is wide, negligible columns are skipped:
+/// a stretch of rows often depends on few of the parameters, as one data set among many does, or one of many peaks.
 template <class Scalar, class V = Wide<Scalar>>
 void add_products(Block<Scalar> all_rows, Block<Scalar> total) {
   static constexpr decltype(&add_tile<V, 1, 1, true>) diagonal[] = {&add_tile<V, 1, 1, true>, &add_tile<V, 2, 2, true>,
@@ -108,7 +110,7 @@ void add_products(Block<Scalar> all_rows, Block<Scalar> total) {
   const Scratch<bool, 256> is_used(size);
   for (Index first = 0; first < all_rows.rows; first += block_rows) {
     const Block<Scalar> rows = all_rows.middle_rows(first, std::min(block_rows, all_rows.rows - first));
-    for (Index j = 0; is_wide && j < size; ++j) is_used[j] = any_nonzero(rows.column(j), rows.rows);
+    for (Index j = 0; is_wide && j < size; ++j) is_used[j] = would_show(rows.column(j), rows.rows, total(j, j));
     const auto skips = [&](Index from, Index count) {
       return is_wide && std::none_of(&is_used[from], is_used.data() + std::min(from + count, size), std::identity());
     };

@@ -90,7 +90,8 @@ class Quadratic {
     Scalar result = 0;
     for (Index i = 0; i < size(); ++i) {
       Scalar row = 0;
-      for (Index j = 0; j < size(); ++j) row += (is_root_ ? matrix_(i, j) : matrix_(j, i)) * z[j];
+      for (Index j = i; is_root_ && j < size(); ++j) row += matrix_(i, j) * z[j];
+      if (!is_root_) row = dot(&matrix_(0, i), z.data(), size());
       result += row * (is_root_ ? row : z[i]);
     }
     return result;

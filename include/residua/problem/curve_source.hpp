@@ -211,7 +211,7 @@ class CurveSource final : public Source<Scalar> {
         const Buffer<Scalar, padded(1) * (N + 1)> row(1, N + 1);
         Strays report;
         run_kernel<typename Traits::Duals>(curve_.model, p, N, x, row, report);
-        if (report.is_folded && !FORCE) return;
+        if (report.is_folded) return;
       }
       if (program_.is_empty()) trace_curve<Data, N>(curve_.model, x, p, curve_.size, program_);
     });

@@ -266,9 +266,9 @@ class LaneWalk : Extent<N> {
   RESIDUA_OUTLINE void bend(V lambda) {
     const Condition bends = leaves_box(step_);
     const auto inside = [&](int j, V point) { return min(max(point, lower[j]), upper[j]); };
-    Vec step;
-    Vec moves;
-    Vec gradient;
+    Vec step{};
+    Vec moves{};
+    Vec gradient{};
     for (int j = 0; j < size(); ++j) {
       step[j] = select(crosses(j, trial[j]), inside(j, trial[j]) - standing.x[j], 0);
       moves[j] = select(crosses(j, trial[j]), 0, moves_[j]);
