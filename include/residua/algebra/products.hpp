@@ -166,9 +166,7 @@ Scalar largest_magnitude(const Scalar* values, Index count) {
     take(V::load(values + i + V::width), most[1]);
   }
   for (; i < count; i += V::width) take(V::load(values + i, count - i), most[0]);
-  Scalar result = sum(poison) == 0 ? 0 : infinity<Scalar>;
-  for (int k = 0; k < V::width; ++k) result = std::max(result, max(most[0], most[1])[k]);
-  return result;
+  return sum(poison) == 0 ? largest_lane(max(most[0], most[1])) : infinity<Scalar>;
 }
 
 /// Whether all of `count` numbers are finite.

@@ -167,6 +167,14 @@ class Lanes {
   /// The sum over the lanes.
   friend Scalar sum(Lanes a) { return add_lanes(a.values); }
 
+  /// Of lanes that are not NaN.
+  friend Scalar largest_lane(Lanes a) {
+    Scalar lanes[Width];
+    a.store(lanes);
+    for (int k = 1; k < Width; ++k) lanes[0] = std::max(lanes[0], lanes[k]);
+    return lanes[0];
+  }
+
   /// Mutable only because GCC 12 keeps a const local that has no such member in memory rather than in registers.
   mutable Values values;
 };

@@ -14,7 +14,8 @@ namespace residua::detail {
 /// Finite differences that check their own steps, and never leave the box.
 ///
 /// A pass calls `fill` for each block of rows and then `retune`, which looks at how the function answered and says
-/// whether the pass must be repeated with better steps. Forward differences serve on the way, central ones at the end.
+/// whether the pass must be repeated with better steps. Forward differences serve on the way. At the end
+/// they must pass a check, or else give way to central ones.
 template <class Scalar>
 class Differences {
  public:
@@ -27,6 +28,7 @@ class Differences {
   }
 
   bool central = false;
+  bool checks = false;  ///< evaluate once more, to see whether forward differences predict a move of all parameters
   /// Where other processes hold more rows: merges in their response, and whether any of them took differences.
   FunctionRef<void(Response<Scalar>&, bool&)> share;
 
@@ -47,13 +49,22 @@ class Differences {
 #endif
       columns_[j].note(response);
     }
+    if (!checks || central || only_gaps) return;
+    const Scalar miss = stencil.miss(first, block);
+#ifdef _OPENMP
+#pragma omp critical(residua_differences)
+#endif
+    check_.note({0, 0, miss});
   }
 
   /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time. True if it must be repeated.
   bool retune(Function function, const Scalar* p, Index rows, Index rows_at_once) {
     bool changed = false;
     Scalar least_bend = infinity<Scalar>;
-    error_ = noise_ = 0;
+    if (share) share(check_.seen, check_.used);
+    const Scalar miss = check_.used ? check_.seen.bend : infinity<Scalar>;
+    check_ = {};
+    checked_error_ = error_ = noise_ = 0;
     for (Index j = 0; j < size_; ++j) {
       Column& column = columns_[j];
       if (share) share(column.seen, column.used);
@@ -67,6 +78,7 @@ class Differences {
         column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true));
         column.just_tuned = changed = true;
       }
+      checked_error_ = std::max(checked_error_, seen.is_felt() ? miss / seen.change : infinity<Scalar>);
       if (!seen.is_felt()) continue;
       error_ = std::max(error_, column.error(seen, central));
       noise_ = std::max(noise_, column.step.noise);
@@ -94,6 +106,8 @@ class Differences {
 
   /// The relative error of the last pass's worst column.
   [[nodiscard]] Scalar error() const { return error_; }
+  /// An upper limit on it from the check, or infinity where there was none.
+  [[nodiscard]] Scalar checked_error() const { return checked_error_; }
   /// The noise in a value of the function, where it was found to be more than rounding.
   [[nodiscard]] Scalar noise() const { return noise_; }
 
@@ -164,11 +178,32 @@ class Differences {
       const Scalar step = straddles ? length : std::min(length, room / 2) * (above >= below ? 1 : -1);
       const Scalar near = evaluate(j, step, first, count, values_.column(0));
       if (!central) {
-        const Response<Scalar> response = combine<false>(near, 0, count, here, slopes);
+        const Response<Scalar> response = forward(near, count, here, slopes);
         if (std::isfinite(response.bend)) return response;
       }
       const Scalar far = evaluate(j, straddles ? -step : 2 * step, first, count, values_.column(1));
-      return combine<true>(near, far, count, here, slopes);
+      return combine(near, far, count, here, slopes);
+    }
+
+    /// The most by which a row of [J | f] fails to predict a step of all parameters, back where the box allows it. That
+    /// adds up the curvature and the noise of all columns.
+    Scalar miss(Index first, const Block<Scalar>& block) {
+      using V = Wide<Scalar>;
+      const Scratch<Scalar, stack_parameters> moved(owner_.size_);
+      for (Index j = 0; j < owner_.size_; ++j) {
+        const Scalar length = owner_.step(j, p_[j]);
+        moved[j] = p_[j] - length >= owner_.lower_[j] ? p_[j] - length : std::min(p_[j] + 2 * length, owner_.upper_[j]);
+      }
+      function_(moved.data(), first, block.rows, values_.column(0));
+      V most = 0;
+      for (Index i = 0; i < block.rows; i += V::width) {
+        const V value = V::load(block.last_column() + i);
+        V rest = V::load(values_.column(0) + i) - value;
+        for (Index j = 0; j < owner_.size_; ++j) rest -= (moved[j] - p_[j]) * V::load(block.column(j) + i);
+        most = max(most, select(V::first(block.rows - i) & isfinite(value),
+                                select(isnan(rest), infinity<Scalar>, abs(rest)), 0));
+      }
+      return largest_lane(most);
     }
 
    private:
@@ -180,8 +215,29 @@ class Differences {
       return std::exchange(p_[j], origin) - origin;
     }
 
-    /// The slope of the line or parabola through the points. Where one side is not defined, the other serves alone.
-    template <bool TwoSteps>
+    /// A change of one unit in the last place is rounding, and would pass for a slope on a plateau.
+    template <class V>
+    static V slope_of(V rise, V value, Scalar step) {
+      return select(abs(rise) <= epsilon<Scalar> * abs(value), 0, rise * (1 / step));
+    }
+
+    /// The slope of the line through two points. The bend is not finite if some row is not defined at one of them.
+    Response<Scalar> forward(Scalar step, Index count, const Scalar* here, Scalar* slopes) const {
+      using V = Wider<Scalar, 2>;
+      const Scalar* there = values_.column(0);
+      V size = 0, change = 0, poison = 0;
+      for (Index i = 0; i < count; i += V::width) {
+        const V value = V::load(here + i, count - i);
+        const V rise = V::load(there + i, count - i) - value;
+        slope_of(rise, value, step).store(slopes + i);
+        size = max(size, abs(value));
+        change = max(change, abs(rise));
+        poison = multiply_add(rise, V(0), poison);
+      }
+      return {largest_lane(size), largest_lane(change), sum(poison)};
+    }
+
+    /// The slope of the parabola through three. Where one side is not defined, the other serves alone.
     Response<Scalar> combine(Scalar near, Scalar far, Index count, const Scalar* here, Scalar* slopes) const {
       using V = Wide<Scalar>;
       V size = 0;
@@ -189,23 +245,18 @@ class Differences {
       V bend = 0;
       for (Index i = 0; i < count; i += V::width) {
         const V value = V::load(here + i, count - i);
-        V rise = V::load(values_.column(0) + i, count - i) - value;
-        V second = 0;
-        if constexpr (TwoSteps) {
-          const V other = (V::load(values_.column(1) + i, count - i) - value) * (near / far);
-          second = rise - other;
-          rise = select(isfinite(second), rise + second * (near / (far - near)), select(isfinite(rise), rise, other));
-        }
-        // A change of one unit in the last place is rounding, and would pass for a slope on a plateau.
-        select(abs(rise) <= epsilon<Scalar> * abs(value), 0, rise / near).store(slopes + i);
+        const V one = V::load(values_.column(0) + i, count - i) - value;
+        const V other = (V::load(values_.column(1) + i, count - i) - value) * (near / far);
+        const V second = one - other;
+        const V rise =
+            select(isfinite(second), one + second * (near / (far - near)), select(isfinite(one), one, other));
+        slope_of(rise, value, near).store(slopes + i);
         const auto counts = isfinite(value);  // a row that has no weight may hold anything
         size = max(size, select(counts, abs(value), 0));
         change = max(change, select(isfinite(rise), abs(rise), 0));
         bend = max(bend, select(counts & !isfinite(rise + second), infinity<Scalar>, abs(second)));
       }
-      Response<Scalar> result;
-      for (int k = 0; k < V::width; ++k) result.merge({size[k], change[k], bend[k]});
-      return result;
+      return {largest_lane(size), largest_lane(change), largest_lane(bend)};
     }
 
     const Differences& owner_;
@@ -231,7 +282,9 @@ class Differences {
   const Scalar* lower_;
   const Scalar* upper_;
   Scratch<Column, stack_parameters> columns_;
+  Column check_;
   Scalar error_ = 0;
+  Scalar checked_error_ = infinity<Scalar>;
   Scalar noise_ = 0;
 };
 

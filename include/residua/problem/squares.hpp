@@ -32,7 +32,10 @@ class Squares {
   bool keeps_qr = false;  ///< even where the pivots suggest that J'J would do
 
   void begin(const Scalar* p) {
-    if (stream.settings.stage == Stage::rehearsed) stream.loss_mode = LossMode::near;
+    if (stream.settings.stage == Stage::rehearsed) {
+      stream.loss_mode = LossMode::near;
+      stream.differences.checks = true;
+    }
     scale_.begin(p);
   }
 
@@ -113,21 +116,25 @@ class Squares {
   /// Says that the undamped step would remove this fraction of the residuals' norm.
   void approach(Scalar fraction) {
     stream.loss_mode = fraction < Scalar(0.25) ? LossMode::near : LossMode::far;
-    // Central differences cost twice as much, so they wait until the next point may be the last, or progress slows.
+    // Differences are checked where the next point may be the last, and are central once they fail that or progress
+    // slows.
     const Scalar last = std::exchange(last_fraction_, fraction);
-    const bool is_due = fraction * fraction < Scalar(1e-5) * last || 3 * fraction > last;
-    if (fraction < Scalar(1e-3) && is_due) stream.differences.central = true;
+    const bool is_near_end = fraction < Scalar(1e-2) && fraction * fraction < Scalar(1e-4) * last;
+    if (is_near_end) sharpen_differences();
+    if (fraction < Scalar(1e-3) && 3 * fraction > last) stream.differences.central = true;
   }
 
-  /// Whether the last derivatives were forward differences.
-  [[nodiscard]] bool is_rough() const { return is_rough_; }
+  /// Whether the last derivatives were forward differences that no check vouches for, given the least scaled pivot.
+  [[nodiscard]] bool is_rough(Scalar pivot) const {
+    return rough_error_ > most_checked_error || rough_error_ > 10 * most_checked_error * std::sqrt(pivot);
+  }
 
-  /// No verdict rests on forward differences, nor on short steps where the problem `is_delicate`. True if the
+  /// No verdict rests on rough differences, nor on short steps where the problem `is_delicate`. True if the
   /// derivatives have become better, so that the solve must go on.
-  bool sharpen(const Scalar* p, bool is_delicate) {
+  bool sharpen(const Scalar* p, bool is_delicate, Scalar pivot) {
     stream.differences.central = true;
     const bool lengthens = stream.takes_differences() && is_delicate && !std::exchange(has_long_steps_, true);
-    return (lengthens && stream.lengthen_steps(p)) || is_rough_;
+    return (lengthens && stream.lengthen_steps(p)) || is_rough(is_delicate ? 0 : pivot);
   }
 
   /// True if the scale of the loss has changed, and with it the cost.
@@ -155,6 +162,7 @@ class Squares {
 
  private:
   enum class Sums { none, squares, diagonal, products, triangle };
+  static constexpr auto most_checked_error = Scalar(1e-5);
 
   [[nodiscard]] Sums sums_for(Order order) const {
     return order == Order::gradient ? Sums::diagonal : uses_qr ? Sums::triangle : Sums::products;
@@ -173,8 +181,15 @@ class Squares {
     return stream.settings.loss ? tally.loss * loss_unit * loss_unit : tally.deviance / unit() / unit();
   }
 
+  void sharpen_differences() {
+    auto& differences = stream.differences;
+    const bool has_failed = differences.checks && rough_error_ > most_checked_error;
+    if (has_failed || epsilon_to<Scalar>(1, 2) > most_checked_error) differences.central = true;
+    differences.checks = true;
+  }
+
   void note_derivatives() {
-    is_rough_ = stream.takes_differences() && !stream.differences.central;
+    rough_error_ = stream.takes_differences() && !stream.differences.central ? stream.differences.checked_error() : 0;
     loss_mode_ = stream.loss_mode;
   }
 
@@ -259,7 +274,7 @@ class Squares {
   Scalar cost_ = 0;
   Scalar last_fraction_ = 1;
   bool is_stretched_ = false;
-  bool is_rough_ = false;
+  Scalar rough_error_ = 0;  ///< of the last derivatives, if they were forward differences
   bool has_long_steps_ = false;
 };
 

@@ -35,7 +35,8 @@ class Review {
                                    Uncertainty<Scalar, size_at_compile_time>& uncertainty) {
     auto& problem = model_.problem;
     if (model_.order == Order::gradient && !model_.rebuild(Order::gauss_newton)) return Status::stalled;
-    if (problem.sharpen(model_.x.data(), model_.first.is_delicate())) return std::nullopt;
+    if (problem.sharpen(model_.x.data(), model_.first.is_delicate(), model_.first.factor.smallest_pivot()))
+      return std::nullopt;
     if (problem.update_loss_scale(model_.x.data())) {
       model_.best_cost = infinity<Scalar>;
       return std::nullopt;

@@ -41,7 +41,7 @@ class Shortcut {
       const bool is_first = fit.evaluations++ == 0;
       const Scalar cost = evaluate(is_first);
       if (is_first) headway.first_cost = cost;
-      walk_.may_converge = !problem_.is_rough();
+      walk_.may_converge = !problem_.is_rough(is_first ? 0 : 1 / walk_.weakness()[0]);
       const auto verdict = walk_.advance([&](int place) { return V(products_[place]); }, cost);
       if (verdict.converged && trusts_derivatives()) return finish(fit);
       if (verdict.converged || verdict.given_up || problem_.stream.source.fault) break;
