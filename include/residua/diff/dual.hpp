@@ -72,7 +72,7 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
     if (a.is_constant() && b.is_constant()) return constant(a.value / b.value);
     const Value inverse = 1 / b.value;
     const Value result = quotient(a.value, b.value, inverse);
-    return {result, a.times(inverse) + b.times(-result * inverse)};
+    return {result, a.times(inverse) + b.times(result * -inverse)};
   }
   /// What Lanes offers under this name, for nesting.
   friend Dual quotient(const Dual& a, const Dual& b, const Dual& /*inverse*/) { return a / b; }

@@ -137,22 +137,19 @@ class DualFunctions {
     // rounding, and the limit keeps that error to a few dozen units in the last place.
     const V logarithm = log(base.value);
     const V product = exponent.value * logarithm;
+    V power, by_base = 0, by_exponent;
     if ((base.is_constant() && exponent.is_constant()) || !all(abs(product) < 32)) [[unlikely]] {
-      return careful_pow(base, exponent, logarithm);
+      power = pow(base.value, exponent.value);
+      by_exponent = select(power == 0, V(0), power * logarithm);
+      if (!base.is_constant())
+        by_base = select(exponent.value == 0, V(0), exponent.value * pow(base.value, exponent.value - 1));
+    } else {
+      power = exp(product);
+      by_exponent = power * logarithm;
+      by_base = exponent.value * power / base.value;
     }
-    const V power = exp(product);
-    return {power, base.chain(power, [&] { return exponent.value * power / base.value; }).slopes +
-                       exponent.chain(power, [&] { return power * logarithm; }).slopes};
-  }
-
- public:
-  /// Zero, negative and extreme bases.
-  static T careful_pow(const T& base, const T& exponent, const V& logarithm) {
-    const V power = pow(base.value, exponent.value);
-    T result = exponent.chain(power, [&] { return select(power == 0, V(0), power * logarithm); });
-    if (base.is_constant()) return result;
-    const V slope = select(exponent.value == 0, V(0), exponent.value * pow(base.value, exponent.value - 1));
-    return {power, result.slopes + base.times_steep(slope)};
+    // Outside the branches, which would hide from the optimiser which derivatives are zero.
+    return {power, base.times_steep(by_base) + exponent.times(by_exponent)};
   }
 };
 

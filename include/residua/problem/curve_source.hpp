@@ -68,7 +68,7 @@ struct CurveTraits {
   static constexpr bool by_tape = N == dynamic || N > most_forward;
   using Duals = std::conditional_t<
       by_tape, ReverseEvaluator<Model, Data, std::conditional_t<plain_x, V, Wider<Scalar, 2>>, plain_x, N>,
-      ForwardEvaluator<Model, Data, std::conditional_t<plain_x, V, Wider<Scalar, N <= 8 ? 2 : 1>>, plain_x, N>>;
+      ForwardEvaluator<Model, Data, std::conditional_t<plain_x, V, Wider<Scalar, N <= 5 ? 2 : 1>>, plain_x, N>>;
 
   static constexpr Derivatives derivatives = supplies_jacobian() ? Derivatives::supplied
                                              : plain_p           ? Derivatives::finite_differences
@@ -205,7 +205,10 @@ class CurveSource final : public Source<Scalar> {
   }
 
  private:
+  /// Tracing takes a few microseconds. It is spared where a forward pass is as good, or the rows are too few to repay
+  /// it.
   void trace(const Scalar* p) {
+    if (!Traits::by_tape && this->rows * N * N < 4000) return;
     curve_.each_block(0, std::min<Index>(this->rows, 1), [&](Index, Index, auto x) {
       if constexpr (!Traits::by_tape) {
         const Buffer<Scalar, padded(1) * (N + 1)> row(1, N + 1);
