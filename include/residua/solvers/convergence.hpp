@@ -20,13 +20,28 @@ Scalar tolerance_of(const Stopping& stopping) {
   return stopping.tolerance ? static_cast<Scalar>(*stopping.tolerance) : default_tolerance<Scalar>;
 }
 
-/// Whether the gap |J d| is small and shrinks at such a `rate` that one more step, already known, would bring it within
-/// `slack` tolerances, and J, which last changed by `drift`, would stay as it is. Branch-free, so that it serves lanes.
+/// How the undamped step at a point compares with the one before.
+template <class V>
+struct Approach {
+  V gap;     ///< |J d| / |r|
+  V rate;    ///< |J d| over its last value
+  V stride;  ///< the largest |d[j] / p[j]|
+  V drift;   ///< the relative change in J
+};
+
+/// No step is taken on trust from a gap of more than this many tolerances, unless the fit was rehearsed.
+inline constexpr int polish_reach = 1024;
+
+/// Whether one more step, already known, would leave J as it is, and bring either the gap within `slack` tolerances or
+/// each parameter within two of its own size. Branch-free, so that it serves lanes.
 template <class V, class Scalar>
-auto is_one_step_away(V gap, V rate, V drift, V residual, Scalar tolerance, Scalar reach = 256, Scalar slack = 1) {
-  const auto is_close = gap <= std::min(reach * tolerance, Scalar(1e-3)) * residual;
-  const auto has_settled = rate * drift <= std::max(Scalar(2e-5), 16 * tolerance);
-  return is_close & has_settled & (rate * gap <= slack * tolerance * residual);
+auto is_one_step_away(const Approach<V>& now, Scalar tolerance, Scalar reach = polish_reach, Scalar slack = 1) {
+  const auto is_close = now.gap <= std::min(reach * tolerance, Scalar(1e-3));
+  const auto has_settled = now.rate * now.drift <= std::max(Scalar(2e-5), 16 * tolerance);
+  // A rate that was seen further away may be too good to last.
+  const auto closes_gap = (now.rate * now.gap <= slack * tolerance) & (4 * now.gap <= reach * tolerance);
+  const V stride_left = select(now.rate > 1 / Scalar(32), now.rate, V(1 / Scalar(32))) * now.stride;
+  return is_close & has_settled & (closes_gap | (stride_left <= std::min(2 * tolerance, Scalar(1e-6))));
 }
 
 /// The most of itself by which a parameter may change in a step that is not evaluated.
@@ -140,14 +155,24 @@ class Convergence {
     // that factor is still falling fast. The covariance is not formed again, so J must have all but stopped changing.
     const Scalar rate = std::isfinite(last_gap) ? gap / last_gap : 1;
     const bool is_rehearsed = model_.problem.stream.settings.stage == Stage::rehearsed;
+    const Approach<Scalar> now{gap / residual, rate, stride(), drift_};
     wants_polish_ = model_.order == Order::gauss_newton &&
-                    (is_rehearsed ? is_one_step_away(gap, rate, drift_, residual, tolerance_, Scalar(16384), Scalar(32))
-                                  : is_one_step_away(gap, rate, drift_, residual, tolerance_));
+                    (is_rehearsed ? is_one_step_away(now, tolerance_, Scalar(64 * polish_reach), Scalar(32))
+                                  : is_one_step_away(now, tolerance_));
     // Undetermined directions must be measured at the final point itself, to tell which combinations are determined.
     wants_polish_ = wants_polish_ && model_.first.is_regular();
     // Where the model hardly answers to a parameter, a step that changes nothing to first order may be a long one.
     wants_polish_ = wants_polish_ && is_negligible(model_.first.step, longest_polish<Scalar>, longest_polish<Scalar>);
     return wants_polish_;
+  }
+
+  [[nodiscard]] Scalar stride() const {
+    Scalar most = 0;
+    for (Index j = 0; j < model_.x.size(); ++j) {
+      if (std::abs(model_.first.step[j]) > most * std::abs(model_.x[j]))
+        most = std::abs(model_.first.step[j] / model_.x[j]);
+    }
+    return most;
   }
 
   void note_drift() {

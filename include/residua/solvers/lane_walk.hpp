@@ -103,8 +103,8 @@ class LaneWalk : Extent<N> {
     const V noise = epsilon<Scalar> * (data_size_ + effect);
     cost_noise_ = 4 * epsilon<Scalar> * cost_ + noise * (residual_ + noise);
 
-    Condition converged =
-        accepted & is_regular & (gap_ <= max(256 * tolerance_ * residual_, 2 * noise)) & (V(may_converge) != 0);
+    Condition converged = accepted & is_regular & (gap_ <= max(polish_reach * tolerance_ * residual_, 2 * noise)) &
+                          (V(may_converge) != 0);
     if (any(converged)) converged = converged & judge(noise);
     if (any(converged)) is_regular = is_regular & ((!converged) | measure());
     last_gap_ = select(accepted, gap_, last_gap_);
@@ -197,8 +197,10 @@ class LaneWalk : Extent<N> {
     const Condition is_done =
         (gap_ <= max(tolerance_ * residual_, epsilon<Scalar> * data_size_)) | (is_slow & (gap_ <= 2 * noise));
     Condition polishes = (!is_done) & (!is_slow) & (steps > 0) & (steps < most_steps_);
-    polishes = polishes & is_one_step_away(gap_, gap_ / last_gap_, drift(), residual_, tolerance_);
-    each([&](int j) { polishes = polishes & (abs(step_[j]) <= longest_polish<Scalar> * abs(standing.x[j])); });
+    V stride = 0;
+    each([&](int j) { stride = max(stride, abs(step_[j] / standing.x[j])); });
+    polishes = polishes & is_one_step_away<V>({gap_ / residual_, gap_ / last_gap_, stride, drift()}, tolerance_) &
+               (stride <= longest_polish<Scalar>);
     if (bounded_) polishes = polishes & !leaves_box(step_);
     each([&](int j) { solution[j] = select(polishes, standing.x[j] + step_[j], standing.x[j]); });
     least_cost = select(polishes, cost_ + predicted_, cost_);

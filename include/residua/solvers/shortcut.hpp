@@ -37,21 +37,18 @@ class Shortcut {
 
   /// True if it has converged. `fit` then has the solution and its uncertainty, and otherwise `headway` is set.
   bool take(Fit<Scalar, N>& fit, Headway<Scalar, N>& headway) {
-    for (Scalar last_fraction = 1;;) {
+    const bool is_adaptive = problem_.stream.takes_differences() || !problem_.is_plain();
+    while (true) {
       const bool is_first = fit.evaluations++ == 0;
       const Scalar cost = evaluate(is_first);
       if (is_first) headway.first_cost = cost;
-      walk_.may_converge = !problem_.is_rough(is_first ? 0 : 1 / walk_.weakness()[0]);
+      if (is_adaptive) walk_.may_converge = !problem_.is_rough(is_first ? 0 : 1 / walk_.weakness()[0]);
       const auto verdict = walk_.advance([&](int place) { return V(products_[place]); }, cost);
       if (verdict.converged && trusts_derivatives()) return finish(fit);
       if (verdict.converged || verdict.given_up || problem_.stream.source.fault) break;
       fit.iterations = static_cast<int>(walk_.steps[0]);
       last_ = walk_.standing;
-      const Scalar fraction = walk_.gap_fraction()[0];
-      problem_.approach(fraction);
-      // The error of differences may hold the gap up, and only the general solver can tell.
-      if (problem_.stream.takes_differences() && fraction < Scalar(1e-4) && 2 * fraction > last_fraction) break;
-      last_fraction = fraction;
+      if (is_adaptive && !approach()) break;
     }
     if (fit.iterations > 0) hand_over(headway);
     return false;
@@ -63,6 +60,14 @@ class Shortcut {
     const auto* p = reinterpret_cast<const Scalar*>(walk_.trial.entries);  // a lane is one number
     const bool is_whole = problem_.stream.source.whole;
     return problem_.template pack<N>(p, is_whole && !is_first ? walk_.highest_cost()[0] : infinity<Scalar>, products_);
+  }
+
+  /// False where the error of differences may be what holds the gap up, which only the general solver can tell.
+  bool approach() {
+    const Scalar fraction = walk_.gap_fraction()[0];
+    const bool is_slow = 2 * fraction > std::exchange(last_fraction_, fraction);
+    problem_.approach(fraction);
+    return !(problem_.stream.takes_differences() && is_slow && fraction < Scalar(1e-4));
   }
 
   /// Differences need a second look where their error is magnified.
@@ -89,9 +94,7 @@ class Shortcut {
     fit.cost = walk_.least_cost[0];
     fit.parameters.resize(size);
     extent_.each([&](int j) { fit.parameters[j] = walk_.solution[j][0]; });
-    fit.uncertainty.adopt_inverse(
-        size, [&](int j) { return walk_.variances[j][0]; },
-        [&](int i, int j) { return walk_.inverse[upper_place(i, j)][0]; });
+    fit.uncertainty.adopt_inverse(size, [&](int i, int j) { return walk_.inverse[upper_place(i, j)][0]; });
     return true;
   }
 
@@ -100,6 +103,7 @@ class Shortcut {
   LaneWalk<V, N> walk_;
   typename LaneWalk<V, N>::Standing last_;  ///< at the last regular point
   PackedProducts<Scalar, N> products_;
+  Scalar last_fraction_ = 1;
 };
 
 }  // namespace residua::detail

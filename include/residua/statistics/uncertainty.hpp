@@ -52,21 +52,20 @@ class Uncertainty {
   }
 
   /// From (J'J)^-1 = W D W' with W unit upper triangular. `entry(i, j)` is D on the diagonal and minus W above it. A
-  /// parameter of no variance is held.
-  template <class Variance, class Entry>
-  void adopt_inverse(int size, Variance variance, Entry entry) {
-    Scalar weights[most_packed];
+  /// parameter is held where D is zero.
+  template <class Entry>
+  void adopt_inverse(int size, Entry entry) {
     root_.setZero(size, size);
     inverse_scale_.resize(size);
     rank_ = nullity_ = 0;
     width_ = size;
     Extent<N>(size).each([&](int j) {
-      inverse_scale_[j] = std::sqrt(variance(j));
-      weights[j] = variance(j) > 0 ? 1 / inverse_scale_[j] : 0;
-      rank_ += variance(j) > 0;
+      const bool moves = entry(j, j) > 0;
       const Scalar root = std::sqrt(entry(j, j));
-      for (int i = 0; i < j; ++i) root_(i, j) = -entry(i, j) * root * weights[i];
-      root_(j, j) = variance(j) > 0 ? root * weights[j] : 1;
+      for (int i = 0; i < j; ++i) root_(i, j) = -entry(i, j) * root;
+      root_(j, j) = moves ? root : 1;
+      inverse_scale_[j] = moves ? 1 : 0;
+      rank_ += moves ? 1 : 0;
     });
   }
 
@@ -104,7 +103,7 @@ class Uncertainty {
 
   /// Of two determined parameters that are not held.
   [[nodiscard]] Scalar correlation(Index i, Index j) const {
-    return i == j ? 1 : product(i, j) / std::sqrt(product(i, i) * product(j, j));
+    return i == j ? 1 : product(i, j) / std::sqrt(product(i, i)) / std::sqrt(product(j, j));
   }
 
   /// The same for all pairs, above the diagonal of `result`.
