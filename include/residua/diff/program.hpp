@@ -5,14 +5,13 @@
 #include <functional>
 
 #include "residua/core/block.hpp"
-#include "residua/diff/trace.hpp"
+#include "residua/diff/simplify.hpp"
 
 namespace residua::detail {
 
 /// A Trace made ready to replay: each operation runs over many rows before the next begins.
 ///
-/// What no output needs is left out, what is the same for all rows is computed once, and a product that is used once
-/// is folded into its user. Intermediate columns are reused, so that they stay in the first-level cache.
+/// What is the same for all rows is computed once. Intermediate columns are reused, so that they stay in the cache.
 template <class Scalar>
 class Program {
   using V = Sweeping<Scalar>;
@@ -20,22 +19,25 @@ class Program {
   using Node = typename Recording::Node;
 
  public:
-  /// The trace's arguments are `inputs` that vary and then `parameters` that do not. Its nodes from `late` on are run as
-  /// early as they can be.
+  /// The trace's arguments are `inputs` that vary and then `parameters` that do not. Its nodes from `late` on are run
+  /// as early as they can be.
   void compile(Recording& trace, int inputs, int parameters, int late, const int* outputs, int output_count) {
     inputs_ = columns_ = inputs;
     parameters_ = registers_ = parameters;
     const Notes notes(trace.size());
+    simplify(trace, outputs, output_count);
     for (int index = 0; index < trace.size(); ++index) {
-      notes[index] = {.uses = trace[index].is_test ? 1 : 0, .next = index + 1 < late ? index + 1 : -1, .anchor = index, .last = index};
-      if (index < inputs + parameters) notes[index].place = index < inputs ? Place{column, index} : Place{shared, index - inputs};
+      notes[index] = {
+          .uses = trace[index].uses, .next = index + 1 < late ? index + 1 : -1, .anchor = index, .last = index};
+      if (index < inputs + parameters)
+        notes[index].place = index < inputs ? Place{column, index} : Place{shared, index - inputs};
     }
     for (int k = 0; k < output_count; ++k) {
       Note& note = notes[outputs[k]];
-      ++note.uses;
+
       if (trace[outputs[k]].varies && note.place.store == nowhere) note.place = {output, k};
     }
-    prune(trace, notes);
+
     order(trace, notes, late);
 
     steps_.reserve(trace.size() + output_count, 0);
@@ -50,7 +52,8 @@ class Program {
     }
     for (int k = 0; k < output_count; ++k) {
       const Place from = notes[outputs[k]].place;
-      if (from.store != output || from.index != k) append(&sweep<Scalar, std::identity, 1>, {from, from, from}, {output, k});
+      if (from.store != output || from.index != k)
+        append(&sweep<Scalar, std::identity, 1>, {from, from, from}, {output, k});
     }
   }
 
@@ -96,53 +99,16 @@ class Program {
   };
   using Notes = Scratch<Note, Recording::inline_nodes>;
 
-  struct MultiplyAdd {
-    V operator()(V a, V b, V c) const { return multiply_add(a, b, c); }
-  };
-  struct MultiplyTwice {
-    V operator()(V a, V b, V c) const { return a * b * c; }
-  };
-
-  /// Counts the uses of each node, and folds products.
-  static void prune(Recording& trace, const Notes& notes) {
-    for (int index = trace.size() - 1; index >= 0; --index) {
-      if (notes[index].uses == 0 || trace[index].operation == nullptr) continue;
-      each_operand(trace[index], [&](int operand) { ++notes[operand].uses; });
-    }
-    constexpr Sweep<Scalar> times = &sweep<Scalar, std::multiplies<>, 2>;
-    constexpr Sweep<Scalar> plus = &sweep<Scalar, std::plus<>, 2>;
-    for (int index = 0; index < trace.size(); ++index) {
-      Node& node = trace[index];
-      for (std::size_t side = 0; side < 2 && notes[index].uses > 0 && (node.operation == times || node.operation == plus); ++side) {
-        const int inner = node.operands[side];
-        const int other = node.operands[1 - side];
-        if (trace[inner].operation != times || !trace[inner].varies || notes[inner].uses != 1 || inner == other) continue;
-        const auto [a, b, unused] = trace[inner].operands;
-        if (other == a || other == b) --notes[other].uses;
-        node.operation = node.operation == times ? &sweep<Scalar, MultiplyTwice, 3> : &sweep<Scalar, MultiplyAdd, 3>;
-        node.operands = {a, b, other};
-        notes[inner].uses = 0;
-      }
-    }
-  }
-
   /// Puts each late node just after the last of its operands, while they are in the cache.
   static void order(const Recording& trace, const Notes& notes, int late) {
     for (int index = late; index < trace.size(); ++index) {
       if (notes[index].uses == 0 || !trace[index].varies) continue;
       int anchor = 0;
-      each_operand(trace[index], [&](int operand) { anchor = std::max(anchor, trace[operand].varies ? notes[operand].anchor : 0); });
+      trace[index].each_operand(
+          [&](int operand) { anchor = std::max(anchor, trace[operand].varies ? notes[operand].anchor : 0); });
       notes[index].anchor = anchor;
       notes[index].next = std::exchange(notes[std::exchange(notes[anchor].last, index)].next, index);
     }
-  }
-
-  template <class Visit>
-  static void each_operand(const Node& node, Visit visit) {
-    const auto [a, b, c] = node.operands;
-    visit(a);
-    if (b != a) visit(b);
-    if (c != a && c != b) visit(c);
   }
 
   /// `spare` is a stack of the columns whose contents are no longer needed.
@@ -153,8 +119,9 @@ class Program {
       constants_[constant_count_++] = {node.constant, note.place.index};
       return;
     }
-    each_operand(node, [&](int operand) {
-      if (--notes[operand].uses == 0 && notes[operand].place.store == column) spare[spare_count_++] = notes[operand].place.index;
+    node.each_operand([&](int operand) {
+      if (--notes[operand].uses == 0 && notes[operand].place.store == column)
+        spare[spare_count_++] = notes[operand].place.index;
     });
     if (note.place.store == nowhere) note.place = {column, spare_count_ > 0 ? spare[--spare_count_] : columns_++};
     if (node.is_test && node.varies) spare[spare_count_++] = note.place.index;
@@ -175,7 +142,9 @@ class Program {
     const auto at = [&](Place place) { return starts[place.store] + place.index * strides[place.store]; };
     const auto take = [&](int first, int end, Index rows) {
       for (const Step* step = &steps_[first]; step < steps_.data() + end; ++step) {
-        if (!step->operation(at(step->from[0]), at(step->from[1]), at(step->from[2]), at(step->to), rows, step->varying)) return false;
+        if (!step->operation(at(step->from[0]), at(step->from[1]), at(step->from[2]), at(step->to), rows,
+                             step->varying))
+          return false;
       }
       return true;
     };

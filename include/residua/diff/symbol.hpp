@@ -40,25 +40,34 @@ class Symbol {
   template <class Operation, class... Rest>
   RESIDUA_OUTLINE static Symbol apply(const Symbol& first, const Rest&... rest) {
     Symbol result = Operation()(Narrow<Scalar>(first.value), Narrow<Scalar>(rest.value)...)[0];
-    for (const Symbol* operand : {&first, &rest...}) result.trace_ = result.trace_ != nullptr ? result.trace_ : operand->trace_;
+    for (const Symbol* operand : {&first, &rest...})
+      result.trace_ = result.trace_ != nullptr ? result.trace_ : operand->trace_;
     if (result.trace_ == nullptr) return result;
     const int nodes[] = {first.node_in(*result.trace_), rest.node_in(*result.trace_)...};
     constexpr int last = sizeof...(Rest);
-    result.node_ = result.trace_->operation(&sweep<Scalar, Operation, last + 1>, nodes[0], nodes[std::min(last, 1)], nodes[last]);
+    result.node_ =
+        result.trace_->operation(&sweep<Scalar, Operation, last + 1>, nodes[0], nodes[std::min(last, 1)], nodes[last]);
     return result;
   }
 
   [[nodiscard]] int node_in(Trace<Scalar>& trace) const { return trace_ != nullptr ? node_ : trace.constant(value); }
   [[nodiscard]] bool is(Scalar constant) const { return trace_ == nullptr && value == constant; }
 
-  friend Symbol operator+(const Symbol& a, const Symbol& b) { return a.is(0) ? b : b.is(0) ? a : apply<std::plus<>>(a, b); }
-  friend Symbol operator*(const Symbol& a, const Symbol& b) { return a.is(1) ? b : b.is(1) ? a : apply<std::multiplies<>>(a, b); }
+  friend Symbol operator+(const Symbol& a, const Symbol& b) {
+    if (a.trace_ != nullptr && a.trace_ == b.trace_ && a.node_ == b.node_) return a * 2;  // which may be folded
+    return a.is(0) ? b : b.is(0) ? a : apply<std::plus<>>(a, b);
+  }
+  friend Symbol operator*(const Symbol& a, const Symbol& b) {
+    return a.is(1) ? b : b.is(1) ? a : apply<std::multiplies<>>(a, b);
+  }
   friend Symbol operator-(const Symbol& a, const Symbol& b) { return apply<std::minus<>>(a, b); }
   friend Symbol operator/(const Symbol& a, const Symbol& b) { return apply<std::divides<>>(a, b); }
   friend Symbol operator-(const Symbol& a) { return a * -1; }
   Symbol& operator+=(const Symbol& b) { return *this = *this + b; }
   Symbol& operator-=(const Symbol& b) { return *this = *this - b; }
-  friend Symbol quotient(const Symbol& a, const Symbol& b, const Symbol& inverse) { return a.is(1) ? inverse : apply<Quotient>(a, b, inverse); }
+  friend Symbol quotient(const Symbol& a, const Symbol& b, const Symbol& inverse) {
+    return a.is(1) ? inverse : apply<Quotient>(a, b, inverse);
+  }
 
   friend Condition operator<(const Symbol& a, const Symbol& b) { return Condition(apply<IsLess>(a, b)); }
   friend Condition operator<=(const Symbol& a, const Symbol& b) { return Condition(apply<IsAtMost>(a, b)); }
@@ -107,10 +116,10 @@ class Symbol<Number>::Condition {
   Symbol flag_;
 };
 
-#define RESIDUA_ON_SYMBOLS(name)                                               \
-  RESIDUA_OPERATION(Of_##name, (V a, auto... more), name(a, more...))          \
-  template <class Scalar, class... More>                                       \
-  Symbol<Scalar> name(const Symbol<Scalar>& a, const More&... more) {          \
+#define RESIDUA_ON_SYMBOLS(name)                                                  \
+  RESIDUA_OPERATION(Of_##name, (V a, auto... more), name(a, more...))             \
+  template <class Scalar, class... More>                                          \
+  Symbol<Scalar> name(const Symbol<Scalar>& a, const More&... more) {             \
     return Symbol<Scalar>::template apply<Of_##name>(a, Symbol<Scalar>(more)...); \
   }
 

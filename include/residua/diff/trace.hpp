@@ -20,7 +20,8 @@ template <class Scalar>
 using Sweep = bool (*)(const Scalar*, const Scalar*, const Scalar*, Scalar* to, Index count, unsigned varying);
 
 template <class Scalar, class Operation, int Arity>
-RESIDUA_KERNEL bool sweep(const Scalar* a, const Scalar* b, const Scalar* c, Scalar* to, Index count, unsigned varying) {
+RESIDUA_KERNEL bool sweep(const Scalar* a, const Scalar* b, const Scalar* c, Scalar* to, Index count,
+                          unsigned varying) {
   using V = Sweeping<Scalar>;
   const auto step = [&](unsigned k) { return Index{varying >> k & 1U} * V::width; };
   for (Scalar* const end = to + count; to < end; to += V::width, a += step(0), b += step(1), c += step(2)) {
@@ -54,6 +55,15 @@ class Trace {
     bool is_test;   ///< the trace holds only for rows that pass it
     int last_user;  ///< with `earlier`, a list of the nodes whose latest operand this is
     int earlier;
+    int uses = 0;  ///< set by `simplify`
+
+    template <class Visit>
+    void each_operand(Visit visit) const {
+      const auto [a, b, c] = operands;
+      visit(a);
+      if (b != a) visit(b);
+      if (c != a && c != b) visit(c);
+    }
   };
 
   explicit Trace(int capacity) : capacity_(capacity) {}

@@ -14,8 +14,8 @@ namespace residua::detail {
 /// The spacing of the rows that a rehearsal takes, or 1 where none would pay. It is prime, so that it does not fall in
 /// step with the width of an image or the period of a signal.
 inline Index rehearsal_stride(Index rows, Index parameters) {
-  const Index fewest = std::max<Index>(256, 40 * parameters);
-  if (rows < 7 * fewest) return 1;
+  const Index fewest = std::max<Index>(256, 20 * parameters);
+  if (rows < 5 * fewest) return 1;
   Index stride = rows / std::clamp<Index>(rows / 13, fewest, std::max<Index>({fewest, 6000, rows / 50}));
   const auto is_prime = [](Index number) {
     for (Index divisor = 2; divisor * divisor <= number; ++divisor) {

@@ -89,7 +89,7 @@ class TermSource final : public Source<double> {
   Cause open(const double* /*p*/, Index /*size*/) override { return {}; }
 
   /// Each term leaves its values in the column after its own, from where they are added up before the next is run.
-  void fill(const double* p, Index first, Block<double> block) override {
+  void fill(const double* p, Index first, const Block<double>& block) override {
     const Buffer<double, block_rows + 16> total(block.rows, 1);
     total.fill(0);
     Block<double> part{block.data, block.rows, 0, block.columns == 1 ? 0 : block.stride};
