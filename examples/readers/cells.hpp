@@ -46,8 +46,9 @@ inline std::string_view without_sign(std::string_view cell) {
   return cell.substr(cell.starts_with('-') || cell.starts_with('+') ? 1 : 0);
 }
 
-/// Whether a cell starts as a number does, so that it is one or was meant to be. A name such as 1/T does not.
+/// Whether a cell starts as a number or a limit such as <0.5 does. A name such as 1/T does not.
 inline bool looks_numeric(std::string_view cell) {
+  if (cell.starts_with('<') || cell.starts_with('>') || cell.starts_with('~')) cell.remove_prefix(1);
   cell = without_sign(cell);
   if (cell.starts_with("1/") && cell.size() > 2 && !is_digit(cell[2])) return false;
   if (cell.starts_with('.')) cell.remove_prefix(1);

@@ -128,7 +128,10 @@ class Table {
     });
     if (last == comments.rend()) return;
     Layout named = layout_;
-    if (named.take_names(trimmed(last->text)) && named.columns.size() == columns().size()) layout_ = named;
+    if (!named.take_names(trimmed(last->text)) || named.columns.size() != columns().size()) return;
+    const auto is_x = [](const Column& column) { return is_one_of(column.bare_name(), "x"); };
+    const bool is_prose = is_one_of(named.columns[0].name, "y") && std::ranges::none_of(named.columns, is_x);
+    if (!is_prose) layout_ = named;  // "# y values" must not swap the axes
   }
 
   void check_width(const Line& line, const Cells& cells) {

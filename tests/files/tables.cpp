@@ -49,6 +49,7 @@ TEST_CASE("A table reads the same however it was saved", "[files]") {
            ",time,heat\n0,1,2.5\n1,2,-3\n2,30,0.4\n",
            "A,1,2.5\nB,2,-3\nC,30,0.4\n",
            "Y (V),n,X (s)\n2.5,7,1\n-3,7,2\n0.4,7,30\n",
+           "# y values\n1 2.5\n2 -3\n30 0.4\n",
            "# y x\n2.5 1\n-3 2\n0.4 30\n",
        }) {
     CAPTURE(text);
@@ -91,6 +92,7 @@ TEST_CASE("An ambiguous or damaged table is refused", "[files]") {
       {"time,heat\nn/a,n/a\n1,2\n2,3\n", "line 2: column 1 (time) has no value"},
       {"time heat\noops\n1 2\n2 3\n", "line 2: expected 2 cells"},
       {"x,y\n1,2\n2,3\nTotal,5\n", "line 4: column 1 (x) holds 'Total'"},
+      {"<0.5,<0.5\n1,2\n2,3\n", "line 1: column 1 holds '<0.5'"},
       {"x,y\n1,2\nx,y\n2,3\n", "line 3:"},
       {"x,y\n1,2\n#####,3\n3,4\n", "line 3:"},
       {"x,y\n1,\"2\n2,3\"\n3,4\n4,5\n", "line 2:"},
