@@ -2,6 +2,7 @@
 
 // All of Residua that is dense.
 
+#include "residua/core/compiler.hpp"
 #include "residua/fit/bands.hpp"
 #include "residua/fit/batch.hpp"
 #include "residua/fit/check_jacobian.hpp"

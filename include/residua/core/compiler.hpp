@@ -6,6 +6,15 @@
 #error "Residua detects bad data and failed steps by NaN and infinity, which -ffast-math removes: add -fno-fast-math."
 #endif
 
+// GCC 12 warns of its own AVX-512 intrinsics wherever they are inlined, unless they were first included like this.
+#if defined(__GNUC__) && __GNUC__ == 12 && defined(__AVX512F__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
 #if defined(__GNUC__)
 /// A hot loop with all that it calls, the user's model included, inlined into it.
 #define RESIDUA_KERNEL [[gnu::noinline, gnu::flatten]]
