@@ -49,9 +49,9 @@ class ChebyshevSource final : public Source<Scalar> {
   }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
-    if (block.columns == 1) block.stride = 0;  // the terms are overwritten by their sum
+    const Index stride = block.columns == 1 ? 0 : block.stride;  // at 0 the terms are overwritten by their sum
     each_block(first, block.rows, [&](Index offset, Index count, const Scalar* values) {
-      write_terms(p, values, block.middle_rows(offset, count));
+      write_terms(p, values, {block.data + offset, count, block.columns, stride});
     });
   }
 
