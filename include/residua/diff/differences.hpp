@@ -75,7 +75,7 @@ class Differences {
         column.tuned_central = central;
       } else if (column.is_suspect(seen, central)) {
         const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
-        column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true));
+        column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true), rows == 1 && !share);
         column.just_tuned = changed = true;
       }
       checked_error_ = std::max(checked_error_, seen.is_felt() ? miss / seen.change : infinity<Scalar>);
@@ -101,6 +101,9 @@ class Differences {
     }
     return changed;
   }
+
+  /// Returns to the usual steps, where those that were found belong to another point.
+  void forget() { std::fill_n(columns_.data(), size_, Column()); }
 
   [[nodiscard]] Scalar step(Index j, Scalar parameter) const { return columns_[j].step.length(parameter, central); }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "residua/core/function_ref.hpp"
 #include "residua/core/types.hpp"
@@ -36,16 +37,18 @@ struct DifferenceStep {
 
   Scalar forward = 0;  ///< 0 for the usual step, in proportion to the parameter
   Scalar error = least_error;
-  Scalar noise = 0;  ///< in f, where more than rounding was found
+  Scalar noise = 0;    ///< in f, where more than rounding was found
+  Scalar central = 0;  ///< 0 where it follows from `forward`, which takes a slope that is not small beside f''
 
   /// For a parameter in which f is linear, one long step serves both kinds of difference.
   [[nodiscard]] bool is_long() const { return error < least_error; }
 
-  [[nodiscard]] Scalar length(Scalar parameter, bool central) const {
+  [[nodiscard]] Scalar length(Scalar parameter, bool is_central) const {
+    if (is_central && central > 0) return std::max(central, shortest(parameter));
     const Scalar size = std::abs(parameter);
     const Scalar usual = least_error * (size > 0 ? size : 1);
     const Scalar widening = error == least_error ? 1 / epsilon_to<Scalar>(1, 6) : 1 / std::cbrt(error);
-    return std::max((forward > 0 ? forward : usual) * (central && !is_long() ? widening : 1), shortest(parameter));
+    return std::max((forward > 0 ? forward : usual) * (is_central && !is_long() ? widening : 1), shortest(parameter));
   }
 
   /// A few units in the last place.
@@ -63,7 +66,8 @@ class StepSearch {
  public:
   StepSearch(FunctionRef<Response<Scalar>(Scalar)> probe, Scalar parameter) : probe_(probe), parameter_(parameter) {}
 
-  Step find(Scalar length) const {
+  /// A function that `is_scalar` is an objective, whose slope is wanted most where it vanishes.
+  Step find(Scalar length, bool is_scalar) const {
     const Response<Scalar> first = probe_(length);
     if (first.error() < usable) {
       // Mostly the step is only off by a factor, and the response tells which.
@@ -74,7 +78,12 @@ class StepSearch {
       if (error < 64 * Step::least_error) return {guess, std::max(error, Step::least_error)};
     }
     const Scalar felt = shortest_felt(length, first.is_felt());
-    return std::isfinite(felt) ? climb(felt) : Step{};
+    if (!std::isfinite(felt)) return {};
+    Step step = climb(felt);
+    // Where the least step is felt, it is not the rounding of the value that limits the slope.
+    if (is_scalar && felt > 64 * Step::shortest(parameter_))
+      step.central = find_central(felt, step.length(parameter_, true));
+    return step;
   }
 
   /// Lengthens the step for as long as that shows no curvature. True if it has become a long one.
@@ -118,7 +127,9 @@ class StepSearch {
     Response<Scalar> response;
     Scalar length = felt;
     for (int k = 0, worse = 0; k < 24 && worse < 2 && best.error > Step::least_error; ++k, length *= rung) {
-      response = probe_(length);
+      const Scalar last_change = std::exchange(response, probe_(length)).change;
+      // At an inflection the second difference is blind, but the change outgrows the step.
+      if (k > 1 && response.change > std::max(rung * rung * last_change, response.bend)) break;
       // A function that rounds may move all its values by equal amounts, which looks like no error at all.
       const Scalar error = std::max(response.error(), felt / length / 16);
       if (error < best.error) {
@@ -133,6 +144,25 @@ class StepSearch {
     const Response<Scalar> near = probe_(felt);
     const bool is_stationary = near.change < usable * near.bend && std::isfinite(near.bend);
     return is_stationary ? Step{std::max(felt, Step{}.length(parameter_, false))} : Step{};
+  }
+
+  /// A central difference is exact for a parabola, so its step may double until the slopes begin to part by the law of
+  /// the third derivative. Where they never do, the `proposed` step stays, unless a longer one was as good as exact.
+  Scalar find_central(Scalar felt, Scalar proposed) const {
+    Response<Scalar> near = probe_(felt);
+    Scalar last_gap = 0;
+    bool is_exact = true;
+    for (int k = 0, growths = 0; k < 10; ++k) {
+      const Response<Scalar> far = probe_(std::ldexp(felt, k + 1));
+      if (!std::isfinite(far.bend)) return proposed;
+      const Scalar gap = std::abs(far.change / 2 - near.change);
+      growths = last_gap > near.rounding() / 4 && gap > 5 * last_gap && gap < 12 * last_gap ? growths + 1 : 0;
+      if (growths == 2) return std::ldexp(felt, k - 2);
+      is_exact = is_exact && gap <= 4 * near.rounding();
+      last_gap = gap;
+      near = far;
+    }
+    return is_exact ? std::max(256 * felt, proposed) : proposed;
   }
 
   FunctionRef<Response<Scalar>(Scalar)> probe_;

@@ -137,6 +137,11 @@ class Squares {
     return (lengthens && stream.lengthen_steps(p)) || is_rough(is_delicate ? 0 : pivot);
   }
 
+  void forget_steps() {
+    stream.differences.forget();
+    has_long_steps_ = false;
+  }
+
   /// True if the scale of the loss has changed, and with it the cost.
   bool update_loss_scale(const Scalar* p) { return scale_.update(p); }
 
