@@ -77,6 +77,19 @@ TEST_CASE("An objective's offset and unit do not move its minimum", "[solvers][o
   check_minimum(DampedNewton<>{}.solve(objective(Surface{Shape::valley, 1e18}), list({-1.2, 1})), list({1, 1}), 1e-6);
 }
 
+TEST_CASE("Differences find the minimum beneath a large offset, or say that they cannot", "[solvers][objectives]") {
+  const auto solve = [](double offset) {
+    return Lbfgs<>{}.solve(objective(numeric(Surface{Shape::valley, offset})), list({-1.2, 1}));
+  };
+  // With rounding e in the values, those alone place it to sqrt(e), and central differences to e^(2/3).
+  for (const double offset : {1e5, 1e6, -1e6, 1e7, 1e8}) {
+    CAPTURE(offset);
+    check_minimum(solve(offset), list({1, 1}), 100 * pow(2.2e-16 * std::abs(offset), 2. / 3));
+  }
+  const auto drowned = solve(1e12);
+  CHECK((!drowned.converged() || (drowned.parameters - list({1, 1})).norm() < 0.2));
+}
+
 TEST_CASE("A saddle is left, even from a start on its ridge or on the point itself", "[solvers][objectives]") {
   for (const VectorXd& start : {list({1, 0}), list({0, 0})}) {
     for_each_solve({Shape::wells}, start, [](auto result) {
@@ -163,6 +176,45 @@ TEST_CASE("L-BFGS minimises a function of a thousand parameters", "[solvers][obj
   CHECK(result.converged());
   CHECK((result.parameters.array() - 1).abs().maxCoeff() < 1e-5);
   CHECK(result.evaluations < 2000);
+}
+
+/// A surface in the last two parameters, and for the others a bowl around 1 whose curvatures differ.
+struct Wide {
+  static constexpr Eigen::Index size = 210;
+  Surface surface;
+  double stiffness = 1;  ///< of every second parameter
+
+  template <class Vector>
+  typename Vector::Scalar operator()(const Vector& p) const {
+    auto sum = surface.height(p[size - 2], p[size - 1]);
+    for (Eigen::Index j = 0; j < size - 2; ++j)
+      sum += double(1 + j % 7) * (j % 2 == 0 ? 1 : stiffness) * (p[j] - 1) * (p[j] - 1);
+    return sum;
+  }
+
+  static VectorXd point(double x, double y, double others) {
+    return (VectorXd(size) << VectorXd::Constant(size - 2, others), x, y).finished();
+  }
+};
+
+TEST_CASE("Too many parameters for a Hessian do not make a saddle or a slope a minimum", "[solvers][objectives]") {
+  const auto solve = [](const Wide& function, const auto&... options) {
+    return Lbfgs<>{}.solve(objective(function), Wide::point(1, 0, -1), options...);
+  };
+  for (const Shape shape : {Shape::saddle, Shape::cubic, Shape::tail}) {
+    CAPTURE(shape);
+    CHECK_FALSE(solve({{shape}}).converged());
+  }
+  for (auto result : {solve({{Shape::wells}}), solve({{Shape::wells}}, Fixed{0}),
+                      Lbfgs<>{}.solve(objective(numeric(Wide{{Shape::wells}})), Wide::point(1, 0, -1))}) {
+    result.parameters = result.parameters.cwiseAbs();
+    check_minimum(result, Wide::point(0, 1, 1), 1e-5);
+  }
+  // The gradient falls by twelve orders of magnitude before the soft parameters have moved at all.
+  check_minimum(solve({{Shape::valley}, 1e12}), Wide::point(1, 1, 1), 1e-4);
+  CHECK(solve({{Shape::trough}}).converged());
+  const auto level = [](const auto& p) { return -exp(-p.squaredNorm()); };
+  CHECK(Lbfgs<>{}.solve(objective(numeric(level)), Wide::point(40, 40, 40)).status == Status::flat);
 }
 
 }  // namespace solvers::objectives

@@ -103,7 +103,7 @@ class Convergence {
     return !Model::is_squares && is_negligible(newton.step, small, small);
   }
 
-  /// An objective of more parameters than this is judged by its gradient alone, since a Hessian would cost too much.
+  /// An objective of more parameters than this walks until its gradient is small: a Hessian would cost too much.
   [[nodiscard]] bool can_inspect() const {
     return Model::is_squares || model_.order == Order::newton || model_.x.size() <= 200;
   }
@@ -113,15 +113,6 @@ class Convergence {
     return norm(model_.first.descent) <= epsilon_to<Scalar>(3, 8) * first_gradient_;
   }
 
- private:
-  [[nodiscard]] Scalar rows() const { return static_cast<Scalar>(model_.problem.stream.all_rows()); }
-
-  /// How much of |r| an error in J can make the Gauss-Newton step promise.
-  [[nodiscard]] Scalar jacobian_noise() const {
-    const Scalar error = model_.problem.derivative_error();
-    return error == 0 ? 0 : error / std::sqrt(model_.first.factor.smallest_pivot());
-  }
-
   /// Whether each entry is at most `relative` of its parameter, or `of_start` of the magnitude that it began with.
   [[nodiscard]] bool is_negligible(const typename Model::Vec& step, Scalar relative, Scalar of_start) const {
     for (Index j = 0; j < step.size(); ++j) {
@@ -129,6 +120,15 @@ class Convergence {
       if (!(std::abs(step[j]) <= std::max(relative * std::abs(model_.x[j]), of_start * began))) return false;
     }
     return true;
+  }
+
+ private:
+  [[nodiscard]] Scalar rows() const { return static_cast<Scalar>(model_.problem.stream.all_rows()); }
+
+  /// How much of |r| an error in J can make the Gauss-Newton step promise.
+  [[nodiscard]] Scalar jacobian_noise() const {
+    const Scalar error = model_.problem.derivative_error();
+    return error == 0 ? 0 : error / std::sqrt(model_.first.factor.smallest_pivot());
   }
 
   bool is_at_minimum() {

@@ -231,7 +231,8 @@ class LocalModel {
     } else if (first.quadratic.is_root() && first.is_regular()) {
       problem.uses_qr = problem.keeps_qr || first.factor.smallest_pivot() < 64 / normal_condition_limit<Scalar>;
     }
-    best_rank = std::max(best_rank, first.decided());
+    const Scalar doubt = 32 * problem.derivative_error();  // a smaller pivot may be only that error
+    if (first.factor.smallest_pivot() >= doubt * doubt) best_rank = std::max(best_rank, first.decided());
     problem.approach(first.gap / residual_norm());
     return true;
   }

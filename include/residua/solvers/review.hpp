@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "residua/solvers/convergence.hpp"
+#include "residua/solvers/implicit_hessian.hpp"
+#include "residua/solvers/looseness.hpp"
 #include "residua/statistics/uncertainty.hpp"
 
 namespace residua::detail {
@@ -20,11 +23,11 @@ class Review {
  public:
   /// A method that takes only its formula's steps is not moved by the review: it gets the honest status instead.
   Review(Model& model, const Convergence<Model>& convergence, bool may_move)
-      : model_(model), convergence_(convergence), moves_left_(may_move ? 16 : 0) {}
+      : model_(model), convergence_(convergence), probes_(model, may_move ? 16 : 0) {}
 
   /// The final status, or nothing where the solve must go on from the model's point.
   std::optional<Status> of_objective(Status status) {
-    if (!convergence_.can_inspect()) return convergence_.is_gradient_small() ? Status::converged : status;
+    if (!convergence_.can_inspect()) return convergence_.is_gradient_small() ? of_large_objective() : status;
     if (model_.order != Order::newton && !model_.inspect_curvature()) return Status::stalled;
     if (status == Status::stalled && !convergence_.is_newton_step_small()) return status;
     return of_stationary_point();
@@ -37,6 +40,11 @@ class Review {
     if (model_.order == Order::gradient && !model_.rebuild(Order::gauss_newton)) return Status::stalled;
     if (problem.sharpen(model_.x.data(), model_.first.is_delicate(), model_.first.factor.smallest_pivot()))
       return std::nullopt;
+    // A step that was the best to be had on the way may be a poor one here.
+    if (problem.derivative_error() > 4 * epsilon_to<Scalar>(1, 2) && !std::exchange(probes_.has_fresh_steps, true)) {
+      problem.forget_steps();
+      return std::nullopt;
+    }
     if (problem.update_loss_scale(model_.x.data())) {
       model_.best_cost = infinity<Scalar>;
       return std::nullopt;
@@ -46,7 +54,7 @@ class Review {
       return std::nullopt;
     }
     if (status == Status::stalled && convergence_.is_within_noise()) status = Status::converged;
-    const bool is_regular = model_.first.is_regular();
+    const bool is_regular = model_.first.is_regular() && (convergence_.wants_polish() || is_step_trusted());
     const bool checks_curvature = model_.order == Order::newton || !has_moved;
     if (status == Status::converged && ((is_regular && !checks_curvature) || is_exact_fit())) return status;
     return of_doubtful_squares(status, checks_curvature, uncertainty);
@@ -65,6 +73,10 @@ class Review {
   Cause cause;
 
  private:
+  [[nodiscard]] bool is_step_trusted() const {
+    return convergence_.is_negligible(model_.first.step, longest_trusted<Scalar>, longest_trusted<Scalar>);
+  }
+
   /// No cost is lower than none.
   [[nodiscard]] bool is_exact_fit() const {
     const Scalar data = model_.problem.data_size();
@@ -77,21 +89,27 @@ class Review {
       Status status, bool checks_curvature, const Uncertainty<Scalar, size_at_compile_time>& uncertainty) {
     // Parameters that the data do not determine here, or that a stalled model hardly answers to.
     Flags<size_at_compile_time> loose = model_.first.held;
+    Looseness<Model> looseness(model_, probes_);
+    Flags<size_at_compile_time> adrift = Flags<size_at_compile_time>::Constant(loose.size(), false);
+    if (status == Status::converged) adrift = looseness.adrift();
     Index first_loose = -1;
     for (Index j = loose.size() - 1; j >= 0; --j) {
       const Scalar effect = model_.first.quadratic.scale[j] * model_.typical(j);
       const bool is_numb = status == Status::stalled && effect <= epsilon_to<Scalar>(1, 2) * model_.residual_norm();
-      loose[j] = !loose[j] && (is_numb || !uncertainty.determines(j));
+      loose[j] = !loose[j] && (is_numb || adrift[j] || !uncertainty.determines(j));
       if (loose[j]) first_loose = j;
     }
-    const bool is_plateau = first_loose >= 0 && (explore(loose) || model_.first.decided() == 0);
-    if (first_loose >= 0 && move_on()) return std::nullopt;
+    const bool is_plateau =
+        first_loose >= 0 && (looseness.explore(loose) || adrift.any() || model_.first.decided() == 0);
+    if (first_loose >= 0 && probes_.move_on()) return std::nullopt;
     if (is_plateau || status == Status::stalled || checks_curvature) {
       const bool inspected = model_.order == Order::newton || model_.inspect_curvature();
       const bool is_stationary = inspected && (status == Status::converged || convergence_.is_newton_step_small());
       const std::optional<Status> verdict = is_stationary ? of_stationary_point() : status;
       if (verdict != Status::converged && !(verdict && is_plateau)) return verdict;
-      if (is_stationary && verdict == Status::converged && is_strict_minimum(is_plateau)) return verdict;
+      if (is_stationary && verdict == Status::converged && is_strict_minimum(is_plateau) &&
+          (!is_plateau || looseness.is_walled_in(loose)))
+        return verdict;
     }
     if (!is_plateau) return status;
     cause = {"the model does not respond to parameter # here, on its own or apart from the others; start nearer",
@@ -112,36 +130,31 @@ class Review {
     return newton.quadratic.factor(Vec::Constant(absent.size(), -margin), absent, newton.factor);
   }
 
-  /// Tries other values of the loose parameters, each alone and all together. True if the model answers to more of its
-  /// parameters elsewhere, so that they are loose because of where the solve is rather than how the model is written.
-  bool explore(const Flags<size_at_compile_time>& loose) {
-    const Index size = loose.size();
-    const Index rank = model_.first.decided();
-    bool answers = model_.best_rank > rank;
-    Subproblem<Scalar, size_at_compile_time> elsewhere(size);
-    begin_probes();
-    for (Index alone = loose.count() > 1 ? -1 : 0, tried = 0; alone < size && tried < 8; ++alone) {
-      if (alone >= 0 && !loose[alone]) continue;
-      ++tried;
-      for (const double factor : {1.1, 0.5, 0.1, 1e-3, -1.0, 10.0, 1e3}) {
-        Vec step = Vec::Zero(size);
-        for (Index j = 0; j < size; ++j) {
-          // Each moves a little differently, which parts terms that have become equal.
-          const Scalar own = static_cast<Scalar>(factor) * (1 + static_cast<Scalar>(j % 7) / 100);
-          if (loose[j] && (alone < 0 || alone == j))
-            step[j] = (own - 1) * (model_.x[j] != 0 ? model_.x[j] : model_.typical(j));
-        }
-        const Vec point = model_.box.move(model_.x, step);
-        const Scalar cost = probe(point);
-        if (answers || !std::isfinite(cost) || cost == model_.cost) continue;
-        model_.problem.uses_qr = true;
-        if (!model_.problem.expand(point.data(), Order::gauss_newton, elsewhere.quadratic)) continue;
-        elsewhere.held = model_.first.held;
-        elsewhere.settle_squares(16 * model_.problem.rank_tolerance());
-        answers = elsewhere.rank > model_.first.rank || (elsewhere.rank == model_.first.rank && rank == size);
-      }
+  /// The gradient of an objective with too many parameters for a Hessian has fallen far. That may be in its steepest
+  /// directions alone, which Newton's step shows, or at a saddle, which the weakest curvature does.
+  RESIDUA_OUTLINE std::optional<Status> of_large_objective() {
+    ImplicitHessian<Model> hessian(model_);
+    const auto newton = hessian.solve(model_.first.descent);
+    probes_.begin();
+    const auto is_within = [&](Scalar share) { return convergence_.is_negligible(newton.solution, share, share); };
+    if (!newton.is_positive) {
+      probes_.look_along(hessian.stretch(newton.solution), true);
+    } else if (!is_within(std::min(epsilon_to<Scalar>(1, 3), Scalar(1e-3)))) {
+      for (const Scalar share : {Scalar(1), Scalar(0.25)}) probes_.rise_after(share * newton.solution);
+      if (probes_.move_on()) return std::nullopt;
+      if (probes_.has_found_lower() && !is_within(Scalar(1e-3))) return Status::stalled;
     }
-    return answers;
+    const auto weakest = hessian.solve(hessian.arbitrary());
+    if (!(norm(weakest.solution) > 0)) return Status::converged;
+    const Vec direction = hessian.stretch(weakest.solution);
+    const bool answers = probes_.look_along(direction, !weakest.is_positive);
+    if (probes_.has_found_lower(newton.is_positive ? newton.solution.dot(model_.first.descent) : 0))
+      return probes_.move_on() ? std::nullopt : std::optional(Status::saddle);
+    if (!answers && hessian.rise() == 0) return Status::flat;
+    Index leader = 0;
+    direction.cwiseAbs().maxCoeff(&leader);
+    const auto verdict = of_long_step(model_.typical(leader) * Vec::Unit(direction.size(), leader), hessian.rise());
+    return verdict == Status::converged ? of_long_step(direction, hessian.rise()) : verdict;
   }
 
   /// The gradient vanishes. Looks along negative curvature, and along the weakest, where an inflection would hide.
@@ -164,16 +177,10 @@ class Review {
       if (is_blind) direction[j] = newton.quadratic.scale[j] == 0 && !newton.held[j] ? model_.typical(j) : 0;
       longest = std::max(longest, std::abs(direction[j]) / model_.typical(j));
     }
-    begin_probes();
-    bool answers = false;
-    const Scalar shortest = curves_down ? epsilon_to<Scalar>(3, 4) : epsilon_to<Scalar>(3, 8);
-    for (Scalar length = curves_down ? 1 : epsilon_to<Scalar>(1, 5); longest > 0 && length >= shortest; length /= 8) {
-      for (const Scalar signed_length : {length, -length}) {
-        answers |= rise_after(direction * (signed_length / longest)) != 0;
-      }
-    }
-    if (move_on()) return std::nullopt;
-    if (has_found_lower() || (curves_down && model_.hessian_error == 0 && newton.shift > Scalar(1e-3)))
+    probes_.begin();
+    const bool answers = longest > 0 && probes_.look_along(direction / longest, curves_down);
+    if (probes_.move_on()) return std::nullopt;
+    if (probes_.has_found_lower() || (curves_down && model_.hessian_error == 0 && newton.shift > Scalar(1e-3)))
       return Status::saddle;
     const bool is_level = is_blind && !answers && (newton.quadratic.scale.array() == 0).all();
     if (is_level) return Status::flat;
@@ -199,55 +206,21 @@ class Review {
   std::optional<Status> of_long_step(const Vec& step, Scalar steepest) {
     const auto fits = [&](const Vec& move) { return model_.box.move(model_.x, move) == model_.x + move; };
     if (!fits(step) || !fits(-step)) return Status::converged;
-    const auto rises = [&](const Vec& move) { return std::minmax({rise_after(move), rise_after(-move)}); };
+    const auto rises = [&](const Vec& move) {
+      return std::minmax({probes_.rise_after(move), probes_.rise_after(-move)});
+    };
     const Scalar level = 4 * model_.cost_noise() + epsilon<Scalar> * steepest;
     const Scalar clear = std::max(1024 * level, epsilon_to<Scalar>(1, 2) * steepest);
     if (const auto [low, high] = rises(epsilon_to<Scalar>(1, 5) * step); low > level || high > clear)
       return Status::converged;
     const auto [low, high] = rises(step);
-    if (low < -clear && move_on()) return std::nullopt;
+    if (low < -clear && probes_.move_on()) return std::nullopt;
     return low < -clear || (low <= level && high > clear) ? Status::flat : Status::converged;
-  }
-
-  /// Infinite where the cost is not defined.
-  Scalar rise_after(const Vec& step) {
-    const Scalar cost = probe(model_.box.move(model_.x, step));
-    return std::isnan(cost) ? infinity<Scalar> : cost - model_.cost;
-  }
-
-  void begin_probes() { lowest_cost_ = infinity<Scalar>; }
-
-  Scalar probe(const Vec& point) {
-    if (first_not_finite(point.data(), point.size()) >= 0) return not_a_number<Scalar>;
-    const Scalar cost = model_.evaluate(point, Order::gauss_newton);
-    if (std::isfinite(cost) && cost < lowest_cost_) {
-      lowest_cost_ = cost;
-      lowest_ = point;
-    }
-    return cost;
-  }
-
-  /// What the undamped step would gain is no news.
-  [[nodiscard]] bool has_found_lower() const {
-    const Scalar known = model_.second ? model_.second->gap * model_.second->gap : 0;
-    const Scalar small = Model::is_squares ? epsilon_to<Scalar>(5, 8) * model_.cost : 0;
-    return lowest_cost_ <
-           model_.cost - 4 * model_.cost_noise() - small - (model_.second && model_.second->shift == 0 ? 2 * known : 0);
-  }
-
-  bool move_on() {
-    if (!has_found_lower() || moves_left_ == 0) return false;
-    --moves_left_;
-    model_.x = lowest_;
-    model_.second.reset();
-    return true;
   }
 
   Model& model_;
   const Convergence<Model>& convergence_;
-  int moves_left_;
-  Vec lowest_;
-  Scalar lowest_cost_ = infinity<Scalar>;
+  Probes<Model> probes_;
 };
 
 }  // namespace residua::detail
