@@ -112,6 +112,9 @@ TEST_CASE("a batch of counts is fitted by maximum likelihood") {
   REQUIRE((data.y.array() == 0).any());
   CHECK(check_shared(decay, data, Poisson{}) == 1);
   CHECK(check_shared(decay, data, Poisson{}, Huber{2.0}) <= 2);
+  // Lanes leave it to the general solver to add the bias of a loss to the errors of low counts.
+  for (double& y : data.y.reshaped()) y = std::floor(std::abs(y) / 3);
+  CHECK(check_shared(decay, data, Poisson{}, Huber{2.0}) > data.y.cols() / 2);
 }
 
 TEST_CASE("what lanes cannot do goes through the general solver") {

@@ -73,6 +73,29 @@ TEMPLATE_TEST_CASE("Intervals cover with a loss", "[coverage]", residua::Huber, 
   SECTION("of given scale, with Sigma") { check(TestType{TestType::tuning}, residua::Sigma{sigma}); }
 }
 
+TEST_CASE("Intervals cover with a loss whose scale is far below the usual one", "[coverage]") {
+  constexpr double sigma = 0.03;
+  Random random(7);
+  const auto check = [&](const Decay& data, const auto& loss) {
+    check_coverage(
+        data.truth, [&] { return VectorXd(data.exact + sigma * random.normal(data.x.size())); },
+        [&](const VectorXd& y) { return curve_fit(decay, data.x, y, data.truth, loss); });
+  };
+  check(Decay(16), residua::Cauchy{0.7 * sigma});
+  check(Decay(16), residua::Tukey{2.2 * sigma});
+}
+
+TEST_CASE("The errors of low counts hold the bias that a loss gives them", "[coverage]") {
+  // The bias stays as the bins grow in number, and here it is several times the scatter.
+  const VectorXd x = VectorXd::LinSpaced(8000, 0, 10), truth = list({1, 0.7, 0.3});
+  const VectorXd counts = Random(8).counts(residua::evaluate(decay, x, truth));
+  const auto fit = curve_fit(decay, x, counts, truth, residua::Poisson{}, residua::Cauchy{2.385});
+  const auto plain = curve_fit(decay, x, counts, truth, residua::Poisson{});
+  CHECK(truth[2] - fit.parameters[2] > 3 * plain.standard_error(2));
+  CHECK(fit.confidence_interval(2).contains(truth[2]));
+  CHECK(fit.standard_error(2) < 1.5 * (truth[2] - fit.parameters[2]));
+}
+
 TEST_CASE("Bands cover the curve and new observations, and p-values are uniform", "[coverage]") {
   const Decay data(12);
   const VectorXd x = VectorXd::LinSpaced(50, 0, 6), means = residua::evaluate(decay, x, list({30, 0.7, 3}));

@@ -22,8 +22,9 @@ struct Scatter {
   Scalar of_cost = not_a_number<Scalar>;         ///< 2 cost rises by its square over one standard error
   Scalar of_residual = not_a_number<Scalar>;     ///< the standard deviation of a weighted residual
   Scalar of_observation = not_a_number<Scalar>;  ///< that of y, where it is the same for all
-  bool sets_loss_scale = false;                  ///< the scale of the loss was estimated from them
-  bool has_few_counts = false;                   ///< so few that a Poisson deviance is no chi-square variable
+  Scalar doubt = 0;              ///< twice the relative variance that a loss's measured curvature gives an error
+  bool sets_loss_scale = false;  ///< the scale of the loss was estimated from them
+  bool has_few_counts = false;   ///< so few that a Poisson deviance is no chi-square variable
 };
 
 }  // namespace detail
@@ -99,9 +100,17 @@ struct Fit : Result<Scalar, N> {
   }
 
   /// How many standard errors an interval reaches to each side: Student's t for scaled errors, else the normal value.
+  /// A loss makes the errors themselves less sure, which takes degrees of freedom by Satterthwaite's rule.
   [[nodiscard]] Scalar critical_value(Confidence confidence = {}) const {
-    return static_cast<Scalar>(errors_are_scaled() ? student_critical_value(confidence.level, degrees_of_freedom)
-                                                   : normal_critical_value(confidence.level));
+    const double level = confidence.level;
+    const bool is_doubtful = scatter.doubt > Scalar(1e-9) && degrees_of_freedom > 0;
+    if (!errors_are_scaled() && !is_doubtful) return static_cast<Scalar>(normal_critical_value(level));
+    Index degrees = degrees_of_freedom;
+    if (is_doubtful) {
+      const double own = errors_are_scaled() ? 1 / static_cast<double>(degrees) : 0;
+      degrees = std::max<Index>(std::llround(1 / (own + static_cast<double>(scatter.doubt))), 1);
+    }
+    return static_cast<Scalar>(student_critical_value(level, degrees));
   }
 
   /// The value -/+ critical_value() standard errors, cut off at the bounds. NaN where the error is.

@@ -4,9 +4,16 @@
 #include <cmath>
 
 #include "residua/problem/squares.hpp"
+#include "residua/statistics/count_bias.hpp"
 #include "residua/statistics/fit.hpp"
 
 namespace residua::detail {
+
+/// The variance of rho'' over the square of its mean.
+template <class Scalar>
+Scalar curvature_spread(const Tally<Scalar>& tally, Scalar count) {
+  return std::max(tally.curvature_squares / tally.curvature * (count / tally.curvature) - 1, Scalar(0));
+}
 
 /// The standard deviation that least squares would need for the errors of an M-estimate, in units of the loss's scale.
 /// Its square is Huber's E[rho'^2] / E[rho'']^2, with his correction for few observations.
@@ -15,7 +22,7 @@ Scalar robust_deviation(const Tally<Scalar>& tally, const Fit<Scalar, N>& fit) {
   const auto count = static_cast<Scalar>(fit.observations);
   const Scalar curvature = tally.curvature / count;
   if (!(curvature > 0)) return not_a_number<Scalar>;
-  const Scalar spread = tally.curvature_squares / count / (curvature * curvature) - 1;
+  const Scalar spread = curvature_spread(tally, count);
   const Scalar correction = 1 + static_cast<Scalar>(fit.observations - fit.degrees_of_freedom) / count * spread;
   Scalar pull =
       fit.degrees_of_freedom > 0 ? tally.pull / static_cast<Scalar>(fit.degrees_of_freedom) : not_a_number<Scalar>;
@@ -57,6 +64,7 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
     deviation = robust_deviation(tally, fit) * fit.loss_scale;
     carried = (problem.loss_mode() == LossMode::near ? tally.near_curvature : tally.weight) / count;
     curvature = tally.curvature / count;
+    scatter.doubt = curvature > 0 ? 2 * curvature_spread(tally, count) / count : 0;
   } else if (!fit.errors_are_scaled()) {
     deviation = 1;
   } else if (fit.degrees_of_freedom > 0) {
@@ -70,6 +78,8 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
   // The bias may be a quarter of the standard deviation of chi-square.
   scatter.has_few_counts =
       8 * survey.bias * survey.bias > static_cast<Scalar>(fit.degrees_of_freedom) && survey.bias > 0;
+  if (stream.settings.loss && are_counts_skewed(survey.bias, survey.count) && std::isfinite(deviation))
+    fit.uncertainty.add_bias(mean_gradient(stream, fit.parameters) / (deviation * deviation * curvature));
   fit.cost = cost * unit * unit;
   fit.chi_square = stream.settings.loss ? misfit * misfit : 2 * fit.cost;
   if (survey.spread > 0) fit.r_squared = 1 - (misfit / survey.spread) * (misfit / survey.spread);

@@ -69,6 +69,19 @@ class Uncertainty {
     });
   }
 
+  /// Adds b b' to the covariance C, for the bias b = C `pull`. Errors are then root mean squares about the truth.
+  void add_bias(const Vec& pull) {
+    // With b = W z, the new root is W (I + z z')^(1/2).
+    Vec z = Vec::Zero(pull.size());
+    Vec bias = z;
+    for (Index k = 0; k < width_; ++k) {
+      z[k] = deviation * along(pull, k);
+      add_multiple(z[k], &root_(0, k), bias.data(), bias.size());
+    }
+    const Scalar share = 1 / (1 + std::sqrt(1 + z.squaredNorm()));
+    for (Index k = 0; k < width_; ++k) add_multiple(share * z[k], bias.data(), &root_(0, k), bias.size());
+  }
+
   [[nodiscard]] Index rank() const { return rank_; }
 
   /// Whether the data determine the combination g'p.

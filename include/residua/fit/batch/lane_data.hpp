@@ -5,6 +5,7 @@
 
 #include "residua/algebra/products.hpp"
 #include "residua/fit/batch/curves.hpp"
+#include "residua/statistics/count_bias.hpp"
 
 namespace residua::detail {
 
@@ -38,13 +39,14 @@ class LaneData {
     return curves_.settings.noise.kind != NoiseKind::unknown || curves_.settings.omit_missing || curves_.settings.loss;
   }
 
-  /// Puts curve k in a lane. False if its data are not sound.
+  /// Puts curve k in a lane. False if its data are not sound, or are counts that its loss biases.
   bool load(Index k, int lane) {
     const Scalar* values = curves_.y.column(k).read(0, points_, scratch_.column(0));
     observations[lane] = points_;
     if (is_weighted() && !load_weights(k, lane, values)) return false;
     if (!is_weighted()) size = magnitude(values);
     if (!std::isfinite(size) || observations[lane] == 0) return false;
+    if (is_poisson() && curves_.settings.loss && are_counts_skewed(lowness(values), observations[lane])) return false;
     size = is_poisson() ? std::sqrt(size) : size / std::sqrt(static_cast<Scalar>(observations[lane]));
     scatter(values, y(), lane);
     if (has_x_[lane] && curves_.x[0].is_shared()) return true;
@@ -69,6 +71,12 @@ class LaneData {
   void scatter(const Scalar* from, Scalar* column, int lane) const {
     RESIDUA_UNROLL
     for (Index i = 0; i < points_; ++i) column[i * V::width + lane] = from[i];
+  }
+
+  [[nodiscard]] Scalar lowness(const Scalar* counts) const {
+    Scalar total = 0;
+    for (Index i = 0; i < points_; ++i) total += 1 / (1 + 6 * counts[i]);
+    return total;
   }
 
   [[nodiscard]] Scalar magnitude(const Scalar* values) const {
