@@ -81,7 +81,7 @@ void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, 
                 count_of<Role::solver, Options...> == 0) {
     using Solver = LaneSolver<Scalar, N>;
     using V = typename Solver::V;
-    const auto run = [&](const auto& p, auto... arguments) { return run_curves<Data>(model, p, arguments...); };
+
     const auto weigh = [&](auto... arguments) {
       return weigh_curve_loss(option_or<Role::loss>(options..., 0), arguments...);
     };
@@ -89,6 +89,8 @@ void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, 
     if constexpr (count_of < Role::loss, Options... >> 0) loss = weigh;
     if (Solver::suits(curves)) {
       return schedule.run(512, [&](Index first, Index end) {
+        CurveRunner<Data, Model, V, N> runner(model);
+        const auto run = [&](const auto& p, auto... arguments) { return runner.run(p, arguments...); };
         Solver(curves, LaneModel<V, N>(run), loss, fit_alone, fits).solve(first, end);
       });
     }

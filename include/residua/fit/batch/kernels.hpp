@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "residua/algebra/packed.hpp"
-#include "residua/problem/curve_kernel.hpp"
+#include "residua/problem/curve_source.hpp"
 #include "residua/problem/reweight.hpp"
 
 namespace residua::detail {
@@ -47,7 +47,7 @@ unsigned bits_of(typename V::Condition which) {
 /// lanes of each point that took another lane's branch, and returns whether there are any.
 template <class Data, class Model, class V, int N, class Scalar = typename V::Scalar>
 RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Scalar* columns, Index spacing,
-                               Index count, Scalar* rows, unsigned* strays) {
+                               Index count, Scalar* rows, unsigned* strays, bool& is_folded) {
   constexpr Index stride = LaneRows<V, N>::stride;
   const ForwardEvaluator<Model, Data, V, false, N> evaluator(model, p.entries, N);
   bool has_strays = false;
@@ -55,7 +55,7 @@ RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Sca
     std::array<V, Data::count> x;
     RESIDUA_UNROLL
     for (std::size_t k = 0; k < Data::count; ++k) x[k] = V::load(columns + static_cast<Index>(k) * spacing + i);
-    evaluator.evaluate(x, rows + i, stride);
+    is_folded = evaluator.evaluate(x, rows + i, stride);
     Scalar* residual = rows + N * stride + i;
     (V::load(residual) - V::load(columns + Index{Data::count} * spacing + i)).store(residual);
     if (V::width > 1 && stray_lanes != 0) [[unlikely]] {
@@ -65,6 +65,50 @@ RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Sca
   }
   return has_strays;
 }
+
+/// The same by a trace, for a model whose zero derivatives the optimiser has lost sight of and that has no branch.
+template <class Data, class Model, class V, int N, class Scalar = typename V::Scalar>
+class CurveRunner {
+ public:
+  explicit CurveRunner(Model& model) : model_(model) {}
+
+  bool run(const LaneArray<V, N>& p, const Scalar* columns, Index spacing, Index count, Scalar* rows,
+           unsigned* strays) {
+    if constexpr (is_traceable) {
+      std::array<const Scalar*, Data::count> x;
+      for (std::size_t k = 0; k < Data::count; ++k) x[k] = columns + static_cast<Index>(k) * spacing;
+      if (!std::exchange(has_run_, true)) {
+        unsigned unused = 0;
+        run_curves<Data>(model_, p, columns, spacing, V::width, rows, &unused, is_folded_);
+        if (!is_folded_) trace(p, x);
+      }
+      const Block<Scalar> out{rows, count, N + 1, LaneRows<V, N>::stride};
+      const auto parameter = [&](int j) {
+        return Sweeping<Scalar>::of(
+            gather_lanes<typename Sweeping<Scalar>::Values>([&](Index k) { return p[j][k % V::width]; }));
+      };
+      if (!program_.is_empty() && !program_.has_tests() && program_.run(x.data(), parameter, out)) {
+        add_multiple(Scalar(-1), columns + Index{Data::count} * spacing, out.last_column(), count);
+        return false;
+      }
+    }
+    return run_curves<Data>(model_, p, columns, spacing, count, rows, strays, is_folded_);
+  }
+
+ private:
+  static constexpr bool is_traceable = CurveTraits<Model, Data, Scalar, N>::is_traceable;
+
+  void trace(const LaneArray<V, N>& p, std::array<const Scalar*, Data::count> x) {
+    Scalar first[N];
+    for (int j = 0; j < N; ++j) first[j] = p[j][0];
+    trace_curve<Data, N>(model_, x, first, N, program_);
+  }
+
+  Model& model_;
+  std::conditional_t<is_traceable, Program<Scalar>, std::tuple<>> program_;
+  bool has_run_ = false;
+  bool is_folded_ = false;
+};
 
 /// A model, with its type erased.
 template <class V, int N>
