@@ -45,6 +45,35 @@ TEST_CASE("Streamed products and the streamed QR both give A'A, for any shape", 
   }
 }
 
+TEST_CASE("Packed products give A'A", "[algebra]") {
+  const auto check = []<int N>(Extent<N> extent, Index rows) {
+    const MatrixXd a = random_matrix(rows, extent.size() + 1);
+    const Buffer<double, 1> block(rows, a.cols());
+    PackedProducts<double, N> products;
+    for (const bool adds : {false, true}) {
+      std::fill_n(block.data, block.stride * block.columns, NAN);
+      block.matrix() = a;
+      pack_products<N>(block, adds, products);
+    }
+    for (int j = 0; j < a.cols(); ++j) {
+      for (int i = 0; i <= j; ++i) CHECK(std::abs(products[upper_place(i, j)] - 2 * a.col(i).dot(a.col(j))) < 1e-13);
+    }
+  };
+  for (const Index rows : {1, 8, 37}) {
+    check(Extent<1>(1), rows);
+    check(Extent<7>(7), rows);
+    check(Extent<dynamic>(most_packed), rows);
+  }
+}
+
+TEST_CASE("Products leave out no more of a fading column than rounding would", "[algebra]") {
+  MatrixXd a = random_matrix(3000, 20);
+  for (Index i = 0; i < a.rows(); ++i) a.row(i).head(12) *= std::exp(-0.03 * double(i));
+  const VectorXd lengths = a.colwise().norm();
+  const MatrixXd error = reduce_twice(a, add_products<double>) - MatrixXd((2 * gram(a)).triangularView<Eigen::Upper>());
+  CHECK(error.cwiseQuotient(lengths.lazyProduct(lengths.transpose())).cwiseAbs().maxCoeff() < 1e-14);
+}
+
 TEST_CASE("The streamed QR keeps what A'A rounds away", "[algebra]") {
   const MatrixXd root = reduce_twice(MatrixXd{{1, 1}, {1e-10, 0}, {0, 1e-10}}, absorb_rows<double>);
   CHECK_THAT(std::abs(root(1, 1)), WithinRel(2e-10, 1e-5));

@@ -259,4 +259,18 @@ TEST_CASE("a batch of the wrong shape is refused as a whole") {
   CHECK(curve_fit_batch(decay, data.x, MatrixXd(37, 0), data.start).size() == 0);
 }
 
+TEST_CASE("A batch fits a model that loops over its parameters", "[batch]") {
+  const auto peaks = [](auto x, const auto& p) {
+    decltype(x) sum = 0;
+    for (int k = 0; k < 6; k += 3) sum += p[k] / (1 + (x - p[k + 1]) * (x - p[k + 1]) / p[k + 2]);
+    return sum;
+  };
+  Decays data(13, 37);
+  const Eigen::Vector<double, 6> start{5, 2, 1, 4, 6, 0.5};
+  const MatrixXd truth = start.asDiagonal() * data.uniform(6, 0.9, 1.1);
+  for (Index k = 0; k < truth.cols(); ++k)
+    data.y.col(k) = data.x.unaryExpr([&](double x) { return peaks(x, truth.col(k)); });
+  CHECK(curve_fit_batch(peaks, data.x, data.y, start).parameters.isApprox(truth, 1e-9));
+}
+
 }  // namespace batch_tests

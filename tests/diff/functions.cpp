@@ -93,6 +93,21 @@ TEST_CASE("Each function has the standard value at zero, infinity and NaN", "[di
   }
 }
 
+TEMPLATE_TEST_CASE("exp is right to a few units in the last place over its whole range, whatever the other lanes hold",
+                   "[diff]", float, double) {
+  using V = Wider<TestType, 2>;
+  using Limits = std::numeric_limits<TestType>;
+  for (int k = -5000; k <= 5000; ++k) {
+    const auto a = static_cast<TestType>(k * std::abs(k) * 3e-8 * Limits::max_exponent);
+    const TestType found = exp(V(a))[0];
+    const long double expected = std::exp(static_cast<long double>(a));
+    CAPTURE(a, found);
+    if (expected > Limits::max()) REQUIRE(std::isinf(found));
+    else REQUIRE(std::abs(found - expected) <= 4 * (Limits::epsilon() * expected + Limits::denorm_min()));
+    REQUIRE(exp(select(V::first(1), V(a), k % 2 == 0 ? V(-1e4) : V(1e4)))[0] == found);
+  }
+}
+
 TEST_CASE("Derivatives are right at the edges", "[diff]") {
   const auto at = [](double value) { return variable<double>(value, 0); };
   const auto slope_of = [](const Number<double>& number) { return number.slopes[0][0]; };

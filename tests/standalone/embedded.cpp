@@ -40,6 +40,14 @@ int main() {
     const auto fit = residua::curve_fit(redundant, x, y, {1000, 1, 0});
     return fit.converged() && fit.rank() == 2;
   });
+  check("a model that is traced", [&] {
+    const auto decays = [](auto t, const auto& p) {
+      decltype(t) sum = 0;
+      for (int k = 0; k < 6; ++k) sum += p[k] * exp(-0.35 * k * t);
+      return sum;
+    };
+    return residua::curve_fit(decays, x, y, {1, 1, 1, 1, 1, 1}).rank() == 6;
+  });
   check("a functor", [&] {
     return residua::LevenbergMarquardt<>{}.solve(valley, {-1.2, 1, 0}).parameters.isOnes(1e-9);
   });

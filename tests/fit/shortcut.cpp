@@ -1,0 +1,86 @@
+// Small fits begin with a lean walk. A callback turns that off, so the general solver can be its oracle.
+
+#include "fit/samples.hpp"
+#include "fit/zoo.hpp"
+
+namespace fit::shortcut {
+
+using Eigen::VectorXd;
+using residua::curve_fit;
+
+TEST_CASE("The shortcut ends where the general solver does, in about as many evaluations", "[fit][shortcut]") {
+  const residua::OnIteration watch{[](const auto& /*iteration*/) { return true; }};
+  int evaluations = 0;
+  int general_evaluations = 0;
+  for (unsigned seed = 0; seed < 240; ++seed) {
+    const zoo::Case task(seed, 1.3);
+    const VectorXd start = task.start.cwiseAbs();
+    const residua::Bounds box{0.95 * start, VectorXd::Constant(start.size(), seed % 5 == 0 ? 4 : INFINITY)};
+    const residua::Bounds bounds = seed / 12 % 2 == 0 ? residua::Bounds() : box;
+    const auto fit = curve_fit(task.model, task.x, task.y, start, bounds);
+    const auto general = curve_fit(task.model, task.x, task.y, start, bounds, watch);
+    CAPTURE(seed, fit, general);
+    REQUIRE(fit.status == general.status);
+    if (!fit.converged()) continue;
+    evaluations += fit.evaluations;
+    general_evaluations += general.evaluations;
+    CHECK(fit.rank() == general.rank());
+    CHECK_THAT(fit.chi_square, WithinRel(general.chi_square, 1e-9));
+    for (Eigen::Index j = 0; j < start.size(); ++j) {
+      const double error = general.standard_error(j);
+      CHECK(std::isnan(fit.standard_error(j)) == std::isnan(error));
+      if (!std::isfinite(error)) continue;
+      CHECK(std::abs(fit.parameters[j] - general.parameters[j]) <= 1e-4 * error);
+      CHECK_THAT(fit.standard_error(j), WithinRel(error, 1e-3));
+    }
+  }
+  CHECK(general_evaluations > 1000);
+  CHECK(evaluations < 1.1 * general_evaluations);
+}
+
+/// log p - log 3, which fails where a long step overshoots.
+struct Logarithm {
+  int* failures;
+  int* calls_outside;
+
+  VectorXd operator()(const VectorXd& p) const {
+    *failures += p[0] <= 0 ? 1 : 0;
+    return VectorXd::Constant(1, log(p[0] / 3));
+  }
+  [[nodiscard]] Eigen::MatrixXd jacobian(const VectorXd& p) const {
+    *calls_outside += p[0] <= 0 ? 1 : 0;
+    return Eigen::MatrixXd::Constant(1, 1, 1 / p[0]);
+  }
+};
+
+TEST_CASE("A functor is not asked for its Jacobian where its residuals fail", "[fit][shortcut]") {
+  int failures = 0;
+  int calls_outside = 0;
+  const auto fit = residua::LevenbergMarquardt<>{}.solve(Logarithm{&failures, &calls_outside}, samples::list({40}));
+  CHECK_THAT(fit.parameters[0], WithinRel(3, 1e-12));
+  CHECK(failures > 0);
+  CHECK(calls_outside == 0);
+}
+
+TEST_CASE("A sum of many peaks has the errors that its Jacobian in long double gives", "[fit][shortcut]") {
+  const auto model = [](auto x, const auto& p) {
+    decltype(x) sum = p[0];
+    for (Eigen::Index k = 1; k < p.size(); k += 3) sum += p[k] * exp(-pow((x - p[k + 1]) / p[k + 2], 2));
+    return sum;
+  };
+  const Eigen::Index peaks = GENERATE(5, 9);
+  VectorXd truth = VectorXd::Constant(1 + 3 * peaks, 0.2);
+  for (Eigen::Index k = 0; k < peaks; ++k) truth.segment(1 + 3 * k, 2) << double(3 + k % 3), double(k + 1);
+  const VectorXd x = VectorXd::LinSpaced(900, 0, double(peaks + 1));
+  const VectorXd y = x.unaryExpr([&](double at) { return model(at, truth); });
+  const auto fit = curve_fit(model, x, y, VectorXd(truth.array() + 0.03), residua::Sigma{1.0});
+  samples::check_close(fit.parameters, truth, 1e-9);
+  const auto values = [&](const support::PreciseVector& p) -> support::PreciseVector {
+    return x.unaryExpr([&](double at) { return model(static_cast<long double>(at), p); });
+  };
+  const support::PreciseMatrix jacobian = support::central_differences(values, truth.cast<long double>());
+  const Eigen::MatrixXd information = jacobian.transpose().lazyProduct(jacobian).cast<double>();
+  CHECK(fit.covariance().lazyProduct(information).isIdentity(1e-6));
+}
+
+}  // namespace fit::shortcut
