@@ -149,7 +149,7 @@ class DualFunctions {
       by_base = exponent.value * power / base.value;
     }
     // Outside the branches, which would hide from the optimiser which derivatives are zero.
-    return {power, base.times_steep(by_base) + exponent.times(by_exponent)};
+    return {power, base.times_steep(by_base) + exponent.chain(power, [&] { return by_exponent; }).slopes};
   }
 };
 

@@ -30,7 +30,7 @@ Fit<Scalar, N> fit_curve(Model& model, const Data& x, const Series& y, const Vec
   const auto solve = [&](const Data& data, const Series& observed, const Vector<Scalar, N>& from,
                          const Settings<Scalar>& how) {
     constexpr bool with_hessian = SolverAmong<Scalar, Options...>::order == Order::newton;
-    CurveSource<Model, Data, Scalar, Size, with_hessian> source(model, data, how.omit_missing);
+    CurveSource<Model, Data, Scalar, Size, with_hessian, true> source(model, data, how.omit_missing);
     return fit_source(source, &observed, from, how, options...);
   };
   if constexpr (count_of < Role::solver, Options... >> 0) return solve(x, y, start, settings);

@@ -55,7 +55,7 @@ template <class Model, class X, Numbers Y, Numbers Start, class... Options>
     auto data = detail::predictors_of(x);
     const detail::Series observed(y);
     const auto solve = [&](const Vector<Scalar, size>& from, const detail::Settings<Scalar>& settings) {
-      detail::CurveSource<std::remove_reference_t<Model>, decltype(data), Scalar, size, false> source(
+      detail::CurveSource<std::remove_reference_t<Model>, decltype(data), Scalar, size, false, true> source(
           model, data, settings.omit_missing);
       return detail::fit_on_ranks(communicator, source, observed, from, settings, options...);
     };

@@ -140,10 +140,11 @@ class Curve {
   }
 };
 
-/// The rows of a curve's model over its data.
-template <class Model, class Data, class Scalar, int N, bool WithHessian>
+/// The rows of a curve's model over its data. A trace takes 20 kB, and pays only where the rows are filled many times.
+template <class Model, class Data, class Scalar, int N, bool WithHessian, bool MayTrace = false>
 class CurveSource final : public Source<Scalar> {
   using Traits = CurveTraits<Model, Data, Scalar, N>;
+  static constexpr bool traces = MayTrace && Traits::is_traceable;
 
  public:
   CurveSource(Model& model, const Data& x, bool omit_missing = false)
@@ -158,12 +159,12 @@ class CurveSource final : public Source<Scalar> {
     if (const Cause cause = check_parameter_count<typename Traits::Plain>(size)) return cause;
     if (const Cause cause = check_x()) return cause;
     if constexpr (Traits::derivatives == Derivatives::supplied) return check_jacobian_length(p);
-    if constexpr (Traits::is_traceable) trace(p);
+    if constexpr (traces) trace(p);
     return {};
   }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
-    if constexpr (Traits::is_traceable) {
+    if constexpr (traces) {
       if (block.columns > 1 && !program_.is_empty()) return replay(p, first, block);
     }
     if constexpr (Traits::derivatives == Derivatives::dual_numbers) {
@@ -267,7 +268,7 @@ class CurveSource final : public Source<Scalar> {
 
   Curve<Model, Data, Scalar, N> curve_;
   bool omit_missing_;
-  std::conditional_t<Traits::is_traceable, Program<Scalar>, std::tuple<>> program_;
+  std::conditional_t<traces, Program<Scalar>, std::tuple<>> program_;
 };
 
 }  // namespace residua::detail
