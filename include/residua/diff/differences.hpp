@@ -102,6 +102,12 @@ class Differences {
     return changed;
   }
 
+  /// Whether some step was found by a search, perhaps at another point, and the error is more than it need be.
+  [[nodiscard]] bool may_be_stale() const {
+    return error_ > 4 * Step::least_error && std::any_of(columns_.data(), columns_.data() + size_,
+                                                         [](const Column& column) { return column.step.forward > 0; });
+  }
+
   /// Returns to the usual steps, where those that were found belong to another point.
   void forget() { std::fill_n(columns_.data(), size_, Column()); }
 

@@ -48,6 +48,10 @@ auto is_one_step_away(const Approach<V>& now, Scalar tolerance, Scalar reach = p
 template <class Scalar>
 inline constexpr auto longest_polish = Scalar(0.03);
 
+/// The most by which the undamped step may change it, for the promise of that step to be believed unchecked.
+template <class Scalar>
+inline constexpr auto longest_trusted = Scalar(0.25);
+
 /// Decides at each point whether a solve is over. It judges the undamped step, never one that damping made small, and
 /// no test depends on the units of a parameter or of the residuals.
 template <class Model>

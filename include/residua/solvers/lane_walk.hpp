@@ -105,8 +105,13 @@ class LaneWalk : Extent<N> {
 
     Condition converged = accepted & is_regular & (gap_ <= max(polish_reach * tolerance_ * residual_, 2 * noise)) &
                           (V(may_converge) != 0);
-    if (any(converged)) converged = converged & judge(noise);
-    if (any(converged)) is_regular = is_regular & ((!converged) | measure());
+    if (any(converged)) {
+      V stride = 0;
+      each([&](int j) { stride = max(stride, abs(step_[j] / standing.x[j])); });
+      converged = converged & judge(noise, stride);
+      const Condition is_trusted = (stride <= longest_trusted<Scalar>) | (residual_ <= 64 * noise);
+      if (any(converged)) is_regular = is_regular & ((!converged) | (is_trusted & measure()));
+    }
     last_gap_ = select(accepted, gap_, last_gap_);
     is_regular = is_regular & !(converged & is_first);  // such a start may be a saddle
     converged = converged & is_regular;
@@ -192,13 +197,12 @@ class LaneWalk : Extent<N> {
   }
 
   /// The tests of Convergence. Where one more step is known to suffice, the solution takes it on trust.
-  Condition judge(V noise) {
+  Condition judge(V noise, V stride) {
     const Condition is_slow = gap_ > last_gap_ * 0.5;
     const Condition is_done =
         (gap_ <= max(tolerance_ * residual_, epsilon<Scalar> * data_size_)) | (is_slow & (gap_ <= 2 * noise));
     Condition polishes = (!is_done) & (!is_slow) & (steps > 0) & (steps < most_steps_);
-    V stride = 0;
-    each([&](int j) { stride = max(stride, abs(step_[j] / standing.x[j])); });
+
     polishes = polishes & is_one_step_away<V>({gap_ / residual_, gap_ / last_gap_, stride, drift()}, tolerance_) &
                (stride <= longest_polish<Scalar>);
     if (bounded_) polishes = polishes & !leaves_box(step_);

@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "residua/solvers/convergence.hpp"
 #include "residua/solvers/probes.hpp"
 
 namespace residua::detail {
-
-/// The most of itself by which the undamped step may change a parameter, for its promise to be believed unchecked.
-template <class Scalar>
-inline constexpr auto longest_trusted = Scalar(0.25);
 
 /// Asks why some parameters of a least-squares problem are loose: because of how the model is written, which leaves the
 /// errors of the others intact, or because of where the solve is, which does not.

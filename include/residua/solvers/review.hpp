@@ -41,7 +41,8 @@ class Review {
     if (problem.sharpen(model_.x.data(), model_.first.is_delicate(), model_.first.factor.smallest_pivot()))
       return std::nullopt;
     // A step that was the best to be had on the way may be a poor one here.
-    if (problem.derivative_error() > 4 * epsilon_to<Scalar>(1, 2) && !std::exchange(probes_.has_fresh_steps, true)) {
+    if (problem.stream.takes_differences() && problem.stream.differences.may_be_stale() &&
+        !std::exchange(probes_.has_fresh_steps, true)) {
       problem.forget_steps();
       return std::nullopt;
     }

@@ -73,6 +73,7 @@ class Shortcut {
   /// Differences need a second look where their error is magnified.
   [[nodiscard]] bool trusts_derivatives() const {
     if (!problem_.stream.takes_differences()) return true;
+    if (problem_.stream.differences.may_be_stale()) return false;
     const Scalar tolerance = problem_.rank_tolerance();
     return walk_.weakness()[0] * std::max(delicate_pivot<Scalar>, 16 * tolerance * tolerance) <= 1;
   }

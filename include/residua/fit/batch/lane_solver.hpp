@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "residua/fit/batch/kernels.hpp"
 #include "residua/fit/batch/lane_data.hpp"
+#include "residua/fit/batch/lane_model.hpp"
 #include "residua/fit/batch/result.hpp"
 #include "residua/solvers/lane_walk.hpp"
 #include "residua/statistics/summarise.hpp"
