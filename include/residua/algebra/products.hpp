@@ -128,19 +128,20 @@ void add_products(Block<Scalar> all_rows, Block<Scalar> total) {
 template <class Scalar, class V = Wide<Scalar>>
 Scalar dot(const Scalar* a, const Scalar* b, Index count) {
   Scalar result = 0;
-  Index i = 0;
-  if (count >= std::max(2 * V::width, 4)) {
+  const Index whole = count >= std::max(2 * V::width, 4) ? count - count % V::width : 0;
+  if (whole > 0) {
     V sums[4] = {0, 0, 0, 0};
-    for (; i + 4 * V::width <= count; i += 4 * V::width) {
+    Index i = 0;
+    for (; i + 4 * V::width <= whole; i += 4 * V::width) {
       RESIDUA_UNROLL
       for (Index k = 0; k < 4; ++k) {
         sums[k] = multiply_add(V::load(a + i + k * V::width), V::load(b + i + k * V::width), sums[k]);
       }
     }
-    for (; i + V::width <= count; i += V::width) sums[0] = multiply_add(V::load(a + i), V::load(b + i), sums[0]);
+    for (; i < whole; i += V::width) sums[0] = multiply_add(V::load(a + i), V::load(b + i), sums[0]);
     result = sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
   }
-  for (; i < count; ++i) result += a[i] * b[i];
+  for (Index i = whole; i < count; ++i) result += a[i] * b[i];
   return result;
 }
 

@@ -56,8 +56,11 @@
 #define RESIDUA_BEGIN_INLINE _Pragma("clang attribute push(__attribute__((always_inline)), apply_to = function)")
 #define RESIDUA_END_INLINE _Pragma("clang attribute pop")
 #define RESIDUA_CALLS_MODEL [[gnu::flatten]]
+/// Whether the functions that a model calls in its turn are inlined too.
+#define RESIDUA_INLINES_HELPERS false
 #else
 #define RESIDUA_BEGIN_INLINE
 #define RESIDUA_END_INLINE
 #define RESIDUA_CALLS_MODEL
+#define RESIDUA_INLINES_HELPERS true
 #endif

@@ -72,6 +72,7 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 
 RESIDUA_DECLARE(exp)
 
+RESIDUA_BEGIN_INLINE
 /// Far in a peak's tail the result is zero. glibc would take those lanes through its slow scalar path.
 template <class V, class Scalar = typename V::Scalar>
 V wide_exp(V a) {
@@ -90,6 +91,7 @@ V wide_exp(V a) {
 
 // clang-format off
 RESIDUA_FUNCTION(exp, wide_exp(a))
+RESIDUA_END_INLINE
 RESIDUA_UNARY(exp2)   RESIDUA_UNARY(expm1)  RESIDUA_UNARY(cbrt)
 RESIDUA_UNARY(log)    RESIDUA_UNARY(log2)   RESIDUA_UNARY(log10)  RESIDUA_UNARY(log1p)
 RESIDUA_UNARY(sin)    RESIDUA_UNARY(cos)    RESIDUA_UNARY(tan)

@@ -155,9 +155,9 @@ RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::a
     std::array<V, Count> lanes;
     RESIDUA_UNROLL
     for (std::size_t k = 0; k < Count; ++k) lanes[k] = V::load(x[k] + i, out.rows - i);
-    const auto evaluate = [&] { return evaluator.evaluate(lanes, out.data + i, out.stride); };
-    if constexpr (std::is_void_v<decltype(evaluate())>) evaluate();
-    else strays.is_folded = evaluate();
+    constexpr bool reports = !std::is_void_v<decltype(evaluator.evaluate(lanes, out.data, 0))>;
+    if constexpr (reports) strays.is_folded = evaluator.evaluate(lanes, out.data + i, out.stride);
+    else evaluator.evaluate(lanes, out.data + i, out.stride);
     if (V::width > 1 && stray_lanes != 0) [[unlikely]]
       strays.note(i, out.rows);
   }

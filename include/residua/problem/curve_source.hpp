@@ -81,7 +81,7 @@ class CurveSource final : public Source<Scalar> {
  private:
   /// Tracing takes microseconds, which are spared where a forward pass is as good or the rows are few.
   void trace(const Scalar* p) {
-    if (!Traits::by_tape && this->rows * N * N < 4000) return;
+    if (!Traits::by_tape && this->rows * N * N < (RESIDUA_INLINES_HELPERS ? 4000 : 1000)) return;
     curve_.each_block(0, std::min<Index>(this->rows, 1), [&](Index, Index, auto x) {
       if constexpr (!Traits::by_tape) {
         const Buffer<Scalar, padded(1) * (N + 1)> row(1, N + 1);

@@ -69,8 +69,9 @@ struct CurveTraits {
                                              : plain_p           ? Derivatives::finite_differences
                                                                  : Derivatives::dual_numbers;
 
-  /// With fewer parameters, a forward pass is fast even where it computes its zeros.
-  static constexpr bool is_traceable = derivatives == Derivatives::dual_numbers && V::width > 1 && (by_tape || N >= 6);
+  /// With fewer parameters, a forward pass is fast even where it computes its zeros, unless it makes calls.
+  static constexpr bool is_traceable = derivatives == Derivatives::dual_numbers && V::width > 1 &&
+                                       (by_tape || N >= (RESIDUA_INLINES_HELPERS ? 6 : 3));
 
   static consteval bool is_callable() {
     using T = std::conditional_t<derivatives == Derivatives::dual_numbers, typename Duals::T, Constant>;
