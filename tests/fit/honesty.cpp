@@ -64,6 +64,7 @@ TEMPLATE_TEST_CASE("Rare endings of fits from far starts are judged truly", "[fi
   SECTION("a peak that meets the data with its tail alone") { check({523, 1039, 2071, 5155}); }
   SECTION("a long step that promises nothing") { check({962, 1014}); }
   SECTION("steps of differences that were found far away") { check({2881, 3687}); }
+  SECTION("a valley that falls too gently for differences to show") { check({7131}); }
 }
 
 TEMPLATE_TEST_CASE("Noise in differences does not make a redundant model look flat", "[fit][honesty]", double, float) {

@@ -54,6 +54,12 @@ class Looseness {
         return here_.held[j] ? 1 : std::pow(Scalar(2 * k + 1), scattered<Scalar>(k * size_ + j));
       }));
     }
+    // The valley of a redundant model is level, but differences can be too rough to show that another is not.
+    for (Index j = 0, tried = 0; j < size_ && tried < most_tried && !answers_ && takes_differences(); ++j) {
+      if (!loose[j] || !here_.passive[j]) continue;
+      ++tried;
+      for (const Scalar share : {Scalar(0.125), Scalar(-0.125)}) follow(j, share * model_.typical(j));
+    }
     model_.problem.forget_steps();
     return answers_;
   }
@@ -64,13 +70,16 @@ class Looseness {
     for (Index j = 0, tried = 0; j < size_ && tried < most_tried; ++j) {
       if (!loose[j]) continue;
       ++tried;
-      if (!has_wall(j, model_.typical(j) / 32) || !has_wall(j, -model_.typical(j) / 32)) return false;
+      const Scalar shift = model_.typical(j) / 32;
+      if (std::min(follow(j, shift), follow(j, -shift)) <= model_.cost + 4 * model_.cost_noise()) return false;
     }
     return true;
   }
 
  private:
   static constexpr Index most_tried = 8;  ///< parameters that are looked at one by one
+
+  [[nodiscard]] bool takes_differences() const { return model_.problem.stream.takes_differences(); }
 
   /// The point where each parameter j is `factor(j)` times what it is in `centre`.
   Vec multiplied(const Vec& centre, FunctionRef<Scalar(Index)> factor) const {
@@ -85,26 +94,28 @@ class Looseness {
     answers_ = there_.rank > here_.rank || (there_.rank == here_.rank && here_.is_regular());
   }
 
-  bool has_wall(Index j, Scalar shift) {
+  /// The least cost that a few steps of the others reach when parameter j is shifted. Infinite against a bound.
+  Scalar follow(Index j, Scalar shift) {
     Chosen held = here_.held;
     held[j] = true;
+    Scalar least = infinity<Scalar>;
     Vec point = model_.box.move(model_.x, shift * Vec::Unit(size_, j));
     for (int k = 0; k < 6 && point != model_.x; ++k) {
-      if (probes_.cost_at(point) <= model_.cost + 4 * model_.cost_noise()) return false;
-      if (!linearise(point, held)) break;
+      least = std::min(least, probes_.cost_at(point));
+      if (!linearise(point, held, false)) break;
       point = model_.box.move(point, there_.step);
     }
-    return true;
+    return least;
   }
 
-  /// Makes the Gauss-Newton model at another point, with a rank that is beyond doubt. False where there is none.
-  bool linearise(const Vec& point, const Chosen& held) {
+  /// Makes the Gauss-Newton model at another point, if it is `cautious` with a rank beyond doubt. False if it fails.
+  bool linearise(const Vec& point, const Chosen& held, bool cautious = true) {
     if (first_not_finite(point.data(), size_) >= 0) return false;
     model_.problem.uses_qr = true;
     model_.problem.forget_steps();
     if (!model_.problem.expand(point.data(), Order::gauss_newton, there_.quadratic)) return false;
     there_.held = held;
-    there_.settle_squares(doubt_at(point));
+    there_.settle_squares(cautious ? doubt_at(point) : model_.problem.rank_tolerance());
     return true;
   }
 
@@ -115,7 +126,7 @@ class Looseness {
     const Vec& scale = there_.quadratic.scale;
     const Scalar rounding = epsilon<Scalar> * scaled_norm(scale, point);
     Scalar error = model_.problem.derivative_error();
-    for (Index j = 0; stream.takes_differences() && j < size_; ++j) {
+    for (Index j = 0; takes_differences() && j < size_; ++j) {
       if (scale[j] > 0) error = std::max(error, rounding / scale[j] / stream.differences.step(j, point[j]));
     }
     const Scalar cancellation = std::min(epsilon_to<Scalar>(3, 8), std::sqrt(here_.factor.smallest_pivot()) / 16);

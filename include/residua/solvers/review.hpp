@@ -100,8 +100,8 @@ class Review {
       loose[j] = !loose[j] && (is_numb || adrift[j] || !uncertainty.determines(j));
       if (loose[j]) first_loose = j;
     }
-    const bool is_plateau =
-        first_loose >= 0 && (looseness.explore(loose) || adrift.any() || model_.first.decided() == 0);
+    const bool is_plateau = first_loose >= 0 && (looseness.explore(loose) || adrift.any() ||
+                                                 model_.first.decided() == 0 || probes_.has_found_lower());
     if (first_loose >= 0 && probes_.move_on()) return std::nullopt;
     if (is_plateau || status == Status::stalled || checks_curvature) {
       const bool inspected = model_.order == Order::newton || model_.inspect_curvature();
