@@ -33,7 +33,7 @@ struct Approach {
 inline constexpr int polish_reach = 1024;
 
 /// Whether one more step, already known, would leave J as it is, and bring either the gap within `slack` tolerances or
-/// each parameter within two of its own size. Branch-free, so that it serves lanes.
+/// each parameter within one of its own size. Branch-free, so that it serves lanes.
 template <class V, class Scalar>
 auto is_one_step_away(const Approach<V>& now, Scalar tolerance, Scalar reach = polish_reach, Scalar slack = 1) {
   const auto is_close = now.gap <= std::min(reach * tolerance, Scalar(1e-3));
@@ -41,7 +41,7 @@ auto is_one_step_away(const Approach<V>& now, Scalar tolerance, Scalar reach = p
   // A rate that was seen further away may be too good to last.
   const auto closes_gap = (now.rate * now.gap <= slack * tolerance) & (4 * now.gap <= reach * tolerance);
   const V stride_left = select(now.rate > 1 / Scalar(32), now.rate, V(1 / Scalar(32))) * now.stride;
-  return is_close & has_settled & (closes_gap | (stride_left <= std::min(2 * tolerance, Scalar(1e-6))));
+  return is_close & has_settled & (closes_gap | (stride_left <= std::min(tolerance, Scalar(1e-6))));
 }
 
 /// The most of itself by which a parameter may change in a step that is not evaluated.
@@ -170,7 +170,9 @@ class Convergence {
     return wants_polish_;
   }
 
+  /// The coordinates of a manifold have no size of their own.
   [[nodiscard]] Scalar stride() const {
+    if (model_.problem.stream.source.chart != nullptr) return infinity<Scalar>;
     Scalar most = 0;
     for (Index j = 0; j < model_.x.size(); ++j) {
       if (std::abs(model_.first.step[j]) > most * std::abs(model_.x[j]))
