@@ -9,11 +9,11 @@ build_root=${RESIDUA_BUILD_DIR:-$root/build}
 
 have() { command -v "$1" >/dev/null; }
 
-# A compiler working through Eigen can take 2 GiB.
+# A compiler or clang-tidy working through Eigen can take 3 GiB.
 default_jobs() {
   local cores affordable
   cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
-  affordable=$(awk '/^MemTotal/ { print int($2 / 2000000) }' /proc/meminfo 2>/dev/null) || affordable=$cores
+  affordable=$(awk '/^MemTotal/ { print int($2 / 3000000) }' /proc/meminfo 2>/dev/null) || affordable=$cores
   echo $((affordable < 1 ? 1 : affordable < cores ? affordable : cores))
 }
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(default_jobs)}
