@@ -11,7 +11,7 @@ set(ENV{LC_ALL} C)
 
 set(whole_library "#include <residua/residua.hpp>")
 file(WRITE "${WORK}/library.hpp" "${whole_library}\n")
-execute_process(COMMAND ${compile} -x c++-header "${WORK}/library.hpp" -o "${WORK}/library.hpp.gch"
+execute_process(COMMAND ${compile} -c -x c++-header "${WORK}/library.hpp" -o "${WORK}/library.hpp.gch"
                 COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB sources "${FOLDER}/*.cpp")

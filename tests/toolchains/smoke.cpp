@@ -49,7 +49,7 @@ const auto& formulas() {
       OF(atan2(a, 1 - 2 * a)), OF(hypot(a, 1 - a)), OF(fmod(a, T(0.25))), OF(copysign(a, a - 0.5)), OF(abs(a - 0.5)),
       OF(a + floor(4 * a - 2)), OF(a + ceil(4 * a - 2)), OF(a + trunc(4 * a - 2)), OF(a + round(4 * a - 2)),
       OF(min(a, 1 - a)), OF(max(a, 1 - a)), OF(clamp(a, T(0.25), T(0.75))), OF(a < 0.5 ? a * a : 1 / a),
-      OF(!(a < 0.25) && a <= 0.75 ? a : -a), OF(isnan(sqrt(a - 0.5)) ? a : 3 * a)};
+      OF(!(a < 0.25) && a <= 0.75 ? a : -a), OF(isnan(sqrt(a - 0.5)) ? a : 3 * a), OF(pow(-a, T(3)))};
 #undef OF
   // clang-format on
   return all;
