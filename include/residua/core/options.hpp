@@ -19,9 +19,8 @@ struct Stopping {
   std::optional<int> max_iterations = std::nullopt;
   /// Points at which the cost is evaluated, whether accepted or not. The default is 100 + 20 max_iterations.
   std::optional<int> max_evaluations = std::nullopt;
-  /// Converged when the undamped step d would change the residuals by |J d| <= tolerance |r|, or is that
-  /// small beside each parameter. The default is 3e-8 for
-  /// double.
+  /// Converged when the undamped step d would change the residuals by |J d| <= tolerance |r|, or each parameter by that
+  /// share of itself. The default is 3e-8 for double.
   std::optional<double> tolerance = std::nullopt;
   /// The textbook test |g| <= gradient_tolerance. It depends on units, so it is off by default.
   double gradient_tolerance = 0;

@@ -28,9 +28,9 @@ class Shortcut {
   Shortcut(Squares<Scalar>& problem, const Box<Scalar, N>& box, const Vector<Scalar, N>& start)
       : problem_(problem), extent_(start.size()), walk_(extent_, problem.stream.settings.stopping, box.bounded) {
     extent_.each([&](int j) {
-      walk_.trial[j] = start[j];
-      walk_.lower[j] = box.lower[j];
-      walk_.upper[j] = box.upper[j];
+      walk_.here.trial[j] = start[j];
+      walk_.here.lower[j] = box.lower[j];
+      walk_.here.upper[j] = box.upper[j];
     });
     walk_.begin(V(0) == 0, problem.data_size());
   }
@@ -42,12 +42,12 @@ class Shortcut {
       const bool is_first = fit.evaluations++ == 0;
       const Scalar cost = evaluate(is_first);
       if (is_first) headway.first_cost = cost;
-      if (is_adaptive) walk_.may_converge = !problem_.is_rough(is_first ? 0 : 1 / walk_.weakness()[0]);
+      if (is_adaptive) walk_.may_converge = !problem_.is_rough(is_first ? 0 : 1 / walk_.here.weakness[0]);
       const auto verdict = walk_.advance([&](int place) { return V(products_[place]); }, cost);
       if (verdict.converged && trusts_derivatives()) return finish(fit);
       if (verdict.converged || verdict.given_up || problem_.stream.source.fault) break;
       fit.iterations = static_cast<int>(walk_.steps[0]);
-      last_ = walk_.standing;
+      last_ = walk_.here.region;
       if (is_adaptive && !approach()) break;
     }
     if (fit.iterations > 0) hand_over(headway);
@@ -57,7 +57,7 @@ class Shortcut {
  private:
   /// A functor is asked for its Jacobian only where the step may be accepted.
   Scalar evaluate(bool is_first) {
-    const auto* p = reinterpret_cast<const Scalar*>(walk_.trial.entries);  // a lane is one number
+    const auto* p = reinterpret_cast<const Scalar*>(walk_.here.trial.entries);  // a lane is one number
     const bool is_whole = problem_.stream.source.whole;
     return problem_.template pack<N>(p, is_whole && !is_first ? walk_.highest_cost()[0] : infinity<Scalar>, products_);
   }
@@ -75,7 +75,7 @@ class Shortcut {
     if (!problem_.stream.takes_differences()) return true;
     if (problem_.stream.differences.may_be_stale()) return false;
     const Scalar tolerance = problem_.rank_tolerance();
-    return walk_.weakness()[0] * std::max(delicate_pivot<Scalar>, 16 * tolerance * tolerance) <= 1;
+    return walk_.here.weakness[0] * std::max(delicate_pivot<Scalar>, 16 * tolerance * tolerance) <= 1;
   }
 
   void hand_over(Headway<Scalar, N>& headway) const {
@@ -83,7 +83,7 @@ class Shortcut {
     headway.x.resize(extent_.size());
     headway.diagonal.resize(extent_.size());
     extent_.each([&](int j) {
-      headway.x[j] = last_.x[j][0];
+      headway.x[j] = last_.centre[j][0];
       headway.diagonal[j] = std::sqrt(last_.metric[j][0]);
     });
   }
@@ -102,7 +102,7 @@ class Shortcut {
   Squares<Scalar>& problem_;
   Extent<N> extent_;
   LaneWalk<V, N> walk_;
-  typename LaneWalk<V, N>::Standing last_;  ///< at the last regular point
+  typename LaneSubproblem<V, N>::Region last_;  ///< at the last regular point
   PackedProducts<Scalar, N> products_;
   Scalar last_fraction_ = 1;
 };

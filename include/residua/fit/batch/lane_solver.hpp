@@ -94,10 +94,10 @@ class LaneSolver {
     }
     if (!data_.load(k, lane)) return false;
     const Condition which = V::first(lane + 1) & !V::first(lane);
-    for (int j = 0; j < N; ++j) walk_.trial[j] = select(which, start_[j], walk_.trial[j]);
+    for (int j = 0; j < N; ++j) walk_.here.trial[j] = select(which, start_[j], walk_.here.trial[j]);
     for (int j = 0; box_.bounded && j < N; ++j) {
-      walk_.lower[j] = select(which, box_.lower[j], walk_.lower[j]);
-      walk_.upper[j] = select(which, box_.upper[j], walk_.upper[j]);
+      walk_.here.lower[j] = select(which, box_.lower[j], walk_.here.lower[j]);
+      walk_.here.upper[j] = select(which, box_.upper[j], walk_.here.upper[j]);
     }
     walk_.begin(which, data_.size);
     return true;
@@ -125,7 +125,7 @@ class LaneSolver {
     const Index entries = data_.inputs().rows;
     for (Index first = 0; first < entries; first += Rows::most_points * V::width) {
       const Index count = std::min(Rows::most_points * V::width, entries - first);
-      model_.fill(walk_.trial, data_.inputs().middle_rows(first, count), rows_);
+      model_.fill(walk_.here.trial, data_.inputs().middle_rows(first, count), rows_);
       Scalar* misfits = loss_ ? data_.misfits() + first : nullptr;
       const Scalar* weights = data_.weights() + first;
       const Weighing<Scalar> weighing{count, rows_.column(N), factors, misfits};
@@ -152,7 +152,7 @@ class LaneSolver {
       const Condition held = walk_.variances[j] == 0;
       rank += select(held, 0, V(1));
       walk_.solution[j].store(solution[j]);
-      const V if_held = select(walk_.lower[j] == walk_.upper[j], 0, V(not_a_number<Scalar>));
+      const V if_held = select(walk_.here.lower[j] == walk_.here.upper[j], 0, V(not_a_number<Scalar>));
       select(held, if_held, sqrt(walk_.variances[j])).store(errors[j]);
     }
     each_lane_of(which, [&](int lane) {

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <algorithm>
+
+#include "residua/algebra/lane_factor.hpp"
+#include "residua/algebra/ldlt.hpp"
+
+namespace residua::detail {
+
+/// A Subproblem in each lane of V: a Gauss-Newton model at a point in a box, and a step within a trust region.
+template <class V, int N>
+class LaneSubproblem : public Extent<N> {
+  using Scalar = typename V::Scalar;
+  using Condition = typename V::Condition;
+
+ public:
+  using Extent<N>::each, Extent<N>::size, Extent<N>::sum_of;
+  using Vec = typename LaneFactor<V, N>::Vec;
+  using Triangle = typename LaneFactor<V, N>::Triangle;
+
+  struct Region {
+    Vec centre;
+    Vec metric;  ///< D^2
+    V radius;
+  };
+
+  LaneSubproblem(Extent<N> extent, bool is_bounded) : Extent<N>(extent), bounded(is_bounded), factor_(extent.size()) {
+    each([&](int j) { trial[j] = lower[j] = upper[j] = region.centre[j] = region.metric[j] = gradient_[j] = step[j] = 0; });
+    for (int k = 0; k < upper_place(0, size()); ++k) hessian_[k] = 0;
+    region.radius = 0;
+  }
+
+  const bool bounded;
+  Vec lower;
+  Vec upper;
+  Region region;
+  V gap = 0;       ///< |J d| for the undamped step
+  V weakness = 0;  ///< of J'J, as a LaneFactor gives it
+
+  Vec step;
+  Vec trial;            ///< where it ends
+  V length = 0;         ///< |D d|
+  V linear_change = 0;  ///< g'd
+  V predicted = 0;      ///< the change in the cost
+
+  [[nodiscard]] V curvature(int j) const { return hessian_[upper_place(j, j)]; }
+
+  /// Moves the lanes `which` to their trial, where `product(place)` gives the packed [J r]'[J r].
+  template <class Product>
+  void move(Condition which, Condition is_first, Product product) {
+    each([&](int j) {
+      Extent<N>::repeat(j + 1, [&](int i) {
+        hessian_[upper_place(i, j)] = select(which, product(upper_place(i, j)), hessian_[upper_place(i, j)]);
+      });
+    });
+    each([&](int j) {
+      region.centre[j] = select(which, trial[j], x(j));
+      gradient_[j] = select(which, product(upper_place(j, size())), gradient_[j]);
+      region.metric[j] = max(curvature(j), select(is_first, 0, region.metric[j]));
+    });
+  }
+
+  /// Finds the undamped step. False where the normal equations do not suffice for it.
+  Condition settle() {
+    Condition is_safe = V(0) == 0;
+    each([&](int j) {
+      moves_[j] = 1;
+      if (bounded) {
+        const Condition blocked = ((gradient_[j] > 0) & (x(j) <= lower[j])) | ((gradient_[j] < 0) & (x(j) >= upper[j]));
+        moves_[j] = select(blocked | (lower[j] == upper[j]), 0, V(1));
+      }
+      is_safe = is_safe & (in_safe_range(curvature(j)) | (moves_[j] == 0));
+    });
+    factor_.factor(hessian_, 0, region.metric, moves_);
+    const V squared_gap = factor_.descend(gradient_, step);
+    gap = sqrt(squared_gap);
+    linear_change = -squared_gap;
+    predicted = -0.5 * squared_gap;
+    length = length_of(step);
+    weakness = factor_.weakness(hessian_);
+    return is_safe & isfinite(length) & (weakness <= normal_condition_limit<Scalar>);
+  }
+
+  /// Shortens the step to the radius and the box, and sets `trial`.
+  void propose(Condition wanted) {
+    V lambda = 0;
+    if (any(wanted & (length > slack * region.radius))) lambda = damp(wanted);
+    each([&](int j) { trial[j] = x(j) + step[j]; });
+    if (bounded && any(wanted & leaves_box())) bend(lambda);
+  }
+
+  [[nodiscard]] Condition leaves_box() const {
+    return sum_of([&](int j) { return select(crosses(j, x(j) + step[j]), V(1), 0); }) != 0;
+  }
+
+  /// After `settle`, inverts J'J as a LaneFactor does. False where the variances have too few digits, or the solution
+  /// lies on a bound without being held by it.
+  Condition measure(const Vec& solution, Triangle& inverse, Vec& variances) const {
+    factor_.invert(inverse, variances);
+    Condition is_sound = sum_of([&](int j) { return variances[j] * curvature(j); }) <= normal_condition_limit<Scalar>;
+    for (int j = 0; bounded && j < size(); ++j) {
+      is_sound = is_sound & ((moves_[j] == 0) | ((solution[j] > lower[j]) & (solution[j] < upper[j])));
+    }
+    return is_sound;
+  }
+
+  static Condition in_safe_range(V squares) {
+    const Condition is_large_enough = squares >= least_safe_squares<Scalar>;
+    return is_large_enough & (squares <= most_safe_squares<Scalar>);
+  }
+
+ private:
+  static constexpr auto slack = Scalar(1.1);  ///< how much longer than the radius a step may be
+
+  [[nodiscard]] V x(int j) const { return region.centre[j]; }
+  [[nodiscard]] Condition crosses(int j, V point) const { return (point < lower[j]) | (point > upper[j]); }
+  [[nodiscard]] V length_of(const Vec& v) const { return sqrt(sum_of([&](int j) { return region.metric[j] * v[j] * v[j]; })); }
+
+  /// (H v)[i].
+  [[nodiscard]] V times(const Vec& v, int i) const {
+    V total = 0;
+    for (int j = 0; j < size(); ++j) total += hessian_[upper_place(std::min(i, j), std::max(i, j))] * v[j];
+    return total;
+  }
+
+  // One copy of each for the rare paths.
+  RESIDUA_KERNEL void refactor(V lambda, const Vec& moves) { factor_.factor(hessian_, lambda, region.metric, moves); }
+  RESIDUA_KERNEL V descend(const Vec& gradient, Vec& result) const { return factor_.descend(gradient, result); }
+
+  /// Newton's method on 1 / |D d(lambda)|. That is concave, so from zero it rises to the radius and needs no bracket.
+  RESIDUA_OUTLINE V damp(Condition wanted) {
+    V lambda = 0;
+    for (int round = 0; round < 10; ++round) {
+      const Condition is_long = wanted & (length > slack * region.radius);
+      if (!any(is_long)) break;
+      Vec pull;
+      Vec shorter;
+      each([&](int j) { pull[j] = region.metric[j] * step[j]; });
+      const V rise = (length / region.radius - 1) * length * (length / descend(pull, shorter));
+      lambda = select(is_long, lambda + rise, lambda);
+      refactor(lambda, moves_);
+      linear_change = select(is_long, -descend(gradient_, shorter), linear_change);
+      each([&](int j) { step[j] = select(is_long, shorter[j], step[j]); });
+      length = select(is_long, length_of(step), length);
+      predicted = select(is_long, (linear_change - lambda * length * length) * 0.5, predicted);
+    }
+    return lambda;
+  }
+
+  /// The parameters that would cross a bound stop on it, and the others are solved for again.
+  RESIDUA_OUTLINE void bend(V lambda) {
+    const Condition bends = leaves_box();
+    const auto inside = [&](int j, V point) { return min(max(point, lower[j]), upper[j]); };
+    Vec bent{};
+    Vec moves{};
+    Vec gradient{};
+    for (int j = 0; j < size(); ++j) {
+      bent[j] = select(crosses(j, trial[j]), inside(j, trial[j]) - x(j), 0);
+      moves[j] = select(crosses(j, trial[j]), 0, moves_[j]);
+    }
+    for (int j = 0; j < size(); ++j) gradient[j] = gradient_[j] + times(bent, j);
+    refactor(lambda, moves);
+    descend(gradient, bent);
+    for (int j = 0; j < size(); ++j) {
+      trial[j] = inside(j, select(bends & (moves[j] != 0), x(j) + bent[j], trial[j]));
+      step[j] = select(bends, trial[j] - x(j), step[j]);
+    }
+    const V linear = sum_of([&](int j) { return gradient_[j] * step[j]; });
+    const V curved = sum_of([&](int j) { return times(step, j) * step[j]; });
+    linear_change = select(bends, linear, linear_change);
+    predicted = select(bends, linear + curved * 0.5, predicted);
+    length = select(bends, length_of(step), length);
+  }
+
+  Vec gradient_;
+  Triangle hessian_;
+  Vec moves_;  ///< 0 for a parameter that is held
+  LaneFactor<V, N> factor_;
+};
+
+}  // namespace residua::detail
