@@ -25,7 +25,9 @@ class LaneSubproblem : public Extent<N> {
   };
 
   LaneSubproblem(Extent<N> extent, bool is_bounded) : Extent<N>(extent), bounded(is_bounded), factor_(extent.size()) {
-    each([&](int j) { trial[j] = lower[j] = upper[j] = region.centre[j] = region.metric[j] = gradient_[j] = step[j] = 0; });
+    each([&](int j) {
+      trial[j] = lower[j] = upper[j] = region.centre[j] = region.metric[j] = gradient_[j] = step[j] = 0;
+    });
     for (int k = 0; k < upper_place(0, size()); ++k) hessian_[k] = 0;
     region.radius = 0;
   }
@@ -114,7 +116,9 @@ class LaneSubproblem : public Extent<N> {
 
   [[nodiscard]] V x(int j) const { return region.centre[j]; }
   [[nodiscard]] Condition crosses(int j, V point) const { return (point < lower[j]) | (point > upper[j]); }
-  [[nodiscard]] V length_of(const Vec& v) const { return sqrt(sum_of([&](int j) { return region.metric[j] * v[j] * v[j]; })); }
+  [[nodiscard]] V length_of(const Vec& v) const {
+    return sqrt(sum_of([&](int j) { return region.metric[j] * v[j] * v[j]; }));
+  }
 
   /// (H v)[i].
   [[nodiscard]] V times(const Vec& v, int i) const {

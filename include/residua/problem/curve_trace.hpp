@@ -19,7 +19,8 @@ class SymbolTape {
  public:
   using Partials = NodePartials<Symbol<Scalar>, SymbolTape>;
 
-  SymbolTape(int variables, int capacity) : trace(capacity), size_(variables), variables_(variables), capacity_(capacity) {
+  SymbolTape(int variables, int capacity)
+      : trace(capacity), size_(variables), variables_(variables), capacity_(capacity) {
     nodes_.reserve(variables, 0);
   }
 
@@ -72,9 +73,11 @@ class SymbolTape {
 /// Traces a model at the point x. The program stays empty if the model is too long, which for a few parameters of a
 /// fixed number means too long to trace without the heap.
 template <class Data, int N, class Model, class Scalar>
-RESIDUA_OUTLINE void trace_curve(Model& model, std::array<const Scalar*, Data::count> x, const Scalar* p, Index size, Program<Scalar>& program) {
+RESIDUA_OUTLINE void trace_curve(Model& model, std::array<const Scalar*, Data::count> x, const Scalar* p, Index size,
+                                 Program<Scalar>& program) {
   using T = Dual<Symbol<Scalar>, typename SymbolTape<Scalar>::Partials>;
-  SymbolTape<Scalar> tape(static_cast<int>(size), N != dynamic && N <= most_forward ? Trace<Scalar>::inline_nodes : Trace<Scalar>::most_nodes);
+  SymbolTape<Scalar> tape(static_cast<int>(size),
+                          N != dynamic && N <= most_forward ? Trace<Scalar>::inline_nodes : Trace<Scalar>::most_nodes);
   std::array<Symbol<Scalar>, Data::count> point;
   for (std::size_t k = 0; k < Data::count; ++k) point[k] = {tape.trace, tape.trace.argument(true), *x[k]};
   Vector<T, N> parameters;
