@@ -70,7 +70,20 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 #endif
 #define RESIDUA_UNARY(name) RESIDUA_DECLARE(name) RESIDUA_FUNCTION(name, V::of(vector_##name(a.values)))
 
+#ifdef RESIDUA_LIBMVEC
 RESIDUA_DECLARE(exp)
+#else
+/// xsimd's is zero where the result is subnormal, and infinite a little too soon.
+template <class Batch, class Scalar = typename Batch::value_type>
+RESIDUA_CONSTANT Batch vector_exp(Batch a) {
+  using V = Wide<Scalar>;
+  const V result = V::of(exp(a));
+  const auto is_within = abs(V::of(a)) < exp_reach<Scalar>;
+  if (all(is_within)) return result.values;
+  return select(is_within, result, each_lane([](Scalar number) { return std::exp(number); }, V::of(a))).values;
+}
+RESIDUA_ON_PAIRS(exp)
+#endif
 
 RESIDUA_BEGIN_INLINE
 /// Far in a peak's tail the result is zero. glibc would take those lanes through its slow scalar path.
