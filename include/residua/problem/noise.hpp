@@ -1,6 +1,8 @@
 #pragma once
 
 #include <Eigen/Cholesky>
+#include <array>
+#include <cstddef>
 #include <functional>
 #include <span>
 #include <utility>
@@ -39,6 +41,9 @@ class PerPointNoise {
  public:
   template <Arithmetic A>
   explicit PerPointNoise(A for_all) : constant_(static_cast<long double>(for_all)) {}
+  /// Copies a braced list, as in Sigma{{1, 2, 3}}. An initializer_list would take Sigma{2} for a list too.
+  template <std::size_t Size>
+  explicit PerPointNoise(long double (&&for_each)[Size]) : PerPointNoise(std::to_array(for_each)) {}
   template <Numbers T>
   explicit PerPointNoise(T&& for_each) : values_(std::forward<T>(for_each)), per_point_(true) {}  // NOLINT(bugprone-*)
 
