@@ -20,7 +20,7 @@ MatrixXd random_matrix(Index rows, Index columns) {
 MatrixXd gram(const MatrixXd& a) { return a.transpose().lazyProduct(a); }
 
 /// The upper triangle that `reduce` leaves when it is given the rows twice, each time with NaN in their padding.
-MatrixXd reduce_twice(const MatrixXd& a, void (*reduce)(Block<double>, Block<double>)) {
+MatrixXd reduce_twice(const MatrixXd& a, void (*reduce)(const Block<double>&, const Block<double>&)) {
   const Buffer<double, 1> rows(a.rows(), a.cols());
   const Buffer<double, 1> total(a.cols(), a.cols());
   total.fill(0);

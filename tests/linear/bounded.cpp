@@ -51,6 +51,15 @@ TEST_CASE("Non-negative fits with 200 columns are exact", "[linear]") {
   CHECK((fit.parameters.array() == 0).count() > 70);
 }
 
+TEST_CASE("Where bounds are active, data without noise leave no parameter a mere rounding off one", "[linear]") {
+  System s(120, GENERATE(40, 60));
+  const VectorXd x = uniform(s.a.cols(), 1, 7).cwiseMax(0);
+  s.b = times(s.a, x);
+  const auto fit = non_negative_fit(s.a, s.b);
+  CHECK(distance(fit.parameters, x) < 1e-14);
+  CHECK(((fit.parameters.array() == 0) == (x.array() == 0)).all());
+}
+
 TEST_CASE("A parameter on a bound leaves the others the errors of the smaller fit", "[linear]") {
   const System s(30, 3);
   const auto smaller = linear_fit(MatrixXd(s.a.leftCols(2)), s.b - 2 * s.a.col(2));

@@ -89,6 +89,24 @@ TEST_CASE("Any layout of A gives the same fit", "[linear]") {
   CHECK(distance(linear_fit(2 * s.a, s.b).parameters, expected / 2) < 1e-13);
 }
 
+TEST_CASE("A block of a larger matrix is read up to its edges and no further", "[linear]") {
+  const System s(GENERATE(256, 289, 4096, 4131), GENERATE(1, 7, 16), GENERATE(0.0, 0.1));
+  MatrixXd larger = MatrixXd::Constant(s.a.rows() + 3, s.a.cols() + 2, missing);
+  auto block = larger.block(1, 1, s.a.rows(), s.a.cols());
+  block = s.a;
+  const MatrixXd before = larger;
+  CHECK(distance(linear_fit(block, s.b).parameters, solution(s.a, s.b)) < 1e-13);
+  CHECK((larger.array() == before.array() || (larger.array().isNaN() && before.array().isNaN())).all());
+}
+
+TEST_CASE("A column that repeats another costs no further refinement", "[linear]") {
+  System s(3000, 5);
+  s.a.col(4) = s.a.col(1);
+  const auto fit = linear_fit(s.a, s.b);
+  CHECK(fit.rank() == 4);
+  CHECK(fit.evaluations == 3);  // the normal equations, QR and one refinement
+}
+
 TEST_CASE("Rank-deficient systems get the shortest solution in the caller's units", "[linear]") {
   const System s(GENERATE(20, 3000), 2);
   const auto plain = linear_fit(s.a, s.b);
@@ -162,6 +180,19 @@ TEST_CASE("Noise options weigh the rows", "[linear]") {
   CHECK(distance(correlated.parameters, solution(times(mixing, s.a), times(mixing, s.b))) < 1e-12);
 }
 
+TEST_CASE("Noise may be a braced list, which the option owns", "[linear]") {
+  // The weighted mean has weights 1, 1/4 and 1/16, or 4, 1 and 0.
+  const MatrixXd ones = MatrixXd::Ones(3, 1);
+  const VectorXd b = vector({1, 6, 2});
+  const Sigma sigma{{1, 2, 4}};
+  const ResidualWeights weights{{1.0, 0.5, 0}};
+  CHECK(linear_fit(ones, b, sigma).parameters[0] == Approx(2));
+  CHECK(linear_fit(ones, b, sigma).standard_error(0) == Approx(4 / std::sqrt(21.0)));
+  CHECK(linear_fit(ones, b, weights).parameters[0] == Approx(2));
+  CHECK(linear_fit(ones, b, Sigma{2}).parameters[0] == Approx(3));
+  check_refused(linear_fit(ones, b, Sigma{{1, 2}}), "Sigma has 2 entries for 3");
+}
+
 TEST_CASE("Dropped rows may hold anything", "[linear]") {
   System s(2000, 3, 1e-4);
   const auto expected = linear_fit(MatrixXd(s.a.topRows(1200)), s.b.head(1200));
@@ -179,7 +210,8 @@ TEST_CASE("Dropped rows may hold anything", "[linear]") {
 
 TEST_CASE("Bad input is refused by name and index", "[linear]") {
   System s(GENERATE(9, 3000), GENERATE(3, 40));
-  check_refused(linear_fit(s.a, s.b.head(5)), "5 of");
+  check_refused(linear_fit(s.a, s.b.head(5)), "but b has 5 entries");
+  check_refused(linear_fit(MatrixXd(uniform(20, 3, 1).transpose()), VectorXd::Ones(20)), "A has 3 rows, but b has 20");
   check_refused(linear_fit(MatrixXd(0, 3), VectorXd()), "no observations");
   check_refused(linear_fit(MatrixXd(s.a.rows(), 0), s.b), "no parameters");
   check_refused(linear_fit(s.a, s.b, Sigma{0}), "Sigma");

@@ -99,7 +99,7 @@ bool would_show(const Scalar* column, Index count, Scalar squares) {
 /// Adds A'A to the upper triangle of `total`, for the padded block A. Where A is wide, negligible columns are skipped:
 /// a stretch of rows often depends on few of the parameters, as one data set among many does, or one of many peaks.
 template <class Scalar, class V = Wide<Scalar>>
-void add_products(Block<Scalar> all_rows, Block<Scalar> total) {
+void add_products(const Block<Scalar>& all_rows, const Block<Scalar>& total) {
   static constexpr decltype(&add_tile<V, 1, 1, true>) diagonal[] = {&add_tile<V, 1, 1, true>, &add_tile<V, 2, 2, true>,
                                                                     &add_tile<V, 3, 3, true>, &add_tile<V, 4, 4, true>};
   static constexpr decltype(&add_tile<V, 1, 1, true>) beside[] = {&add_tile<V, 4, 1, false>, &add_tile<V, 4, 2, false>,

@@ -2,9 +2,20 @@
 
 #include <algorithm>
 
+#include "residua/problem/matrix_source.hpp"
 #include "residua/solvers/run.hpp"
 
 namespace residua::detail {
+
+/// Unweighted rows of A and b where the caller holds them. They are a whole number of strips.
+template <class Scalar>
+struct StoredRows {
+  static constexpr int strip = 8 * lane_count<Scalar>;
+
+  Block<const Scalar> a;
+  const Scalar* b;
+  Index ahead;  ///< as from rows_ahead
+};
 
 /// A linear problem that has passed the checks which need no look at A: its rows, its box, and a point in the box.
 ///
@@ -47,6 +58,21 @@ struct LinearProblem {
 
   void clamp_to_box() {
     for (Index j = 0; box.bounded && j < size(); ++j) x[j] = std::clamp(x[j], box.lower[j], box.upper[j]);
+  }
+
+  /// Sums up the rows at p. Those that need no copy go to `add_stored(rows, total)` instead of the reduction.
+  template <class Add>
+  void reduce(const Scalar* p, Reduction<Scalar> reduction, const Block<Scalar>& total, Add add_stored) {
+    const Block<const Scalar>& a = stream.source.stored;
+    const Scalar* b = y->template in_place<Scalar>(0);
+    const auto add = [&](Index first, Index count, const Block<Scalar>& part) {
+      const Index taken = count - count % StoredRows<Scalar>::strip;
+      if (taken > 0) add_stored({a.middle_rows(first, taken), b + first, rows_ahead(a, first, count)}, part);
+      return taken;
+    };
+    const bool is_stored = a.data != nullptr && b != nullptr && !stream.observations.is_weighted();
+    if (is_stored && a.rows >= block_rows) reduction.add_stored = add;
+    stream.reduce(p, true, reduction, total);
   }
 
   /// Finds the entry that has made the sums not finite. Returns false.

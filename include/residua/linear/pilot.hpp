@@ -12,12 +12,13 @@ namespace residua::detail {
 /// Summed around a point near the solution nothing cancels, which saves a second pass. Any point gives the same
 /// answer, so the sample ignores the weights.
 template <class Scalar, int N>
-bool move_near_solution(LinearProblem<Scalar, N>& problem, Quadratic<Scalar, N>& quadratic, Ldlt<Scalar, N>& factor) {
+bool move_near_solution(LinearProblem<Scalar, N>& problem) {
   const Index size = problem.size();
   const Index rows = problem.stream.source.rows;
+  if (problem.box.bounded || rows < block_rows) return false;
   const Index pieces = rows < 16 * block_rows ? 2 : 4;
   const Index piece = padded((3 * size / 2 + 8) / pieces);
-  if (problem.box.bounded || rows < 12 * pieces * piece) return false;
+  if (rows < 12 * pieces * piece) return false;
   const Buffer<Scalar, 64 * (stack_parameters + 2)> sample(pieces * piece, size + 2);
   for (Index k = 0; k < pieces; ++k) {
     const Index first = (rows - piece) / (2 * pieces) * (2 * k + 1);
@@ -28,16 +29,19 @@ bool move_near_solution(LinearProblem<Scalar, N>& problem, Quadratic<Scalar, N>&
   const SmallBuffer<Scalar> sums(size + 1, size + 2);
   sums.fill(0);
   add_products(sample.middle_columns(0, size + 1), Block<Scalar>(sums));
-  std::fill_n(sums.last_column(), size, Scalar(1));
-  quadratic.from_products(sums, sums.last_column());
-  const auto entry = [&](Index i, Index j) { return quadratic.matrix()(i, j); };
+  Scalar* inverse_scale = sums.last_column();
+  for (Index j = 0; j < size; ++j) inverse_scale[j] = 1 / std::sqrt(sums(j, j));
+  Ldlt<Scalar, N> factor(size);
+  const auto entry = [&](Index i, Index j) { return sums(i, j) * inverse_scale[i] * inverse_scale[j]; };
   if (!factor.factor(entry) || factor.smallest_pivot() < epsilon_to<Scalar>(1, 3)) return false;
-  Vector<Scalar, N> z = quadratic.right_side();
-  factor.solve(z);
-  const Scalar explained = z.dot(quadratic.right_side());
-  if (!(in_safe_range(explained) && explained > Scalar(0.99) * sums(size, size))) return false;
-  for (Index j = 0; j < size; ++j) problem.x[j] = -z[j] * quadratic.inverse_scale()[j];
-  return true;
+  Vector<Scalar, N>& x = problem.x;
+  for (Index j = 0; j < size; ++j) x[j] = sums(j, size) * inverse_scale[j];
+  factor.solve(x);
+  for (Index j = 0; j < size; ++j) x[j] *= -inverse_scale[j];
+  const Scalar explained = -dot(x.data(), sums.column(size), size);
+  if (in_safe_range(explained) && explained > Scalar(0.99) * sums(size, size)) return true;
+  x.setZero();
+  return false;
 }
 
 }  // namespace residua::detail

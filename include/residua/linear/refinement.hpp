@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "residua/linear/conditioning.hpp"
 #include "residua/linear/linear_problem.hpp"
 #include "residua/linear/twofold.hpp"
 
@@ -19,31 +20,36 @@ void add_twofold(Scalar high, Scalar low, Scalar* total) {
   total[1] = sum.low[0];
 }
 
-/// For at most `block_rows` rows [A | -b], with each column times a power of two, adds the high and low parts of
-/// [A'r, r'r] to the two rows of `total`, where r = A x - b.
-template <class Scalar, class V = Wide<Scalar>>
-RESIDUA_KERNEL void add_full_gradient(Block<Scalar> rows, const Scalar* powers, const Scalar* x, Block<Scalar> total) {
-  const Index size = rows.columns - 1;
-  const Index count = (rows.rows + V::width - 1) / V::width;
-  const auto entry = [&](Index k, Index j) { return V::load(rows.column(j) + k * V::width) * powers[j]; };
+/// For at most `block_rows` rows of A and b, with each column times a power of two, adds the high and low parts of
+/// [A'r, r'r] to the two rows of `total`, where r = A x + b. A column whose power is zero is left out.
+template <class Scalar, class V = Wider<Scalar, 2>>
+RESIDUA_KERNEL void add_full_gradient(const Block<const Scalar>& a, const Scalar* b, Scalar power_of_b,
+                                      const Scalar* powers, const Scalar* x, const Block<Scalar>& total) {
+  const Index count = (a.rows + V::width - 1) / V::width;
   Twofold<V> residuals[block_rows / V::width];
-  for (Index k = 0; k < count; ++k) residuals[k] = {entry(k, size), 0};
-  for (Index j = 0; j < size; ++j) {
-    for (Index k = 0; x[j] != 0 && k < count; ++k) residuals[k].add(full_product(entry(k, j), V(x[j])));
+  for (Index k = 0; k < count; ++k) residuals[k] = {V::load(b + k * V::width) * power_of_b, 0};
+  for (Index j = 0; j < a.columns; ++j) {
+    if (x[j] == 0) continue;
+    const Scalar* column = a.column(j);
+    const V power = powers[j], factor = x[j];
+    for (Index k = 0; k < count; ++k) add_product(residuals[k], V::load(column + k * V::width) * power, factor);
   }
   V squares = 0;
   for (Index k = 0; k < count; ++k) {
     residuals[k] = residuals[k].rounded();
     squares = multiply_add(residuals[k].high, residuals[k].high, squares);
   }
-  add_twofold(sum(squares), Scalar(0), total.column(size));
-  for (Index j = 0; j < size; ++j) {
+  add_twofold(sum(squares), Scalar(0), total.column(a.columns));
+  for (Index j = 0; j < a.columns; ++j) {
+    if (powers[j] == 0) continue;
     Twofold<V> slope;
+    V rest = 0;
     for (Index k = 0; k < count; ++k) {
-      Twofold<V> term = full_product(entry(k, j), residuals[k].high);
-      term.low = multiply_add(entry(k, j), residuals[k].low, term.low);
-      slope.add(term);
+      const V entry = V::load(a.column(j) + k * V::width) * powers[j];
+      add_product(slope, entry, residuals[k].high);
+      rest = multiply_add(entry, residuals[k].low, rest);
     }
+    slope.low += rest;
     for (int lane = 0; lane < V::width; ++lane) add_twofold(slope.high[lane], slope.low[lane], total.column(j));
   }
 }
@@ -54,20 +60,25 @@ class Refinement {
  public:
   using Vec = Vector<Scalar, N>;
 
-  Refinement(LinearProblem<Scalar, N>& problem, const Vec& scale, Scalar unit)
-      : problem_(problem), scale_(scale), unit_(unit), powers_(2 * scale.size() + 1), total_(2, scale.size() + 1) {
-    for (Index j = 0; j < scale.size(); ++j) powers_[j] = scale[j] == 0 ? 0 : inverse_power(scale[j] * unit);
-    powers_[scale.size()] = 1 / unit;
+  Refinement(LinearProblem<Scalar, N>& problem, const Conditioning<Scalar>& conditioning, Scalar unit)
+      : problem_(problem),
+        conditioning_(conditioning),
+        unit_(unit),
+        powers_(2 * problem.size()),
+        total_(2, problem.size() + 1) {
+    for (Index j = 0; j < problem.size(); ++j) {
+      const bool counts = conditioning.moves(j) || (problem.x[j] != 0 && conditioning.scale(j) != 0);
+      powers_[j] = counts ? inverse_power(conditioning.scale(j) * unit) : 0;
+    }
   }
 
-  int passes = 0;
-
-  /// `solve` applies the inverse of the scaled A'A, whose condition number is about `condition`. Returns r'r.
-  Scalar run(FunctionRef<void(Vec&)> solve, Scalar condition) {
-    const Scalar contraction = std::min(8 * epsilon<Scalar> * condition, Scalar(1));
+  /// `solve` applies the inverse of the scaled A'A. Returns r'r, and counts its passes in `summary`.
+  Scalar run(FunctionRef<void(Vec&)> solve, Summary& summary) {
     Vec& x = problem_.x;
     Vec gradient = x;
-    for (Scalar last = infinity<Scalar>;;) {
+    Scalar last = infinity<Scalar>;
+    for (int passes = 1;; ++passes) {
+      ++summary.evaluations;
       const Scalar squares = measure(gradient);
       Vec step = gradient;
       solve(step);
@@ -75,17 +86,16 @@ class Refinement {
       // The first steps may trade an error along A's strong directions for a longer one along its weak ones.
       if (!std::isfinite(length) || (passes > 2 && length > last / 2)) return squares;
       Scalar gain = 0;
-      Scalar least = infinity<Scalar>;
       for (Index j = 0; j < x.size(); ++j) {
         if (step[j] == 0) continue;
         gain += gradient[j] * step[j];
-        x[j] = std::clamp(x[j] - step[j] / scale_[j], problem_.box.lower[j], problem_.box.upper[j]);
-        least = std::min(least, std::abs(x[j] * scale_[j]));
+        x[j] = std::clamp(x[j] - step[j] / conditioning_.scale(j), problem_.box.lower[j], problem_.box.upper[j]);
       }
-      const Scalar size = scaled_norm(scale_, x);
-      const bool is_exact = contraction * length <= epsilon<Scalar> * std::max(least, epsilon_to<Scalar>(1, 2) * size);
+      const Scalar size = conditioning_.length(x.data());
       const bool knows_squares = gain <= squares / 2 || gain <= epsilon_to<Scalar>(3, 2) * size * size;
-      if ((is_exact && knows_squares) || passes == most_passes) return std::max(squares - gain, Scalar(0));
+      if ((knows_squares && conditioning_.is_exact(x.data(), length, gain)) || passes == most_passes) {
+        return std::max(squares - gain, Scalar(0));
+      }
       last = length;
     }
   }
@@ -101,31 +111,33 @@ class Refinement {
   /// One pass: the gradient in z, and r'r.
   Scalar measure(Vec& gradient) {
     const Index size = gradient.size();
-    Scalar* point = powers_.data() + size + 1;
+    Scalar* point = powers_.data() + size;
     for (Index j = 0; j < size; ++j) point[j] = powers_[j] == 0 ? 0 : problem_.x[j] / (powers_[j] * unit_);
     const auto add_rows = [&](Block<Scalar> rows, Block<Scalar> total) {
-      clear_padding(rows);
+      clear_padding<Scalar, Wider<Scalar, 2>>(rows);
       for (Index first = 0; first < rows.rows; first += block_rows) {
-        add_full_gradient(rows.middle_rows(first, std::min(block_rows, rows.rows - first)), powers_.data(), point,
-                          total);
+        const Block<const Scalar> a{rows.data + first, std::min(block_rows, rows.rows - first), size, rows.stride};
+        add_full_gradient(a, a.column(size), 1 / unit_, powers_.data(), point, total);
       }
+    };
+    const auto add_stored = [&](const StoredRows<Scalar>& rows, const Block<Scalar>& total) {
+      add_full_gradient(rows.a, rows.b, -1 / unit_, powers_.data(), point, total);
     };
     const auto add_total = [](Block<Scalar> part, Block<Scalar> total) {
       for (Index j = 0; j < part.columns; ++j) add_twofold(part(0, j), part(1, j), total.column(j));
     };
     gradient.setZero();  // serves as the origin, where the rows hold b as it is
-    problem_.stream.reduce(gradient.data(), true, {add_rows, add_total}, total_);
+    problem_.reduce(gradient.data(), {add_rows, add_total}, total_, add_stored);
     for (Index j = 0; j < size; ++j) {
-      gradient[j] = powers_[j] == 0 ? 0 : (total_(0, j) + total_(1, j)) / (powers_[j] * unit_ * scale_[j]);
+      gradient[j] = powers_[j] == 0 ? 0 : (total_(0, j) + total_(1, j)) / (powers_[j] * unit_ * conditioning_.scale(j));
     }
-    ++passes;
     return total_(0, size) + total_(1, size);
   }
 
   LinearProblem<Scalar, N>& problem_;
-  const Vec& scale_;
+  const Conditioning<Scalar>& conditioning_;
   Scalar unit_;
-  Scratch<Scalar, 2 * stack_parameters + 1> powers_;  ///< one per column of [A b], then x in the units that they give
+  Scratch<Scalar, 2 * stack_parameters> powers_;  ///< one per column of A, then x in the units that they give
   SmallBuffer<Scalar> total_;
 };
 

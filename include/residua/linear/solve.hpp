@@ -2,6 +2,7 @@
 
 // The way from a linear source to a Fit. It is compiled once for each scalar type and size.
 
+#include "residua/linear/narrow.hpp"
 #include "residua/linear/tall.hpp"
 #include "residua/linear/wide.hpp"
 #include "residua/problem/own_options.hpp"
@@ -9,20 +10,39 @@
 
 namespace residua::detail {
 
-/// Minimises the sum of the squared weighted residuals in the box. `start` gives the size, and the Fixed values.
+/// Solves any problem, or refuses it. `fit` holds the count of the passes so far.
 template <class Scalar, int N>
-Fit<Scalar, N> solve_squares(Source<Scalar>& source, const Series& y, const Settings<Scalar>& settings,
-                             const Vector<Scalar, N>& start) {
-  LinearProblem<Scalar, N> problem(source, &y, settings, start);
+RESIDUA_OUTLINE void solve_any(LinearProblem<Scalar, N>& problem, bool needs_qr, Fit<Scalar, N>& fit) {
   if (!problem.fault && !problem.is_wide()) {
-    if (TallSolver<Scalar, N> solver(problem); solver.factor()) return solver.solve();
+    if (TallSolver<Scalar, N> solver(problem, needs_qr); solver.factor()) {
+      const int passes = fit.evaluations;
+      fit = solver.solve();
+      fit.evaluations += passes;
+      return;
+    }
   }
-  Fit<Scalar, N> fit;
   if constexpr (N == dynamic) {
     Reduced<Scalar, N> reduced(problem);
     if (!problem.fault && reduced.gather(problem)) solve_wide(problem, reduced, fit);
   }
   if (problem.fault) problem.conclude(fit);
+}
+
+/// Minimises the sum of the squared weighted residuals in the box. `start` gives the size, and the Fixed values.
+template <class Scalar, int N>
+Fit<Scalar, N> solve_squares(Source<Scalar>& source, const Series& y, const Settings<Scalar>& settings,
+                             const Vector<Scalar, N>& start) {
+  LinearProblem<Scalar, N> problem(source, &y, settings, start);
+  Fit<Scalar, N> fit;
+  bool needs_qr = false;
+  if constexpr (N == dynamic || (N > 0 && N <= most_packed)) {
+    if (!problem.fault && NarrowSolver<Scalar, N>::suits(problem)) {
+      NarrowSolver<Scalar, N> solver(problem);
+      if (solver.solve(fit)) return fit;
+      needs_qr = solver.needs_qr;
+    }
+  }
+  solve_any(problem, needs_qr, fit);
   return fit;
 }
 

@@ -8,6 +8,7 @@
 #include "residua/linear/active_set.hpp"
 #include "residua/linear/minimum_norm.hpp"
 #include "residua/linear/pilot.hpp"
+#include "residua/linear/pivoting.hpp"
 #include "residua/linear/refinement.hpp"
 
 namespace residua::detail {
@@ -21,13 +22,16 @@ class TallSolver {
  public:
   using Vec = Vector<Scalar, N>;
 
-  explicit TallSolver(LinearProblem<Scalar, N>& problem)
-      : problem_(problem), squares_(problem.stream), model_(problem.size()) {}
+  /// With `needs_qr`, the normal equations are known not to serve.
+  explicit TallSolver(LinearProblem<Scalar, N>& problem, bool needs_qr = false)
+      : problem_(problem), squares_(problem.stream), model_(problem.size()), conditioning_(problem.size()) {
+    squares_.uses_qr = needs_qr;
+  }
 
   /// Factors the problem, at its point or a better one. False if the data are at fault. All else comes after this.
   bool factor() {
     for (Index j = 0; j < size(); ++j) model_.held[j] = problem_.box.fixes(j);
-    if (move_near_solution(problem_, model_.quadratic, model_.factor)) {
+    if (!squares_.uses_qr && move_near_solution(problem_)) {
       if (expand() && settle() && model_.rank == size()) return true;
       problem_.x.setZero();
     }
@@ -47,7 +51,7 @@ class TallSolver {
   /// Writes the triangle of [A r]. With `keeps_digits` it is within three digits of what QR would make it.
   bool reduce(Reduced<Scalar, N>& reduced, bool keeps_digits) {
     const Scalar rest = 2 * cost_ - model_.gap * model_.gap;
-    const bool is_precise = condition_ <= 1024 && keeps_squares(2 * cost_, rest);
+    const bool is_precise = conditioning_.condition() <= 1024 && keeps_squares(2 * cost_, rest);
     const bool has_root = model_.rank == size() && (is_precise || !keeps_digits);
     if (!has_root && is_normal() && !switch_to_qr()) return false;
     const Quadratic<Scalar, N>& quadratic = model_.quadratic;
@@ -107,14 +111,18 @@ class TallSolver {
     const Scalar tolerance = squares_.rank_tolerance();
     for (Index j = 0; j < size(); ++j) model_.descent[j] = model_.held[j] ? 0 : -model_.quadratic.gradient[j];
     if (!model_.settle_squares(tolerance)) return false;
-    if (!fit_.uncertainty.measure(model_.quadratic, model_.held, tolerance, model_.factor)) return false;
+    if (!fit_.uncertainty.measure(model_.quadratic, model_.held, tolerance, model_.factor, true)) return false;
     fit_.uncertainty.deviation = 1;
-    inflation_.resize(size());
-    for (Index j = 0; j < size(); ++j) {
-      inflation_[j] = model_.passive[j] ? 0 : fit_.uncertainty.error(j) * model_.quadratic.scale[j];
-    }
-    // Eigenvalues that average one have sum(l + 1 / l - 2) = trace of the inverse - rank, and no term is negative.
-    condition_ = inflation_.squaredNorm() - static_cast<Scalar>(model_.rank) + 2;
+    const Vec& scale = model_.quadratic.scale;
+    const auto variance = [&](Index j) {
+      if (model_.passive[j]) return Scalar(0);
+      // A column that others depend on has no error of its own, but is solved for as if they were absent.
+      if (!fit_.uncertainty.determines(j)) return model_.factor.inverse_form(Vec::Unit(size(), j));
+      const Scalar inflation = fit_.uncertainty.error(j) * scale[j];
+      return inflation * inflation;
+    };
+    conditioning_.is_root = !is_normal();
+    conditioning_.measure([&](Index j) { return scale[j]; }, variance);
     return true;
   }
 
@@ -128,24 +136,10 @@ class TallSolver {
     model_.factor.solve(z);
   }
 
-  /// Whether `squares`, the difference of two sums of size `total`, keeps 10 digits in double and 4 in float.
-  static bool keeps_squares(Scalar total, Scalar squares) {
-    return epsilon<Scalar> * total <= epsilon_to<Scalar>(5, 8) * squares;
-  }
-
-  /// Takes a step that lowers r'r from `squares` by `gain`. Gives the new r'r unless refinement is needed: each
-  /// parameter must keep 11 digits in double, or else be off by no more than a few roundings of the data.
+  /// Takes a step that lowers r'r from `squares` by `gain`. Gives the new r'r unless refinement is needed.
   std::optional<Scalar> take_step(const Vec& step, Scalar squares, Scalar gain, Vec& x) const {
-    const Vec& scale = model_.quadratic.scale;
     x += step;
-    const Scalar sums = std::sqrt(squares) + scaled_norm(scale, step);
-    const Scalar data = sums + scaled_norm(scale, x);
-    const Scalar rounding = epsilon<Scalar> * (sums * std::sqrt(condition_) + data);
-    if (!is_normal() || !keeps_squares(sums * sums, squares - gain)) return std::nullopt;
-    for (Index j = 0; j < size(); ++j) {
-      const Scalar allowed = epsilon_to<Scalar>(5, 7) * std::abs(x[j]) * scale[j];
-      if (!(inflation_[j] * rounding <= std::max(allowed, 32 * epsilon<Scalar> * data))) return std::nullopt;
-    }
+    if (!conditioning_.trusts(step.data(), x.data(), squares, gain)) return std::nullopt;
     return squares - gain;
   }
 
@@ -155,9 +149,13 @@ class TallSolver {
   }
 
   RESIDUA_OUTLINE void solve_in_box() {
-    Reduced<Scalar, N> reduced(problem_);
-    if (!reduce(reduced, false)) return;
-    minimise_in_box(reduced, problem_, fit_);
+    BlockPivoting<Scalar, N> pivoting(model_.quadratic, problem_.box, problem_.x, std::sqrt(2 * cost_),
+                                      conditioning_.condition());
+    if (!(is_normal() && model_.is_regular() && pivoting.minimise(problem_.x + model_.step))) {
+      Reduced<Scalar, N> reduced(problem_);
+      if (!reduce(reduced, false)) return;
+      minimise_in_box(reduced, problem_, fit_);
+    }
     for (Index j = 0; j < size(); ++j) model_.held[j] = problem_.is_held(j, model_.quadratic.scale[j]);
     if (!settle()) switch_to_qr();
   }
@@ -165,12 +163,14 @@ class TallSolver {
   /// Returns r'r.
   RESIDUA_OUTLINE Scalar refine(LinearProblem<Scalar, N>& problem, Fit<Scalar, N>& fit) const {
     const Vec& scale = model_.quadratic.scale;
-    Refinement<Scalar, N> refinement(problem, scale, squares_.unit());
-    const Scalar squares = refinement.run([&](Vec& z) { apply_inverse(z); }, condition_);
-    fit.evaluations += refinement.passes;
+    Refinement<Scalar, N> refinement(problem, conditioning_, squares_.unit());
+    const Scalar squares = refinement.run([&](Vec& z) { apply_inverse(z); }, fit);
     if (fit.uncertainty.nullity() > 0) {
       const Flags<N> absent = model_.held || scale.array() == 0;
-      shorten(model_.quadratic.reveal_rank(absent, squares_.rank_tolerance()), scale, problem);
+      const PivotedQr<Scalar> qr = model_.quadratic.reveal_rank(absent, squares_.rank_tolerance());
+      const SmallBuffer<Scalar> solutions(qr.rank() + qr.nullity(), qr.rank());
+      qr.solve_columns(solutions);
+      shorten<Scalar>(qr, solutions, scale, problem);
     }
     return squares;
   }
@@ -185,9 +185,8 @@ class TallSolver {
   Squares<Scalar> squares_;
   Subproblem<Scalar, N> model_;
   Fit<Scalar, N> fit_;
-  Vec inflation_;         ///< how many times larger each error is than if its column were orthogonal to the others
-  Scalar cost_ = 0;       ///< where the problem was factored
-  Scalar condition_ = 0;  ///< an upper limit on the norm of the inverse of the scaled A'A
+  Conditioning<Scalar> conditioning_;
+  Scalar cost_ = 0;  ///< where the problem was factored
 };
 
 }  // namespace residua::detail

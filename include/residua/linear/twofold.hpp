@@ -49,19 +49,21 @@ Twofold<V> halves(V a) {
   return {high, a - high};
 }
 
-/// a b to twice the precision: by fused products, or else as Dekker forms it from the halves.
+/// sum += a b to twice the precision: by fused products, or else as Dekker forms it from the halves.
 template <class V>
-Twofold<V> full_product(V a, V b) {
+void add_product(Twofold<V>& sum, V a, V b) {
   if constexpr (has_fused_multiply_add && V::width > 1) {
-    const V product = multiply_add(a, b, V(0));
-    return {product, multiply_add(a, b, V(0) - product)};
+    // Knuth's sum, in which one fused product finds what both the product and the sum have lost of a b.
+    const V total = sum.high + multiply_add(a, b, V(0));
+    const V missing = sum.high - total;
+    sum = {total, sum.low + ((sum.high - (total + missing)) + multiply_add(a, b, missing))};
   } else {
     const auto [a_high, a_low] = halves(a);
     const auto [b_high, b_low] = halves(b);
     const V top = a_high * b_high;
     const V middle = a_high * b_low + a_low * b_high;
     const V product = top + middle;
-    return {product, ((top - product) + middle) + a_low * b_low};
+    sum.add({product, ((top - product) + middle) + a_low * b_low});
   }
 }
 

@@ -24,28 +24,34 @@ RESIDUA_OUTLINE void solve_wide(LinearProblem<Scalar, dynamic>& problem, const R
   }
   const Block<Scalar>& rows = reduced.rows;
   const PivotedQr<Scalar> qr({rows.data, rows.rows, size, rows.stride}, absent.data(), reduced.tolerance());
+  const Index rank = qr.rank();
+  const SmallBuffer<Scalar> solutions(rank + qr.nullity(), rank);
+  qr.solve_columns(solutions);
 
   // A parameter is determined if its column is independent, and has no part in any that is not.
-  Square<Scalar> root = Square<Scalar>::Zero(size, qr.rank());
-  Vector<Scalar> v(qr.rank());
-  for (Index i = 0; i < qr.rank(); ++i) inverse_scale[qr.independent(i)] = 1 / scale[qr.independent(i)];
-  for (Index k = 0; k < qr.rank() + qr.nullity(); ++k) {
-    qr.solve_column(k, v.data());
-    for (Index i = 0; i < qr.rank(); ++i) {
-      if (k < qr.rank()) root(qr.independent(i), k) = v[i];
-      else if (v[i] != 0) inverse_scale[qr.independent(i)] = infinity<Scalar>;
-    }
+  Square<Scalar> root = Square<Scalar>::Zero(size, rank);
+  Vector<Scalar> v = Vector<Scalar>::Zero(size);
+  for (Index i = 0; i < rank; ++i) {
+    const Index j = qr.independent(i);
+    const Scalar* parts = solutions.column(i);
+    const bool is_alone = std::all_of(parts + rank, parts + solutions.rows, [](Scalar part) { return part == 0; });
+    if (is_alone) inverse_scale[j] = 1 / scale[j];
+    for (Index k = 0; k < rank; ++k) root(j, k) = parts[k];
+    v[j] = dot(parts, parts, rank);
   }
+  Conditioning<Scalar> conditioning(size);
+  conditioning.is_root = true;
+  conditioning.measure([&](Index j) { return scale[j]; }, [&](Index j) { return v[j]; });
 
   const auto solve = [&](Vector<Scalar>& z) {
-    for (Index k = 0; k < qr.rank(); ++k) v[k] = dot(&root(0, k), z.data(), size);
+    v.setZero();
+    for (Index i = 0; i < rank; ++i) add_multiple(z[qr.independent(i)], solutions.column(i), v.data(), rank);
     z.setZero();
-    for (Index k = 0; k < qr.rank(); ++k) add_multiple(v[k], &root(0, k), z.data(), size);
+    for (Index i = 0; i < rank; ++i) z[qr.independent(i)] = dot(solutions.column(i), v.data(), rank);
   };
-  Refinement<Scalar, dynamic> refinement(problem, scale, reduced.unit);
-  const Scalar squares = refinement.run(solve, dot(root.data(), root.data(), root.size()));
-  shorten(qr, scale, problem);
-  fit.evaluations = 1 + refinement.passes;
+  fit.evaluations = 1;
+  const Scalar squares = Refinement<Scalar, dynamic>(problem, conditioning, reduced.unit).run(solve, fit);
+  shorten<Scalar>(qr, solutions, scale, problem);
   fit.uncertainty.adopt(std::move(root), std::move(inverse_scale));
   problem.conclude(fit);
   if (!problem.fault) problem.describe(squares, reduced.unit, fit);

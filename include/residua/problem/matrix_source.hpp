@@ -22,16 +22,26 @@ decltype(auto) in_memory(const Matrix& matrix) {
   else return typename Matrix::PlainObject(matrix);
 }
 
-/// Copies `Count` columns of `from` to the padded block `to`, and adds their products with p to `values`, in one sweep.
-/// It fetches the rows that lie `ahead` meanwhile.
+/// How far on to fetch rows of a stored matrix while `count` of them from `first` on are read. A small one gains
+/// nothing.
+template <class Scalar>
+Index rows_ahead(const Block<const Scalar>& a, Index first, Index count) {
+  return a.rows * a.columns > (1 << 20) && first + 2 * count <= a.rows ? count : 0;
+}
+
+/// Copies `Count` columns of A from `left` on to a padded block, and adds their products with p to its last column, in
+/// one sweep. It fetches the rows that lie `ahead` meanwhile.
 template <int Count, class Scalar, class V = Wide<Scalar>>
-RESIDUA_KERNEL void copy_and_add(Block<const Scalar> from, const Scalar* p, Block<Scalar> to, Scalar* values,
-                                 bool starts, Index ahead) {
+RESIDUA_KERNEL void copy_and_add(const Block<const Scalar>& a, const Scalar* p, const Block<Scalar>& block, Index left,
+                                 Index ahead) {
+  const Block<const Scalar> from = a.middle_columns(left, Count);
+  const Block<Scalar> to = block.middle_columns(left, Count);
+  Scalar* values = block.last_column();
   V factors[Count];
   RESIDUA_UNROLL
-  for (int j = 0; j < Count; ++j) factors[j] = p[j];
+  for (int j = 0; j < Count; ++j) factors[j] = p[left + j];
   const auto take = [&](Index i, Index available) {
-    V total = starts ? 0 : V::load(values + i);
+    V total = left == 0 ? 0 : V::load(values + i);
     RESIDUA_UNROLL
     for (int j = 0; j < Count; ++j) {
       const V entry = V::load(from.column(j) + i, available);
@@ -55,13 +65,10 @@ RESIDUA_KERNEL void copy_and_add(Block<const Scalar> from, const Scalar* p, Bloc
 
 /// Writes [A | A p] to a padded block. A may be the block's own columns.
 template <class Scalar>
-void copy_with_values(Block<const Scalar> a, const Scalar* p, Block<Scalar> block, Index ahead) {
+void copy_with_values(const Block<const Scalar>& a, const Scalar* p, const Block<Scalar>& block, Index ahead) {
   static constexpr decltype(&copy_and_add<1, Scalar>) kernels[] = {&copy_and_add<1, Scalar>, &copy_and_add<2, Scalar>,
                                                                    &copy_and_add<3, Scalar>, &copy_and_add<4, Scalar>};
-  for (Index j = 0; j < a.columns; j += 4) {
-    kernels[std::min<Index>(a.columns - j, 4) - 1](a.middle_columns(j, 4), p + j, block.middle_columns(j, 4),
-                                                   block.last_column(), j == 0, ahead);
-  }
+  for (Index j = 0; j < a.columns; j += 4) kernels[std::min<Index>(a.columns - j, 4) - 1](a, p, block, j, ahead);
 }
 
 /// The rows of the linear model A p. A is any Eigen matrix that can be read a block at a time, and is not copied.
@@ -71,6 +78,10 @@ class MatrixSource final : public Source<Scalar> {
   explicit MatrixSource(const Matrix& matrix) : matrix_(matrix) {
     this->rows = matrix.rows();
     this->lanes = lane_count<Scalar>;
+    this->mismatch = "A has # rows, but b has # entries";
+    if constexpr (std::same_as<typename Matrix::Scalar, Scalar>) {
+      if (matrix.rowStride() == 1) this->stored = {matrix.data(), matrix.rows(), matrix.cols(), matrix.colStride()};
+    }
   }
 
   Cause open(const Scalar* /*p*/, Index size) override {
@@ -87,12 +98,8 @@ class MatrixSource final : public Source<Scalar> {
       for (Index j = 0; j < size; ++j) values += p[j] * rows_of_a.col(j);
       return;
     }
-    if constexpr (std::same_as<typename Matrix::Scalar, Scalar>) {
-      if (matrix_.rowStride() == 1) {
-        const Index ahead = matrix_.size() > cached_entries && first + 2 * block.rows <= this->rows ? block.rows : 0;
-        return copy_with_values<Scalar>({matrix_.data() + first, block.rows, size, matrix_.colStride()}, p, block,
-                                        ahead);
-      }
+    if (const Block<const Scalar>& a = this->stored; a.data != nullptr) {
+      return copy_with_values(a.middle_rows(first, block.rows), p, block, rows_ahead(a, first, block.rows));
     }
     block.middle_columns(0, size).matrix() = rows_of_a;
     copy_with_values<Scalar>({block.data, block.rows, size, block.stride}, p, block, 0);
@@ -116,8 +123,6 @@ class MatrixSource final : public Source<Scalar> {
   }
 
  private:
-  static constexpr Index cached_entries = 1 << 20;  ///< a smaller matrix gains nothing from being fetched early
-
   const Matrix& matrix_;
 };
 

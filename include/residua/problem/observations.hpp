@@ -39,7 +39,7 @@ class Observations {
   /// Checks the data and fills in the survey.
   Cause open() {
     const Index rows = source_.rows;
-    if (y_ != nullptr && y_->size() != rows) return {"there are # observations of x but # of y", rows, y_->size()};
+    if (y_ != nullptr && y_->size() != rows) return {source_.mismatch, rows, y_->size()};
     if (rows == 0 && !may_be_empty_) return {"there are no observations"};
     if (noise_.values != nullptr && noise_.values->size() != rows) {
       return {

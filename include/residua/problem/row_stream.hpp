@@ -14,9 +14,11 @@ namespace residua::detail {
 /// A way to sum up the rows of [J | r] in a small matrix that starts at zero.
 template <class Scalar>
 struct Reduction {
-  using Add = FunctionRef<void(Block<Scalar> from, Block<Scalar> total)>;
+  using Add = FunctionRef<void(const Block<Scalar>& from, const Block<Scalar>& total)>;
   Add add_rows;   ///< may destroy the rows
   Add add_total;  ///< merges the totals of two sets of rows
+  /// Unless null, takes as many as it likes of a block's first rows where they are stored, and returns their number.
+  FunctionRef<Index(Index first, Index count, const Block<Scalar>& total)> add_stored = {};
 };
 
 template <class Scalar>
@@ -140,7 +142,10 @@ class RowStream {
     return {};
   }
 
-  [[nodiscard]] Index chunk_rows() const { return std::max<Index>(16 * block_rows / rows_at_once_, 1) * rows_at_once_; }
+  [[nodiscard]] Index chunk_rows() const {
+    if (rows_at_once_ == source.rows) return rows_at_once_;  // spares a small fit the division
+    return std::max<Index>(16 * block_rows / rows_at_once_, 1) * rows_at_once_;
+  }
 
   void look_from(const Scalar* p) const {
     if (source.chart != nullptr) source.chart->look_from(p);
@@ -185,7 +190,9 @@ class RowStream {
     Tally<Scalar> tally;
     const Index end = std::min(source.rows, (chunk + 1) * chunk_rows());
     for (Index first = chunk * chunk_rows(); first < end; first += rows_at_once_) {
-      reduction.add_rows(produce(p, first, with_jacobian, workspace, tally).rows, total);
+      const Index count = std::min(rows_at_once_, end - first);
+      const Index taken = reduction.add_stored ? reduction.add_stored(first, count, total) : 0;
+      if (taken < count) reduction.add_rows(produce(p, first + taken, with_jacobian, workspace, tally).rows, total);
     }
     return tally;
   }

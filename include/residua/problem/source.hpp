@@ -24,6 +24,9 @@ class Source {
   Index fixed_block = 0;           ///< unless 0, it is asked for this many rows at a time, and then for the rest
   Chart<Scalar>* chart = nullptr;  ///< null unless the parameters lie on a manifold
 
+  Block<const Scalar> stored;  ///< J, where f = J p and J lies in memory by columns; else its data are null
+  const char* mismatch = "there are # observations of x but # of y";  ///< the cause where y has another length
+
   /// Checks the source against a start, and sets `rows`.
   virtual Cause open(const Scalar* p, Index size) = 0;
 

@@ -24,10 +24,10 @@ class Uncertainty {
     inverse_scale_.setOnes(size);
   }
 
-  /// From a Gauss-Newton model, with the `held` parameters taken as exact. `factor` is scratch.
-  /// False if the model is too ill-conditioned to serve without a QR factor.
+  /// From a Gauss-Newton model, with the `held` parameters taken as exact. `factor` is scratch, unless it
+  /// `is_factored` already. False if the model is too ill-conditioned to serve without a QR factor.
   bool measure(const Quadratic<Scalar, N>& quadratic, const Flags<N>& held, Scalar rank_tolerance,
-               Ldlt<Scalar, N>& factor) {
+               Ldlt<Scalar, N>& factor, bool is_factored = false) {
     const Index size = quadratic.size();
     Flags<N> absent = held;
     inverse_scale_ = quadratic.inverse_scale();
@@ -39,7 +39,7 @@ class Uncertainty {
     rank_ = size - absent.count();
     width_ = size;
     nullity_ = 0;
-    return quadratic.factor(Vec::Zero(size), absent, factor) &&
+    return (is_factored || quadratic.factor(Vec::Zero(size), absent, factor)) &&
            factor.inverse_root(root_) <= normal_condition_limit<Scalar>;
   }
 
