@@ -1,6 +1,6 @@
 // Linear fits against Eigen, LAPACK and GSL. Residua's times include its input checks and the covariance.
 //
-//   benchmark_linear [--tables=tall,features]
+//   benchmark_linear [--tables=tall,tiny,features]
 
 #include "peers/linear.hpp"
 
@@ -68,6 +68,40 @@ void time_tall_systems() {
   ratios.print();
 }
 
+MatrixXd powers(const VectorXd& x, Index degree) {
+  MatrixXd a = MatrixXd::Ones(x.size(), degree + 1);
+  for (Index k = 1; k <= degree; ++k) a.col(k) = a.col(k - 1).cwiseProduct(x);
+  return a;
+}
+
+/// `design()` gives the peers their A.
+template <class Ours, class Design>
+void compare_tiny(const std::string& name, Ours ours, Design design, const VectorXd& b) {
+  const double own_time = careful_seconds(ours);
+  const double householder = careful_seconds([&] { return eigen_householder(design(), b); });
+  const double normal = careful_seconds([&] { return eigen_normal_equations(design(), b); });
+  print_row({name, duration(own_time), duration(householder), rounded(householder / own_time), duration(normal),
+             rounded(normal / own_time)});
+}
+
+void time_tiny_systems() {
+  print_header({"Fit", "Residua", "Eigen QR", "ratio", "Eigen A'A", "ratio"});
+  const auto time = [](const std::string& name, const MatrixXd& a, double noise) {
+    const VectorXd b = a * uniform(a.cols(), 1) + noise * uniform(a.rows(), 1);
+    compare_tiny(
+        name, [&] { return residua::linear_fit(a, b); }, [&]() -> const MatrixXd& { return a; }, b);
+  };
+  time("line, 10 points", powers(uniform(10, 1), 1), 0.01);
+  time("line, 20 points", powers(uniform(20, 1), 1), 0.01);
+  time("line, 20 points, noise 1e-6", powers(uniform(20, 1), 1), 1e-6);
+  time("50 x 3", uniform(50, 3), 0.01);
+  time("100 x 6", uniform(100, 6), 0.01);
+  const VectorXd x = uniform(30, 1);
+  const VectorXd y = x.array().exp() + 0.01 * uniform(x.size(), 1).array();
+  compare_tiny(
+      "cubic, 30 points", [&] { return residua::polynomial_fit(x, y, 3); }, [&] { return powers(x, 3); }, y);
+}
+
 /// Both sides return their solution.
 template <class Ours, class Theirs>
 void compare(const std::string& feature, Ours ours, const std::string& peer, Theirs theirs) {
@@ -118,12 +152,7 @@ void time_curves() {
       });
   compare(
       "polynomial of degree 10, 100000 points", [&] { return residua::polynomial_fit(x, y, 10).coefficients(); },
-      "stored A, Eigen QR",
-      [&] {
-        MatrixXd a = MatrixXd::Ones(x.size(), 11);
-        for (Index k = 1; k < a.cols(); ++k) a.col(k) = a.col(k - 1).cwiseProduct(x);
-        return eigen_householder(a, y);
-      });
+      "stored A, Eigen QR", [&] { return eigen_householder(powers(x, 10), y); });
 }
 
 void time_damping() {
@@ -167,13 +196,14 @@ void time_constraints() {
 }  // namespace
 
 int main(int count, char** words) {
-  const Arguments arguments(count, words, {{"--tables", {{"tall", "features"}}}});
+  const Arguments arguments(count, words, {{"--tables", {{"tall", "tiny", "features"}}}});
   retain_freed_memory();
 #ifdef RESIDUA_BENCHMARK_OPENBLAS
   use_one_blas_thread();
 #endif
   print_machine();
   if (arguments.selects("--tables", "tall")) time_tall_systems();
+  if (arguments.selects("--tables", "tiny")) time_tiny_systems();
   if (!arguments.selects("--tables", "features")) return 0;
   print_header({"Feature", "Residua", "Peer", "its time", "ratio", "difference"});
   time_inputs();
