@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "residua/diff/dual.hpp"
+#include "residua/problem/curve_trace.hpp"
 #include "support/catch.hpp"
 
 namespace diff::functions {
@@ -18,16 +18,21 @@ Number<Scalar> variable(long double value, int j) {
   return {value, decltype(Number<Scalar>::slopes)::unit(j)};
 }
 
+using Traced = Dual<Symbol<double>, SymbolTape<double>::Partials>;
+
 template <class Scalar>
 struct Function {
   Function(const char* its_name, long double its_low, long double its_high, auto function)
-      : name(its_name), low(its_low), high(its_high), dual(function), plain(function) {}
+      : name(its_name), low(its_low), high(its_high), dual(function), plain(function) {
+    if constexpr (std::same_as<Scalar, double>) traced = function;
+  }
 
   const char* name;
   long double low;  ///< the range of the first argument; the second lies in [0.3, 2.3]
   long double high;
   Number<Scalar> (*dual)(Number<Scalar>, Number<Scalar>);
   long double (*plain)(long double, long double);
+  Traced (*traced)(Traced, Traced) = nullptr;
 };
 
 #define OF(low, high, formula)                                                                              \
@@ -78,6 +83,26 @@ TEMPLATE_TEST_CASE("Each function has the standard value and an independent deri
       CHECK(double(result.slopes[0][0]) == near(slope([&](auto h) { return function.plain(a + h, b); })));
       CHECK(double(result.slopes[1][0]) == near(slope([&](auto h) { return function.plain(a, b + h); })));
     }
+  }
+}
+
+TEST_CASE("Each function gives the same when it is traced at one point and replayed at another", "[diff]") {
+  for (const auto& function : all_functions<double>()) {
+    CAPTURE(function.name);
+    const auto within = [&](double share) { return double(function.low + share * (function.high - function.low)); };
+    const std::array start{within(0.81), 0.7};
+    const std::array p{within(0.63), 1.9};
+    const double one = 1;
+    const std::array x{&one};
+    const auto model = [&](const Traced& at, const auto& q) { return function.traced(at * q[0], q[1]); };
+    Program<double> program;
+    trace_curve<Predictors<0>, 2>(model, x, start.data(), 2, program);
+    const Buffer<double, 1> row(1, 3);
+    REQUIRE(program.run(
+        x.data(), [&](int j) { return Sweeping<double>(p.data()[j]); }, row));
+    const auto expected = function.dual(variable<double>(p[0], 0), variable<double>(p[1], 1));
+    for (int j = 0; j < 2; ++j) CHECK(row(0, j) == Approx(expected.slopes[j][0]).epsilon(1e-13));
+    CHECK(row(0, 2) == Approx(expected.value[0]).epsilon(1e-13));
   }
 }
 
