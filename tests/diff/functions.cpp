@@ -133,6 +133,20 @@ TEMPLATE_TEST_CASE("exp is right to a few units in the last place over its whole
   }
 }
 
+TEMPLATE_TEST_CASE("log is right to a few units in the last place, whatever the other lanes hold", "[diff]", float,
+                   double) {
+  using V = Wider<TestType, 2>;
+  using Limits = std::numeric_limits<TestType>;
+  for (int k = -4980; k < 4900; ++k) {
+    const auto a = static_cast<TestType>(std::exp2(k * k * (k * 8.4e-12L) * Limits::max_exponent));
+    const TestType found = log(V(a))[0];
+    const long double expected = std::log(static_cast<long double>(a));
+    CAPTURE(a, found);
+    REQUIRE(std::abs(found - expected) <= 4 * Limits::epsilon() * std::abs(expected));
+    REQUIRE(log(select(V::first(1), V(a), V(-1)))[0] == found);
+  }
+}
+
 TEST_CASE("Derivatives are right at the edges", "[diff]") {
   const auto at = [](double value) { return variable<double>(value, 0); };
   const auto slope_of = [](const Number<double>& number) { return number.slopes[0][0]; };

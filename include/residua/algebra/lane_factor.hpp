@@ -2,6 +2,7 @@
 
 #include "residua/algebra/packed.hpp"
 
+RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// H + diag(damping) = U' D U, as in Ldlt, for a small matrix in each lane of V. No branch depends on a value, so a
@@ -83,3 +84,4 @@ class LaneFactor : Extent<N> {
 };
 
 }  // namespace residua::detail
+RESIDUA_END_INLINE

@@ -5,6 +5,7 @@
 #include "residua/algebra/lane_factor.hpp"
 #include "residua/algebra/ldlt.hpp"
 
+RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// A Subproblem in each lane of V: a Gauss-Newton model at a point in a box, and a step within a trust region.
@@ -183,3 +184,4 @@ class LaneSubproblem : public Extent<N> {
 };
 
 }  // namespace residua::detail
+RESIDUA_END_INLINE

@@ -8,6 +8,7 @@
 
 #include "residua/algebra/products.hpp"
 
+RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// The place of entry (i, j), with i <= j.
@@ -43,7 +44,7 @@ class Extent {
         visit(j);
       }
     } else {
-      RESIDUA_UNROLL
+      RESIDUA_UNROLL_LATE
       for (int j = 0; j < count; ++j) visit(j);
     }
   }
@@ -131,3 +132,4 @@ requires(N == dynamic) void pack_products(const Block<Scalar>& rows, bool adds, 
 }
 
 }  // namespace residua::detail
+RESIDUA_END_INLINE

@@ -58,9 +58,13 @@
 #define RESIDUA_CALLS_MODEL [[gnu::flatten]]
 /// Whether the functions that a model calls in its turn are inlined too.
 #define RESIDUA_INLINES_HELPERS false
+/// Unrolls a loop whose count is known only after inlining. Asked to, Clang would unroll it before that, at great
+/// length.
+#define RESIDUA_UNROLL_LATE
 #else
 #define RESIDUA_BEGIN_INLINE
 #define RESIDUA_END_INLINE
 #define RESIDUA_CALLS_MODEL
 #define RESIDUA_INLINES_HELPERS true
+#define RESIDUA_UNROLL_LATE RESIDUA_UNROLL
 #endif

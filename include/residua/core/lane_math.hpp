@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "residua/core/lane_exp.hpp"
+#include "residua/core/exp_log.hpp"
 
 // glibc has the whole set from 2.35 on, and -lm links it. The names follow the x86-64 vector function ABI: a letter
 // for the instruction set, N for "no mask", the width, and a v for each argument.
@@ -85,6 +85,8 @@ RESIDUA_CONSTANT Batch vector_exp(Batch a) {
 RESIDUA_ON_PAIRS(exp)
 #endif
 
+RESIDUA_DECLARE(log)
+
 RESIDUA_BEGIN_INLINE
 /// Far in a peak's tail the result is zero. glibc would take those lanes through its slow scalar path.
 template <class V, class Scalar = typename V::Scalar>
@@ -102,11 +104,25 @@ V wide_exp(V a) {
   }
 }
 
+template <class V, class Scalar = typename V::Scalar>
+V wide_log(V a) {
+  if constexpr (has_fused_multiply_add) {
+    const V result = log_of_normal(a);
+    const auto is_normal = (a >= std::numeric_limits<Scalar>::min()) & (a < infinity<Scalar>);
+    if (all(is_normal)) [[likely]]
+      return result;
+    return select(is_normal, result, V::of(vector_log(a.values)));
+  } else {
+    return V::of(vector_log(a.values));
+  }
+}
+
 // clang-format off
 RESIDUA_FUNCTION(exp, wide_exp(a))
+RESIDUA_FUNCTION(log, wide_log(a))
 RESIDUA_END_INLINE
 RESIDUA_UNARY(exp2)   RESIDUA_UNARY(expm1)  RESIDUA_UNARY(cbrt)
-RESIDUA_UNARY(log)    RESIDUA_UNARY(log2)   RESIDUA_UNARY(log10)  RESIDUA_UNARY(log1p)
+RESIDUA_UNARY(log2)   RESIDUA_UNARY(log10)  RESIDUA_UNARY(log1p)
 RESIDUA_UNARY(sin)    RESIDUA_UNARY(cos)    RESIDUA_UNARY(tan)
 RESIDUA_UNARY(asin)   RESIDUA_UNARY(acos)   RESIDUA_UNARY(atan)
 RESIDUA_UNARY(sinh)   RESIDUA_UNARY(cosh)   RESIDUA_UNARY(tanh)

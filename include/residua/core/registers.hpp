@@ -91,6 +91,7 @@ Values fused(Values a, Values b, Values c) {
 #endif
 }
 
+RESIDUA_BEGIN_INLINE
 /// Lane k is entry(first + k). Going through memory instead would make the load wait for all earlier work.
 template <class Values, class Entry>
 Values gather_lanes(Entry entry, Index first = 0) {
@@ -106,15 +107,16 @@ Values gather_lanes(Entry entry, Index first = 0) {
   }
 }
 
-/// Shifts the bits of each number, as those of a `Word`.
-template <class Word, class Values>
-Values shift_bits_left(Values values, int count) {
+/// Applies a function of registers of `Word`s to the bits of the numbers.
+template <class Word, class Values, class Function>
+Values map_bits(Values values, Function function) {
   if constexpr (requires { values.low; })
-    return {shift_bits_left<Word>(values.low, count), shift_bits_left<Word>(values.high, count)};
+    return {map_bits<Word>(values.low, function), map_bits<Word>(values.high, function)};
 #ifdef RESIDUA_HAS_XSIMD
-  else return std::bit_cast<Values>(std::bit_cast<xsimd::batch<Word>>(values) << count);
+  else return std::bit_cast<Values>(function(std::bit_cast<xsimd::batch<Word>>(values)));
 #endif
 }
+RESIDUA_END_INLINE
 
 template <class Values>
 auto add_lanes(Values values) {

@@ -66,8 +66,11 @@ struct Cauchy : detail::LossScale {
 
   template <class V>
   detail::LossTerms<V> terms(V u) const {
-    const V weight = 1 / (1 + u * u);
-    return {0.5 * log1p(u * u), weight, weight * (2 * weight - 1)};
+    const V square = u * u;
+    const V whole = 1 + square;
+    const V weight = 1 / whole;
+    // log1p, from the faster log and what rounding took from the sum.
+    return {0.5 * (log(whole) + (square - (whole - 1)) * weight), weight, weight * (2 * weight - 1)};
   }
 };
 

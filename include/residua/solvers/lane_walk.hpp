@@ -7,6 +7,7 @@
 #include "residua/solvers/controls.hpp"
 #include "residua/solvers/convergence.hpp"
 
+RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// Whether a LaneWalk can honour the options. It has one round of a loss, and the default test of convergence.
@@ -173,3 +174,4 @@ class LaneWalk {
 };
 
 }  // namespace residua::detail
+RESIDUA_END_INLINE
