@@ -44,7 +44,7 @@ V sum_series(const std::array<Scalar, Count>& series, V x) {
 
 /// The bits of the numbers in a register.
 template <class V, class Scalar = typename V::Scalar>
-struct Layout {
+struct NumberLayout {
   using Word = std::conditional_t<sizeof(Scalar) == 4, std::uint32_t, std::uint64_t>;
   static constexpr int fraction_bits = std::numeric_limits<Scalar>::digits - 1;
   /// Adding this rounds to a whole number k, and leaves the exponent field of 2^k in the lowest bits.
@@ -64,7 +64,7 @@ inline constexpr Scalar exp_underflow = Scalar(0.6932) * (std::numeric_limits<Sc
                                                           std::numeric_limits<Scalar>::digits - 1);
 
 /// 2^k exp(r) with x = k ln 2 + r, for |x| up to exp_reach.
-template <class V, class Scalar = typename V::Scalar, class L = Layout<V>>
+template <class V, class Scalar = typename V::Scalar, class L = NumberLayout<V>>
 V exp_within_reach(V x) {
   constexpr auto rest_of_ln2 = Scalar(sizeof(Scalar) == 4 ? -1.9046543e-09 : 2.3190468138462996e-17);
   const V shifted = multiply_add(x, V(std::numbers::log2e_v<Scalar>), V(L::shifter));
@@ -75,7 +75,7 @@ V exp_within_reach(V x) {
 }
 
 /// k ln 2 + 2 atanh(s) with x = 2^k (1 + f) and s = f / (2 + f), for a positive normal number.
-template <class V, class Scalar = typename V::Scalar, class L = Layout<V>>
+template <class V, class Scalar = typename V::Scalar, class L = NumberLayout<V>>
 V log_of_normal(V x) {
   constexpr auto lowest = L::word(std::numbers::sqrt2_v<Scalar> / 2);  // of 1 + f
   constexpr auto fraction = L::word(std::numeric_limits<Scalar>::min()) - 1;
