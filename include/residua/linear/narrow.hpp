@@ -72,8 +72,7 @@ class NarrowSolver {
 
   bool factor() {
     typename Factor::Triangle scaled;
-    Vec scale, variances;
-    variances[0] = 0;  // GCC cannot tell that there is a parameter
+    Vec scale{}, variances{};
     extent_.each([&](int j) {
       scale[j] = std::sqrt(sums_(j, j));
       inverse_scale_[j] = 1 / scale[j][0];
@@ -93,8 +92,7 @@ class NarrowSolver {
 
   /// z <- H^-1 z for the scaled A'A. Returns z'H^-1 z.
   Scalar apply_inverse(Scalar* z) const {
-    Vec slope, step;
-    step[0] = 0;  // as in factor
+    Vec slope{}, step{};
     extent_.each([&](int j) { slope[j] = z[j]; });
     const Scalar form = factor_.descend(slope, step)[0];
     extent_.each([&](int j) { z[j] = -step[j][0]; });
