@@ -70,51 +70,32 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 #endif
 #define RESIDUA_UNARY(name) RESIDUA_DECLARE(name) RESIDUA_FUNCTION(name, V::of(vector_##name(a.values)))
 
-#ifdef RESIDUA_LIBMVEC
 RESIDUA_DECLARE(exp)
-#else
-/// xsimd's is zero where the result is subnormal, and infinite a little too soon.
-template <class Batch, class Scalar = typename Batch::value_type>
-RESIDUA_CONSTANT Batch vector_exp(Batch a) {
-  using V = Wide<Scalar>;
-  const V result = V::of(exp(a));
-  const auto is_within = abs(V::of(a)) < exp_reach<Scalar>;
-  if (all(is_within)) return result.values;
-  return select(is_within, result, each_lane([](Scalar number) { return std::exp(number); }, V::of(a))).values;
-}
-RESIDUA_ON_PAIRS(exp)
-#endif
-
 RESIDUA_DECLARE(log)
 
+// Arguments and results that are not normal numbers are left to the standard library. xsimd gets some of them wrong.
 RESIDUA_BEGIN_INLINE
-/// Far in a peak's tail the result is zero. glibc would take those lanes through its slow scalar path.
 template <class V, class Scalar = typename V::Scalar>
 V wide_exp(V a) {
-  const auto is_zero = [&] { return a < exp_underflow<Scalar>; };
-  const auto anywhere = [&] { return select(is_zero(), 0, V::of(vector_exp(select(is_zero(), 0, a).values))); };
-  if constexpr (has_fused_multiply_add) {
-    const V result = exp_within_reach(a);
-    const auto is_within = abs(a) < exp_reach<Scalar>;
-    if (all(is_within)) [[likely]]
-      return result;
-    return select(is_within, result, all(is_within | is_zero()) ? 0 : anywhere());
-  } else {
-    return anywhere();
-  }
+  const auto is_within = abs(a) < exp_reach<Scalar>;
+  V result;
+  if constexpr (has_fused_multiply_add) result = exp_within_reach(a);
+  else result = V::of(vector_exp(select(is_within, a, 0).values));
+  if (all(is_within)) [[likely]]
+    return result;
+  const bool is_tail = all(is_within | (a < exp_underflow<Scalar>));  // as of a peak, which must stay fast
+  return select(is_within, result, is_tail ? 0 : each_lane([](Scalar number) { return std::exp(number); }, a));
 }
 
 template <class V, class Scalar = typename V::Scalar>
 V wide_log(V a) {
-  if constexpr (has_fused_multiply_add) {
-    const V result = log_of_normal(a);
-    const auto is_normal = (a >= std::numeric_limits<Scalar>::min()) & (a < infinity<Scalar>);
-    if (all(is_normal)) [[likely]]
-      return result;
-    return select(is_normal, result, V::of(vector_log(a.values)));
-  } else {
-    return V::of(vector_log(a.values));
-  }
+  const auto is_normal = (a >= std::numeric_limits<Scalar>::min()) & (a < infinity<Scalar>);
+  V result;
+  if constexpr (has_fused_multiply_add) result = log_of_normal(a);
+  else result = V::of(vector_log(a.values));
+  if (all(is_normal)) [[likely]]
+    return result;
+  return select(is_normal, result, each_lane([](Scalar number) { return std::log(number); }, a));
 }
 
 // clang-format off
