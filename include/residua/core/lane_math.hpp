@@ -70,8 +70,17 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 #endif
 #define RESIDUA_UNARY(name) RESIDUA_DECLARE(name) RESIDUA_FUNCTION(name, V::of(vector_##name(a.values)))
 
-RESIDUA_DECLARE(exp)
-RESIDUA_DECLARE(log)
+/// The standard function, a register at a time. Were a pair passed, Clang would keep the whole dual number in memory.
+#define RESIDUA_STANDARD(name)                                                                     \
+  template <class Batch, class Scalar = typename Batch::value_type>                                \
+  RESIDUA_CONSTANT Batch vector_standard_##name(Batch a) {                                         \
+    return each_lane([](Scalar number) { return std::name(number); }, Wide<Scalar>::of(a)).values; \
+  }                                                                                                \
+  RESIDUA_ON_PAIRS(standard_##name)
+
+// clang-format off
+RESIDUA_DECLARE(exp) RESIDUA_STANDARD(exp)
+RESIDUA_DECLARE(log) RESIDUA_STANDARD(log)
 
 // Arguments and results that are not normal numbers are left to the standard library. xsimd gets some of them wrong.
 RESIDUA_BEGIN_INLINE
@@ -84,7 +93,7 @@ V wide_exp(V a) {
   if (all(is_within)) [[likely]]
     return result;
   const bool is_tail = all(is_within | (a < exp_underflow<Scalar>));  // as of a peak, which must stay fast
-  return select(is_within, result, is_tail ? 0 : each_lane([](Scalar number) { return std::exp(number); }, a));
+  return select(is_within, result, is_tail ? 0 : V::of(vector_standard_exp(a.values)));
 }
 
 template <class V, class Scalar = typename V::Scalar>
@@ -95,10 +104,9 @@ V wide_log(V a) {
   else result = V::of(vector_log(a.values));
   if (all(is_normal)) [[likely]]
     return result;
-  return select(is_normal, result, each_lane([](Scalar number) { return std::log(number); }, a));
+  return select(is_normal, result, V::of(vector_standard_log(a.values)));
 }
 
-// clang-format off
 RESIDUA_FUNCTION(exp, wide_exp(a))
 RESIDUA_FUNCTION(log, wide_log(a))
 RESIDUA_END_INLINE
@@ -124,6 +132,7 @@ RESIDUA_FUNCTION(trunc, V::of(trunc(a.values)))
 #undef RESIDUA_DECLARE_UNARY
 #undef RESIDUA_DECLARE_BINARY
 #undef RESIDUA_DECLARE
+#undef RESIDUA_STANDARD
 #undef RESIDUA_UNARY
 #undef RESIDUA_BINARY
 
