@@ -148,9 +148,9 @@ Scalar dot(const Scalar* a, const Scalar* b, Index count) {
 /// y += factor x. Nothing past `count` is touched.
 template <class Scalar, class V = Wide<Scalar>>
 void add_multiple(Scalar factor, const Scalar* x, Scalar* y, Index count) {
-  Index i = 0;
-  for (; i + V::width <= count; i += V::width) multiply_add(V(factor), V::load(x + i), V::load(y + i)).store(y + i);
-  for (; i < count; ++i) y[i] += factor * x[i];
+  const Index whole = count - count % V::width;
+  for (Index i = 0; i < whole; i += V::width) multiply_add(V(factor), V::load(x + i), V::load(y + i)).store(y + i);
+  for (Index i = whole; i < count; ++i) y[i] += factor * x[i];
 }
 
 /// The largest magnitude among `count` numbers, or infinity where there is a NaN.
