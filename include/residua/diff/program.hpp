@@ -34,10 +34,8 @@ class Program {
     }
     for (int k = 0; k < output_count; ++k) {
       Note& note = notes[outputs[k]];
-
       if (trace[outputs[k]].varies && note.place.store == nowhere) note.place = {output, k};
     }
-
     order(trace, notes, late);
 
     steps_.reserve(trace.size() + output_count, 0);

@@ -77,7 +77,7 @@ void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, 
     });
   };
   using Traits = CurveTraits<Model, Data, Scalar, N>;
-  if constexpr (N > 0 && N <= 16 && !Traits::plain_x && Traits::derivatives == Derivatives::dual_numbers &&
+  if constexpr (N > 0 && N <= most_forward && !Traits::plain_x && Traits::derivatives == Derivatives::dual_numbers &&
                 count_of<Role::solver, Options...> == 0) {
     using Solver = LaneSolver<Scalar, N>;
     using V = typename Solver::V;

@@ -58,7 +58,9 @@ struct VectorTraits {
   }
 
   /// Derivatives carried by one evaluation. More parameters take several.
-  static constexpr int slopes = plain_p ? 0 : Kind::dimension != dynamic && Kind::dimension <= 16 ? Kind::dimension : 8;
+  static constexpr int slopes = plain_p                                                         ? 0
+                                : Kind::dimension != dynamic && Kind::dimension <= most_forward ? Kind::dimension
+                                                                                                : 8;
 
   using V = std::conditional_t<has_plain_data(), Narrow<Scalar>, Wide<Scalar>>;
   using T = std::conditional_t<plain_p, Scalar, Forward<V, slopes>>;

@@ -101,7 +101,7 @@ class FunctorSource final : public Source<Scalar> {
 
  private:
   /// Derivatives carried by one evaluation.
-  static constexpr int chunk = N != dynamic && N <= 16 ? N : 8;
+  static constexpr int chunk = N != dynamic && N <= most_forward ? N : 8;
 
   auto values_at(const Scalar* p) {
     const auto parameters = copy_parameters<Parameters>(p, size_);

@@ -40,9 +40,7 @@ class Walk {
   int iterations = 0;
   int kept_back = 0;  ///< iterations that are saved for a second attempt
   bool is_second_attempt = false;
-  const typename Model::Vec* inherited_diagonal =
-      nullptr;  ///< with the radius, of a Headway; for the first descent alone
-  Scalar inherited_radius = 0;
+  const Headway<Scalar, Model::Vec::SizeAtCompileTime>* headway = nullptr;  ///< for the first descent alone
 
   [[nodiscard]] bool has_budget() const {
     return iterations + kept_back < most_iterations_ && model.evaluations < most_evaluations_;

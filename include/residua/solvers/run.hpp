@@ -74,8 +74,7 @@ RESIDUA_OUTLINE bool run_in_general(const Method& method, Problem& problem, cons
     model.x = headway.x;
     model.first_residual = std::sqrt(2 * headway.first_cost);
     walk.iterations = fit.iterations;
-    walk.inherited_diagonal = &headway.diagonal;
-    walk.inherited_radius = headway.radius;
+    walk.headway = &headway;
   }
   Cause fault;
   if (model.rebuild(Method::order)) fit.status = attempt(method, walk, fit);

@@ -78,8 +78,9 @@ class TrustRegionSolver : public Solver<Method, Scalar> {
   template <class Model>
   std::optional<Status> descend(Walk<Model>& walk) const {
     Path<typename Model::Vec> path(walk.is_second_attempt ? Damping::relative : damping_, walk.model.x.size());
-    const Scalar radius = std::exchange(walk.inherited_radius, 0);
-    if (radius > 0) path.diagonal = *walk.inherited_diagonal;
+    const auto* headway = std::exchange(walk.headway, nullptr);
+    if (headway != nullptr) path.diagonal = headway->diagonal;
+    const Scalar radius = headway != nullptr ? headway->radius : 0;
     return walk.descend(path, TrustControl<Scalar, TrustRegion<typename Model::Vec>>(path, radius));
   }
 
