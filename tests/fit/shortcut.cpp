@@ -1,5 +1,7 @@
 // Small fits begin with a lean walk. A callback turns that off, so the general solver can be its oracle.
 
+#include <thread>
+
 #include "fit/samples.hpp"
 #include "fit/zoo.hpp"
 
@@ -36,6 +38,23 @@ TEST_CASE("The shortcut ends where the general solver does, in about as many eva
   }
   CHECK(general_evaluations > 1000);
   CHECK(evaluations < 1.1 * general_evaluations);
+}
+
+TEST_CASE("Fits on the caller's own threads give the bits that they give alone", "[fit][shortcut]") {
+  const auto fit_all = [](std::vector<double>& found) {
+    for (unsigned seed = 0; seed < 200; ++seed) {
+      const zoo::Case task(seed, 1.3);
+      const auto fit = curve_fit(task.model, task.x, task.y, VectorXd(task.start.cwiseAbs()));
+      found.insert(found.end(), fit.parameters.begin(), fit.parameters.end());
+    }
+  };
+  std::vector<double> alone, first, second;
+  fit_all(alone);
+  std::thread other([&] { fit_all(first); });
+  fit_all(second);
+  other.join();
+  CHECK(first == alone);
+  CHECK(second == alone);
 }
 
 /// log p - log 3, which fails where a long step overshoots.
