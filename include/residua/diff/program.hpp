@@ -42,11 +42,11 @@ class Program {
     constants_.reserve(trace.size(), 0);
     const Scratch<int, Recording::inline_nodes> spare(trace.size());
     for (int index = inputs + parameters; index < trace.size(); ++index) {
-      if (!trace[index].varies) emit(trace[index], notes[index], notes, spare.data());
+      if (!trace[index].varies) schedule(trace[index], notes[index], notes, spare.data());
     }
     shared_steps_ = size_;
     for (int index = 0; index >= 0; index = notes[index].next) {
-      if (index >= inputs && trace[index].varies) emit(trace[index], notes[index], notes, spare.data());
+      if (index >= inputs && trace[index].varies) schedule(trace[index], notes[index], notes, spare.data());
     }
     for (int k = 0; k < output_count; ++k) {
       const Place from = notes[outputs[k]].place;
@@ -110,7 +110,7 @@ class Program {
   }
 
   /// `spare` is a stack of the columns whose contents are no longer needed.
-  void emit(const Node& node, Note& note, const Notes& notes, int* spare) {
+  void schedule(const Node& node, Note& note, const Notes& notes, int* spare) {
     if (note.uses == 0) return;
     if (!node.varies) note.place = {shared, registers_++};
     if (node.is_constant) {

@@ -37,13 +37,13 @@ class Stencil {
     }
     const bool straddles = std::min(above, below) >= length;
     const Scalar step = straddles ? length : std::min(length, room / 2) * (above >= below ? 1 : -1);
-    const Scalar near = evaluate(j, step, first, count, values_.column(0));
+    const Scalar first_step = evaluate(j, step, first, count, values_.column(0));
     if (!central) {
-      const Response<Scalar> response = forward(near, count, here, slopes);
+      const Response<Scalar> response = forward(first_step, count, here, slopes);
       if (std::isfinite(response.bend)) return response;
     }
-    const Scalar far = evaluate(j, straddles ? -step : 2 * step, first, count, values_.column(1));
-    return combine(near, far, count, here, slopes);
+    const Scalar second_step = evaluate(j, straddles ? -step : 2 * step, first, count, values_.column(1));
+    return combine(first_step, second_step, count, here, slopes);
   }
 
   /// The most by which a row of [J | f] fails to predict a step of all parameters, back where the box allows it. That
@@ -100,7 +100,8 @@ class Stencil {
   }
 
   /// The slope of the parabola through three. Where one side is not defined, the other serves alone.
-  Response<Scalar> combine(Scalar near, Scalar far, Index count, const Scalar* here, Scalar* slopes) const {
+  Response<Scalar> combine(Scalar first_step, Scalar second_step, Index count, const Scalar* here,
+                           Scalar* slopes) const {
     using V = Wide<Scalar>;
     V size = 0;
     V change = 0;
@@ -108,10 +109,11 @@ class Stencil {
     for (Index i = 0; i < count; i += V::width) {
       const V value = V::load(here + i, count - i);
       const V one = V::load(values_.column(0) + i, count - i) - value;
-      const V other = (V::load(values_.column(1) + i, count - i) - value) * (near / far);
+      const V other = (V::load(values_.column(1) + i, count - i) - value) * (first_step / second_step);
       const V second = one - other;
-      const V rise = select(isfinite(second), one + second * (near / (far - near)), select(isfinite(one), one, other));
-      slope_of(rise, value, near).store(slopes + i);
+      const V rise = select(isfinite(second), one + second * (first_step / (second_step - first_step)),
+                            select(isfinite(one), one, other));
+      slope_of(rise, value, first_step).store(slopes + i);
       const auto counts = isfinite(value);  // a row that has no weight may hold anything
       size = max(size, select(counts, abs(value), 0));
       change = max(change, select(isfinite(rise), abs(rise), 0));

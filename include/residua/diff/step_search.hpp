@@ -141,26 +141,26 @@ class StepSearch {
     }
     if (best.error < usable) return best;
     // No step sees a slope. Either the function is stationary, or it is flat here and answers only far away.
-    const Response<Scalar> near = probe_(felt);
-    const bool is_stationary = near.change < usable * near.bend && std::isfinite(near.bend);
+    const Response<Scalar> shorter = probe_(felt);
+    const bool is_stationary = shorter.change < usable * shorter.bend && std::isfinite(shorter.bend);
     return is_stationary ? Step{std::max(felt, Step{}.length(parameter_, false))} : Step{};
   }
 
   /// A central difference is exact for a parabola, so its step may double until the slopes begin to part by the law of
   /// the third derivative. Where they never do, the `proposed` step stays, unless a longer one was as good as exact.
   Scalar find_central(Scalar felt, Scalar proposed) const {
-    Response<Scalar> near = probe_(felt);
+    Response<Scalar> shorter = probe_(felt);
     Scalar last_gap = 0;
     bool is_exact = true;
     for (int k = 0, growths = 0; k < 10; ++k) {
-      const Response<Scalar> far = probe_(std::ldexp(felt, k + 1));
-      if (!std::isfinite(far.bend)) return proposed;
-      const Scalar gap = std::abs(far.change / 2 - near.change);
-      growths = last_gap > near.rounding() / 4 && gap > 5 * last_gap && gap < 12 * last_gap ? growths + 1 : 0;
+      const Response<Scalar> longer = probe_(std::ldexp(felt, k + 1));
+      if (!std::isfinite(longer.bend)) return proposed;
+      const Scalar gap = std::abs(longer.change / 2 - shorter.change);
+      growths = last_gap > shorter.rounding() / 4 && gap > 5 * last_gap && gap < 12 * last_gap ? growths + 1 : 0;
       if (growths == 2) return std::ldexp(felt, k - 2);
-      is_exact = is_exact && gap <= 4 * near.rounding();
+      is_exact = is_exact && gap <= 4 * shorter.rounding();
       last_gap = gap;
-      near = far;
+      shorter = longer;
     }
     return is_exact ? std::max(256 * felt, proposed) : proposed;
   }

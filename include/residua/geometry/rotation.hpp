@@ -32,14 +32,14 @@ HalfAngle<T> half_angle(const T& square) {
   using std::cos, std::sin, std::sqrt;
   using Number = NumberOf<T>;
   constexpr Number one = 1;
-  const auto small = square < T(series_limit<T>);
+  const auto is_small = square < T(series_limit<T>);
   const T cosine = one + square * (-one / 8 + square * (one / 384 + square * (-one / 46080)));
   const T ratio = one / 2 + square * (-one / 48 + square * (one / 3840 + square * (-one / 645120)));
   if constexpr (Arithmetic<T>) {
-    if (small) return {cosine, ratio};
+    if (is_small) return {cosine, ratio};
   }
-  const T angle = sqrt(select(small, T(1), square));
-  return {select(small, cosine, cos(angle * (one / 2))), select(small, ratio, sin(angle * (one / 2)) / angle)};
+  const T angle = sqrt(select(is_small, T(1), square));
+  return {select(is_small, cosine, cos(angle * (one / 2))), select(is_small, ratio, sin(angle * (one / 2)) / angle)};
 }
 
 /// A dual number takes one derivative through all that, however many it carries.
@@ -74,13 +74,13 @@ Vector<T, 3> log_rotation(const Eigen::QuaternionBase<Derived>& q) {
   const T sign = select(q.w() < T(0), T(-2), T(2));
   const T real = q.w() * sign * (one / 2);
   const T square = q.x() * q.x() + q.y() * q.y() + q.z() * q.z();
-  const auto small = square < real * real * detail::series_limit<T>;
+  const auto is_small = square < real * real * detail::series_limit<T>;
   // The factor is atan(length / real) / length.
-  const T inverse = one / select(small, real, T(1));
+  const T inverse = one / select(is_small, real, T(1));
   const T t = square * inverse * inverse;
   const T series = inverse * (one + t * (-one / 3 + t * (one / 5 + t * (-one / 7))));
-  const T length = sqrt(select(small, T(1), square));
-  const T factor = sign * select(small, series, atan2(length, real) / length);
+  const T length = sqrt(select(is_small, T(1), square));
+  const T factor = sign * select(is_small, series, atan2(length, real) / length);
   return {factor * q.x(), factor * q.y(), factor * q.z()};
 }
 

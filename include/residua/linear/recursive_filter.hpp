@@ -130,9 +130,9 @@ class SquareRootFilter {
 
   void solve() {
     for (Index j = size() - 1; j >= 0; --j) {
-      const Index near = std::min(j + 5, size());  // the parameters just found are not ready for a wide load
-      Real value = rows_(size(), j) - dot(&rows_(near, j), parameters.data() + near, size() - near);
-      for (Index k = near - 1; k > j; --k) value -= rows_(k, j) * parameters[k];
+      const Index recent_end = std::min(j + 5, size());  // the parameters just found are not ready for a wide load
+      Real value = rows_(size(), j) - dot(&rows_(recent_end, j), parameters.data() + recent_end, size() - recent_end);
+      for (Index k = recent_end - 1; k > j; --k) value -= rows_(k, j) * parameters[k];
       parameters[j] = value;
     }
   }

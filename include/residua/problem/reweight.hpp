@@ -49,9 +49,9 @@ struct Weighing {
 };
 
 enum class LossMode {
-  far,      ///< h = rho' / u, which never overshoots
-  near,     ///< h = rho'' where that is positive enough, which converges fast
-  measure,  ///< leave the rows as they are, and sum up what error bars need
+  cautious,  ///< h = rho' / u, which never overshoots
+  curved,    ///< h = rho'' where that is positive enough, which converges fast
+  measure,   ///< leave the rows as they are, and sum up what error bars need
 };
 
 /// The Fisher-scoring row of a count y with mean f, whose cost is f - y - y log(f / y).
@@ -121,8 +121,8 @@ RESIDUA_KERNEL void weigh_loss(const Loss& loss, Weighing<Scalar> rows, Scalar s
     const LossTerms<V> terms = loss.terms(u);
     const auto& [rho, weight, curvature] = terms;
     const V value = Loss::rejects ? rho + 0 * u : rho;  // a residual that is not finite is a failure, not an outlier
-    const V root = sqrt(mode == LossMode::far ? weight : near_curvature(terms));
-    const V residual_factor = mode == LossMode::far ? root : select(root == 0, 0, weight / root);
+    const V root = sqrt(mode == LossMode::cautious ? weight : near_curvature(terms));
+    const V residual_factor = mode == LossMode::cautious ? root : select(root == 0, 0, weight / root);
     (V::load(rows.residuals + i) * residual_factor).store(rows.residuals + i);
     (V::load(rows.factors + i) * root).store(rows.factors + i);
     total += rows.count - i >= V::width ? value : select(V::first(rows.count - i), value, 0);

@@ -62,7 +62,7 @@ class RowStream {
   Differences<Scalar> differences;
 
   Scalar loss_scale = 1;
-  LossMode loss_mode = LossMode::far;
+  LossMode loss_mode = LossMode::cautious;
   bool mends_gaps = false;  ///< redo by differences each derivative that is not finite
   int threads_used = 1;
 

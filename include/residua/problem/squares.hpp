@@ -33,7 +33,7 @@ class Squares {
 
   void begin(const Scalar* p) {
     if (stream.settings.stage == Stage::rehearsed) {
-      stream.loss_mode = LossMode::near;
+      stream.loss_mode = LossMode::curved;
       stream.differences.checks = true;
     }
     scale_.begin(p);
@@ -115,7 +115,7 @@ class Squares {
 
   /// Says that the undamped step would remove this fraction of the residuals' norm.
   void approach(Scalar fraction) {
-    stream.loss_mode = fraction < Scalar(0.25) ? LossMode::near : LossMode::far;
+    stream.loss_mode = fraction < Scalar(0.25) ? LossMode::curved : LossMode::cautious;
     // Differences are checked where the next point may be the last, and are central once they fail that or progress
     // slows.
     const Scalar last = std::exchange(last_fraction_, fraction);
@@ -275,7 +275,7 @@ class Squares {
   Scratch<Scalar, 3 * stack_parameters + 1> numbers_;  ///< the point of the sums, the stretches, and their ratios
   RobustScale<Scalar> scale_;
   Sums held_ = Sums::none;
-  LossMode loss_mode_ = LossMode::far;
+  LossMode loss_mode_ = LossMode::cautious;
   Scalar cost_ = 0;
   Scalar last_fraction_ = 1;
   bool is_stretched_ = false;

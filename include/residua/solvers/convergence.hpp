@@ -92,8 +92,8 @@ class Convergence {
   /// After a stall: whether what the Gauss-Newton step still promises is lost in rounding or in the error of J.
   [[nodiscard]] bool is_within_noise() const {
     const Scalar gap = model_.first.gap;
-    const Scalar near = std::max({tolerance_, epsilon_to<Scalar>(1, 3), std::min(jacobian_noise(), Scalar(0.01))});
-    return gap <= near * model_.residual_norm() || gap <= 16 * model_.residual_noise() ||
+    const Scalar share = std::max({tolerance_, epsilon_to<Scalar>(1, 3), std::min(jacobian_noise(), Scalar(0.01))});
+    return gap <= share * model_.residual_norm() || gap <= 16 * model_.residual_noise() ||
            gap * gap * std::sqrt(rows()) <= 2 * model_.cost_noise() ||
            is_negligible(model_.first.step, epsilon_to<Scalar>(3, 4), epsilon_to<Scalar>(3, 4));
   }
@@ -101,10 +101,10 @@ class Convergence {
   /// After a stall: whether Newton's step on the full Hessian is as small as can be resolved.
   [[nodiscard]] bool is_newton_step_small() const {
     const auto& newton = *model_.second;
-    const Scalar small = std::max(tolerance_, epsilon_to<Scalar>(3, 8));
+    const Scalar share = std::max(tolerance_, epsilon_to<Scalar>(3, 8));
     const bool is_unresolved = newton.gap * newton.gap <= 64 * model_.cost_noise();
     if (is_unresolved && is_negligible(newton.step, Scalar(1e-3), Scalar(1e-3))) return true;
-    return !Model::is_squares && is_negligible(newton.step, small, small);
+    return !Model::is_squares && is_negligible(newton.step, share, share);
   }
 
   /// An objective of more parameters than this walks until its gradient is small: a Hessian would cost too much.

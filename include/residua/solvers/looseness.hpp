@@ -23,11 +23,11 @@ class Looseness {
   /// A step that promises nothing proves a minimum only if J holds over its length. These are the parameters that it
   /// would change by much of themselves, and to which the model answers quite differently at its end.
   Chosen adrift() {
-    Chosen far = here_.step.array().abs() > longest_trusted<Scalar> * model_.x.array().abs();
-    if (!far.any() || !linearise(model_.box.move(model_.x, here_.step), here_.held)) return far;
+    Chosen moved = here_.step.array().abs() > longest_trusted<Scalar> * model_.x.array().abs();
+    if (!moved.any() || !linearise(model_.box.move(model_.x, here_.step), here_.held)) return moved;
     const auto before = here_.quadratic.scale.array();
     const auto after = there_.quadratic.scale.array();
-    return far && (after > 2 * before || before > 2 * after);
+    return moved && (after > 2 * before || before > 2 * after);
   }
 
   /// Tries other values of the loose parameters, each alone and all together. True if the model answers to more of its

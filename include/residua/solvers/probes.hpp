@@ -47,8 +47,8 @@ class Probes {
   /// What the undamped step would gain is no news. Twice that is `known`, or else the Hessian tells.
   [[nodiscard]] bool has_found_lower(Scalar known = 0) const {
     if (model_.second && model_.second->shift == 0) known = model_.second->gap * model_.second->gap;
-    const Scalar small = Model::is_squares ? epsilon_to<Scalar>(5, 8) * model_.cost : 0;
-    return lowest_cost_ < model_.cost - 4 * model_.cost_noise() - small - 2 * known;
+    const Scalar negligible = Model::is_squares ? epsilon_to<Scalar>(5, 8) * model_.cost : 0;
+    return lowest_cost_ < model_.cost - 4 * model_.cost_noise() - negligible - 2 * known;
   }
 
   bool move_on() {

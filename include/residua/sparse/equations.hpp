@@ -85,9 +85,9 @@ class BlockEquations {
       for (Index residual = 0; residual < group.count; ++residual) {
         const Index i = residual % block_rows;
         if (i == 0) group.evaluate(x.data(), residual / block_rows, true, space);
-        for (auto slot = static_cast<int>(group.slots.count()); slot >= 0; --slot) {
-          const bool is_value = slot == group.slots.count();
-          if (!is_value && layout.node(group.slots[slot], residual) < 0) continue;
+        for (auto slot = static_cast<int>(group.choices.count()); slot >= 0; --slot) {
+          const bool is_value = slot == group.choices.count();
+          if (!is_value && layout.node(group.choices[slot], residual) < 0) continue;
           const Index end = is_value ? space.rows.columns : group.column_of(slot + 1);
           for (Index j = group.column_of(slot); j < end; ++j) {
             const Scalar entry = space.rows(i, j);
@@ -113,8 +113,8 @@ class BlockEquations {
       for (const Group<Scalar>& group : graph.groups) {
         for (const Product& product : group.products) {
           for (Index i = 0; i < group.count && product.right < product.left; ++i) {
-            const int a = layout.node(group.slots[product.left], i);
-            const int b = layout.node(group.slots[product.right], i);
+            const int a = layout.node(group.choices[product.left], i);
+            const int b = layout.node(group.choices[product.right], i);
             if (a >= 0 && b >= 0) link(a, b);
           }
         }
@@ -125,11 +125,11 @@ class BlockEquations {
   [[nodiscard]] List<Index> places_of(const Group<Scalar>& group, const Product& product) const {
     List<Index> places(group.count, nowhere);
     for (Index i = 0; i < group.count; ++i) {
-      const int a = layout.node(group.slots[product.left], i);
+      const int a = layout.node(group.choices[product.left], i);
       if (a < 0) continue;
       if (product.right > product.left) {
         places[i] = matrix.firsts[a];
-      } else if (const int b = layout.node(group.slots[product.right], i); b >= 0) {
+      } else if (const int b = layout.node(group.choices[product.right], i); b >= 0) {
         places[i] = a >= b ? matrix.offsets[matrix.entry(a, b)] : transposed(matrix.offsets[matrix.entry(b, a)]);
       }
     }

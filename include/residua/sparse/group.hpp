@@ -54,7 +54,7 @@ struct Group {
 
   /// The first column of a slot's derivatives, or of the values after the last slot.
   [[nodiscard]] Index column_of(int slot) const {
-    return slot == 0 ? 0 : column_of(slot - 1) + Index{length} * slots[slot - 1].shape.dimension;
+    return slot == 0 ? 0 : column_of(slot - 1) + Index{length} * choices[slot - 1].shape.dimension;
   }
 
   void evaluate(const Scalar* x, Index batch, bool with_jacobian, Workspace& space) const {
@@ -69,7 +69,7 @@ struct Group {
       column += stored;
     };
     gather(datum_size, [&](Index i) { return data.data() + i * datum_size; });
-    for (const Choice& slot : slots)
+    for (const Choice& slot : choices)
       gather(slot.shape.stored, [&](Index i) { return x + slot.shape.offset + slot[i] * slot.shape.stored; });
     space.rows = in.middle_columns(inputs, outputs(with_jacobian));
     kernel(in, space.rows);
@@ -78,12 +78,12 @@ struct Group {
 
   /// What is wrong with the indices, for the group with this number.
   [[nodiscard]] Cause index_fault(Index number) const {
-    for (const Choice& slot : slots) {
+    for (const Choice& slot : choices) {
       if (!slot.is_single && slot.indices.count() != count)
         return {"group # has # indices for # residuals", number, slot.indices.count(), count};
       if (const Index i = slot.first_outside(); i >= 0)
         return Cause::at("residual # of group # names block #, which is out of range", i, number, slot[i]);
-      for (const Choice* other = slots.data(); other != &slot; ++other) {
+      for (const Choice* other = choices.data(); other != &slot; ++other) {
         for (Index i = 0; i < count && other->shape == slot.shape; ++i) {
           if ((*other)[i] == slot[i]) return Cause::at("residual # of group # names block # twice", i, number, slot[i]);
         }
@@ -98,7 +98,7 @@ struct Group {
   int unknowns = 0;
   int datum_size = 0;
   List<Scalar> data;
-  List<Choice> slots;
+  List<Choice> choices;
   List<Product> products;
   GroupWeights<Scalar> weights;
   std::function<void(Block<Scalar> in, Block<Scalar> out)> kernel;

@@ -17,7 +17,7 @@ class Layout {
     List<List<Index>> degrees;
     for (const auto& array : graph.arrays) degrees.emplace_back(array.count);
     for (const auto& group : graph.groups) {
-      for (const Choice& slot : group.slots) {
+      for (const Choice& slot : group.choices) {
         const List<char>& is_held = graph.arrays[slot.shape.array].is_held;
         for (Index i = 0; i < group.count; ++i) degrees[slot.shape.array][slot[i]] += is_held[slot[i]] != 0 ? 0 : 1;
       }
@@ -71,7 +71,7 @@ class Layout {
     std::ranges::stable_sort(by_count, [&](Index a, Index b) { return counts[a] > counts[b]; });
     List<char> is_taken(counts.count());
     const auto couples = [&](const Group<Scalar>& group) {
-      return std::ranges::count_if(group.slots, [&](const Choice& slot) { return is_taken[slot.shape.array]; }) > 1;
+      return std::ranges::count_if(group.choices, [&](const Choice& slot) { return is_taken[slot.shape.array]; }) > 1;
     };
     Index taken = 0, left = 0;
     for (const Index array : by_count) {

@@ -165,8 +165,8 @@ class SparseProblem {
       group.template set_functor<Functor, sizeof...(Datum) == 1, Datum..., Point...>(std::move(functor));
     };
     std::apply(set_functor, std::tuple_cat(detail::tie_if<detail::Chosen<Rest>>(rest)...));
-    group.slots = choices_among(rest...);
-    for (const detail::Choice& slot : group.slots) note(foreign(slot.shape));
+    group.choices = choices_among(rest...);
+    for (const detail::Choice& slot : group.choices) note(foreign(slot.shape));
     note(group.index_fault(graph_.groups.count()));
     group.weights = {graph_.groups.count(), group.count, group.length};
     const auto take = [&]<class T>(const T& argument) {

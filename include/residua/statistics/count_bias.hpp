@@ -35,7 +35,7 @@ Scalar mean_pull(const LossRule<Scalar>& loss, Scalar scale, Scalar mean) {
   }
   Tally<Scalar> unused;
   weigh_counts(rows, columns.column(3), columns.column(2), unused);
-  loss.weigh(rows, scale, LossMode::far, unused);
+  loss.weigh(rows, scale, LossMode::cautious, unused);
   Scalar pull = 0;
   Scalar chance = std::exp(-f);
   for (Index y = 0; y < rows.count; ++y) {

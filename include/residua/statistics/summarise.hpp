@@ -62,7 +62,7 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
     scatter.sets_loss_scale = !stream.settings.loss.scale;
     misfit = std::sqrt(tally.squares) * fit.loss_scale;
     deviation = robust_deviation(tally, fit) * fit.loss_scale;
-    carried = (problem.loss_mode() == LossMode::near ? tally.near_curvature : tally.weight) / count;
+    carried = (problem.loss_mode() == LossMode::curved ? tally.near_curvature : tally.weight) / count;
     curvature = tally.curvature / count;
     scatter.doubt = curvature > 0 ? 2 * curvature_spread(tally, count) / count : 0;
   } else if (!fit.errors_are_scaled()) {
