@@ -21,12 +21,20 @@ TEST_CASE("A value is rounded to the second digit of its error", "[report]") {
   CHECK(rounded(3994.2, 175.2) == "3990 +/- 180");
   CHECK(rounded(9.996, 0.0996) == "10.00 +/- 0.10");
   CHECK(rounded(9.9996e20, 1e19) == "1.000e+21 +/- 1.0e+19");
-  CHECK(rounded(-1e-9, 0.06) == "0.000 +/- 0.060");
-  CHECK(rounded(1e-20, 3e-10) == "0 +/- 3.0e-10");
   CHECK(rounded(3, 1e-200) == "3.0000000000000000e+00 +/- 1.0e-200");
   CHECK(rounded(0.1, 0) == "0.1 +/- 0");
   CHECK(rounded(2.5, infinity) == "2.5 +/- inf");
   CHECK(rounded(2.5, -missing) == "2.5 +/- nan");
+}
+
+TEST_CASE("A value far below its error keeps two digits of its own", "[report]") {
+  const auto rounded = [](double value, double error) { return residua::detail::with_error(value, error, 15); };
+  CHECK(rounded(77.2, 1.7e8) == "77 +/- 1.7e+08");
+  CHECK(rounded(-7.04, 1730) == "-7.0 +/- 1700");
+  CHECK(rounded(0.000996, 0.5) == "0.0010 +/- 0.50");
+  CHECK(rounded(-1e-9, 0.06) == "-1.0e-09 +/- 0.060");
+  CHECK(rounded(1e-20, 3e-10) == "1.0e-20 +/- 3.0e-10");
+  CHECK(rounded(0, 0.06) == "0.000 +/- 0.060");
 }
 
 TEST_CASE("The report gives values, goodness of fit and the kind of errors", "[report]") {

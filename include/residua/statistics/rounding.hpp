@@ -29,8 +29,18 @@ inline int magnitude(long double number, int digits) {
   return std::stoi(text.substr(text.find('e') + 1));
 }
 
-/// "value +/- error", with two digits of the error and the value to the same place. `digits` is how many the scalar
-/// type always holds. An error that is zero or not finite says nothing about where to round.
+/// A finite number that is not zero, rounded to so many significant digits. It has an exponent unless it is of everyday
+/// size.
+inline std::string with_digits(long double number, int digits) {
+  const int leading = magnitude(number, digits);
+  if (leading < -4 || leading > 3) return to_text(number, digits - 1, std::ios::scientific);
+  const long double unit = std::pow(10.L, leading + 1 - digits);
+  return to_text(std::round(number / unit) * unit, std::max(digits - 1 - leading, 0), std::ios::fixed);
+}
+
+/// "value +/- error", with two digits of the error and the value to the same place. A value too small to reach that
+/// place keeps two digits of its own. `digits` is how many the scalar type always holds. An error that is zero or not
+/// finite says nothing about where to round.
 inline std::string with_error(long double value, long double error, int digits) {
   if (!(error > 0 && std::isfinite(error) && std::isfinite(value))) {
     return to_text(value, error == 0 ? digits : std::min(digits, 12)) + " +/- " + to_text(error, 2);
@@ -38,6 +48,7 @@ inline std::string with_error(long double value, long double error, int digits) 
   const int place = magnitude(error, 2) - 1;
   const int most = digits + 2;  // beyond these there is only the binary expansion
   const long double unit = std::pow(10.L, place);
+  if (value != 0 && std::abs(value) < unit) return with_digits(value, 2) + " +/- " + with_digits(error, 2);
   const auto rounded = [&](long double number) {
     return std::abs(number) < 1e9L * unit ? std::round(number / unit) * unit : number;
   };
