@@ -46,6 +46,7 @@ struct Block {
 
 template <class Matrix>
 Block<typename Matrix::Scalar> block_of(Matrix& matrix) {
+  static_assert(Matrix::IsVectorAtCompileTime || !Matrix::IsRowMajor);
   return {matrix.data(), matrix.rows(), matrix.cols(), matrix.rows()};
 }
 

@@ -25,8 +25,18 @@ inline constexpr int dynamic = Eigen::Dynamic;
 template <class Scalar, int Size = dynamic>
 using Vector = Eigen::Matrix<Scalar, Size, 1>;
 
+namespace detail {
+
+/// A matrix that is stored by columns even under EIGEN_DEFAULT_TO_ROW_MAJOR, as the library's loops expect. Eigen calls
+/// a single row row-major, which is the same order.
+template <class Scalar, int Rows, int Columns>
+using ColumnMatrix =
+    Eigen::Matrix<Scalar, Rows, Columns, Rows == 1 && Columns != 1 ? Eigen::RowMajor : Eigen::ColMajor>;
+
+}  // namespace detail
+
 template <class Scalar, int Size = dynamic>
-using Square = Eigen::Matrix<Scalar, Size, Size>;
+using Square = detail::ColumnMatrix<Scalar, Size, Size>;
 
 template <class T>
 concept Arithmetic = std::is_arithmetic_v<T>;

@@ -185,7 +185,7 @@ class LinearAccumulator {
   Totals totals_;
   /// Rows that are not in the totals yet, since reflecting many at once is far cheaper than rotating each. A fixed size
   /// keeps them off the heap.
-  Eigen::Matrix<Real, stride, N == dynamic || (N > detail::stack_parameters) ? dynamic : N + 3> waiting_;
+  detail::ColumnMatrix<Real, stride, N == dynamic || (N > detail::stack_parameters) ? dynamic : N + 3> waiting_;
   Index waiting_rows_ = 0;
   Index refusals_ = 0;
 };

@@ -14,7 +14,7 @@ namespace residua::RESIDUA_TARGET {
 /// The fits of several right-hand sides.
 template <std::floating_point Scalar, int N = dynamic>
 struct LinearFits {
-  Eigen::Matrix<Scalar, N, dynamic> parameters;  ///< a column for each
+  detail::ColumnMatrix<Scalar, N, dynamic> parameters;  ///< a column for each
   std::vector<Fit<Scalar, N>> fits;
 
   [[nodiscard]] Index size() const { return std::ssize(fits); }

@@ -137,8 +137,8 @@ class SquareRootFilter {
     }
   }
 
-  Eigen::Matrix<Real, row_size, (N > stack_parameters ? dynamic : N)> rows_;  ///< column j holds row j of [U u]
-  Vector<Real, row_size> given_;                                              ///< the magnitudes of the row as it came
+  ColumnMatrix<Real, row_size, (N > stack_parameters ? dynamic : N)> rows_;  ///< column j holds row j of [U u]
+  Vector<Real, row_size> given_;                                             ///< the magnitudes of the row as it came
   Vector<Real, row_size> sizes_;  ///< the sum of the magnitudes of the terms in each entry of `row`
   Vec spread_;
   Vec least_spread_;

@@ -13,7 +13,7 @@ namespace residua {
 /// The fits of a batch, with a column or an entry per curve. Each means what it does in a Fit.
 template <std::floating_point Scalar, int N = dynamic>
 struct BatchFit {
-  using Columns = Eigen::Matrix<Scalar, N, dynamic>;
+  using Columns = detail::ColumnMatrix<Scalar, N, dynamic>;
 
   Columns parameters;  ///< NaN for a curve that was refused or cancelled
   Vector<Scalar> chi_square;
