@@ -62,6 +62,18 @@ TEST_CASE("A mistake in a sparse problem is named with its place", "[sparse]") {
     problem.hold(points[7]);
     CHECK(problem.solve().bad_index() == 7);
   }
+  SECTION("the blocks or the fit of another problem of the same shape") {
+    SparseProblem problem, twin;
+    const auto points = network.add_to(problem);
+    const auto twin_points = network.add_to(twin);
+    const auto fit = problem.solve();
+    CHECK(std::ssize(fit[points]) == points.size());
+    CHECK(fit[twin_points].empty());
+    CHECK_THAT(problem.covariance(fit, twin_points[1]).message(), ContainsSubstring("not this problem's"));
+    CHECK_THAT(twin.covariance(fit, twin_points[1]).message(), ContainsSubstring("a converged fit of this problem"));
+    // A copy of a problem keeps its arrays.
+    CHECK(SparseProblem(problem).solve()[points] == fit[points]);
+  }
 }
 
 template <class Parser>

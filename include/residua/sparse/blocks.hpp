@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdint>
 #include <initializer_list>
 #include <ranges>
 #include <vector>
@@ -29,9 +31,15 @@ struct ArrayShape {
   Index count = 0;
   int stored = 0;
   int dimension = 0;
+  std::uint64_t serial = 0;  ///< tells it from an array of the same shape in another problem
 
   bool operator==(const ArrayShape&) const = default;
 };
+
+inline std::uint64_t next_array_serial() {
+  static std::atomic<std::uint64_t> arrays_made = 0;
+  return ++arrays_made;
+}
 
 /// Some blocks of one array, with the type of its points erased.
 struct Choice {
@@ -113,12 +121,12 @@ struct Blocks {
 /// The result of a sparse solve. Its `parameters` are the stored numbers of all blocks, in the order they were added.
 template <std::floating_point Scalar>
 struct SparseFit : Result<Scalar> {
-  /// The points of an array. Empty for one that is not part of this result.
+  /// The points of an array. Empty for an array of another problem, or one that was added after the solve.
   template <OnManifold Point>
   std::vector<Point> operator[](const Blocks<Point>& blocks) const {
     const detail::ArrayShape& shape = blocks.shape;
     std::vector<Point> points;
-    if (shape.offset + shape.count * shape.stored > this->parameters.size()) return points;
+    if (std::ranges::find(arrays, shape.serial) == arrays.end()) return points;
     points.reserve(static_cast<std::size_t>(shape.count));
     for (Index i = 0; i < shape.count; ++i)
       points.push_back(Manifold<Point>::load(this->parameters.data() + shape.offset + i * shape.stored));
@@ -126,7 +134,8 @@ struct SparseFit : Result<Scalar> {
   }
 
   int factorisations = 0;
-  Index gradient_steps = 0;  ///< of conjugate gradients; zero where the factor fitted in memory
+  Index gradient_steps = 0;           ///< of conjugate gradients; zero where the factor fitted in memory
+  std::vector<std::uint64_t> arrays;  ///< the serial numbers of its problem's arrays
 };
 
 template <class Scalar>

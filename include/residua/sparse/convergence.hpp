@@ -22,13 +22,17 @@ class SparseConvergence {
     // Only the start gives a scale to a solution at the origin.
     const bool has_vanished = model_.residual_norm() <= epsilon<Scalar> * epsilon<Scalar> * std::sqrt(first_cost_);
     if (has_vanished || norm(model_.equations.gradient) <= stopping_.gradient_tolerance) return Status::converged;
-    const Scalar goal = std::max(tolerance_ * tolerance_ * model_.cost, model_.cost_noise());
+    const Scalar goal = negligible_decrease();
     if (!is_small(model_.damped(), goal)) return std::nullopt;
     if (is_at_minimum(goal)) return Status::converged;
     // Only damping makes the step small, as it does in a curved valley.
     if (leap_ > Scalar(0.01) && model_.lambda > model_.least_lambda)
       leap_ = model_.leap(leap_, goal) ? std::min(2 * leap_, Scalar(1)) : leap_ / 4;
     return std::nullopt;
+  }
+
+  [[nodiscard]] Scalar negligible_decrease() const {
+    return std::max(tolerance_ * tolerance_ * model_.cost, model_.cost_noise());
   }
 
   /// After a stall: whether what the undamped step still promises is lost in rounding.

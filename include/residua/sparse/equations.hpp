@@ -45,6 +45,18 @@ class BlockEquations {
   /// What the damping is a share of. A column of zeros has no gradient either, so any positive number serves for it.
   [[nodiscard]] Vec scale() const { return (diagonal.array() > 0).select(diagonal, 1); }
 
+  /// The same, raised toward `earlier` as far as the largest entry of each block. An unknown whose column has faded
+  /// beside those of its block, as y does in a range near y = 0, would otherwise take steps that no damping shortens.
+  [[nodiscard]] Vec scale_within_blocks(const Vec& earlier) const {
+    Vec result = scale();
+    for (int node = 0; node < matrix.count(); ++node) {
+      const Index first = matrix.firsts[node], end = first + matrix.size(node);
+      const Scalar largest = *std::max_element(diagonal.data() + first, diagonal.data() + end);
+      for (Index j = first; j < end; ++j) result[j] = std::max(result[j], std::min(earlier[j], largest));
+    }
+    return result;
+  }
+
   void retract(const Vec& x, const Vec& step, Vec& to) const {
     layout.each_node(graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
       const Index first = array.offset + block * array.stored;

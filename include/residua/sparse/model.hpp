@@ -10,7 +10,7 @@
 
 namespace residua::detail {
 
-/// The solution d of (J'J + lambda D'D) d = -J'r, with D'D = diag(J'J).
+/// The solution d of (J'J + lambda D'D) d = -J'r, with D'D about diag(J'J).
 template <class Scalar>
 struct DampedStep {
   Vector<Scalar> d;
@@ -32,11 +32,13 @@ class SparseModel {
       : equations(graph, threads),
         system(equations.matrix, equations.layout.eliminated, memory, threads),
         x(Eigen::Map<const Vec>(graph.start.data(), graph.start.count())),
+        travelled(Vec::Zero(equations.matrix.unknowns())),
         trial_x_(x) {}
 
   BlockEquations<Scalar> equations;
   DampedSystem<Scalar> system;
   Vec x;
+  Vec travelled;  ///< the sum of the steps from the start to x
   Scalar cost = 0;
   int evaluations = 0;
   Scalar least_lambda = least_damping<Scalar>;
@@ -52,6 +54,7 @@ class SparseModel {
 
   [[nodiscard]] static bool has_fault() { return false; }
   [[nodiscard]] static bool needs_new_unit() { return false; }
+  static void refresh_source() {}
 
   [[nodiscard]] Iteration<Scalar> progress(int iterations, bool /*prefers_best*/) const {
     return {iterations, evaluations, cost, norm(equations.gradient), step_norm_, {x.data(), x.size()}};
@@ -63,7 +66,7 @@ class SparseModel {
     if (lambda == least_lambda && (!system.is_iterative() || !std::isnan(undamped_.lambda))) return undamped();
     if (damped_.lambda != lambda) {
       damped_.lambda = lambda;
-      damping_ = lambda * scale_;
+      damping_ = lambda * equations.scale_within_blocks(largest_diagonal_);
       solve(system.factor(damping_), Scalar(0.03), damped_);
     }
     return damped_;
@@ -83,6 +86,12 @@ class SparseModel {
     return undamped_;
   }
 
+  /// Leaves the factor of that step in the system. False if there is none.
+  bool factor_barely_damped() {
+    if (!std::isnan(undamped_.lambda) && damping_ != least_lambda * scale_) undamped_.lambda = not_a_number<Scalar>;
+    return !std::isnan(undamped().decrease);
+  }
+
   /// The step that pays `price` / 2 for moving a block by its own magnitude. If it promises p, then no step that moves
   /// the blocks by the shares s of themselves promises more than p + price |s|^2 / 2.
   const DampedStep<Scalar>& bounded(Scalar price) {
@@ -95,13 +104,21 @@ class SparseModel {
     return bounded_;
   }
 
-  Trial<Scalar> try_step(const DampedStep<Scalar>& step) {
+  /// The cost at the end of a step.
+  Scalar cost_after(const Vec& step) {
     ++evaluations;
+    equations.retract(x, step, trial_x_);
+    return equations.cost(trial_x_);
+  }
+
+  Trial<Scalar> try_step(const DampedStep<Scalar>& step) {
     tried_ = &step;
     Trial<Scalar> trial{not_a_number<Scalar>, step.slope, step.decrease <= cost_noise() / 16};
-    if (std::isnan(step.decrease)) return trial;
-    equations.retract(x, step.d, trial_x_);
-    trial_cost_ = equations.cost(trial_x_);
+    if (std::isnan(step.decrease)) {
+      ++evaluations;  // so that a solve whose factorisations all fail still runs out of budget
+      return trial;
+    }
+    trial_cost_ = cost_after(step.d);
     if (std::isfinite(trial_cost_) && all_finite(trial_x_.data(), x.size())) trial.cost_change = trial_cost_ - cost;
     return trial;
   }
@@ -112,10 +129,36 @@ class SparseModel {
   bool accept() {
     step_norm_ = norm(tried_->d);
     x.swap(trial_x_);
-    if (settle()) return true;
-    x.swap(trial_x_);
+    const bool is_finite = settle();
+    if (is_finite) {
+      travelled += tried_->d;
+    } else {
+      x.swap(trial_x_);
+      settle();
+    }
+    return is_finite;
+  }
+
+  /// A point to come back to.
+  struct Place {
+    Vec x;
+    Vec travelled;
+  };
+  [[nodiscard]] Place place() const { return {x, travelled}; }
+
+  void return_to(const Place& place) {
+    x = place.x;
+    travelled = place.travelled;
     settle();
-    return false;
+  }
+
+  /// Takes a step wherever it leads. False if the cost or a derivative there is not finite.
+  bool jump(const Vec& step) {
+    ++evaluations;
+    equations.retract(x, step, trial_x_);
+    x.swap(trial_x_);
+    travelled += step;
+    return settle();
   }
 
   /// Takes a share of the undamped step even if it leads uphill, and lets damped steps find the floor of the valley
@@ -123,19 +166,16 @@ class SparseModel {
   /// gains `least_gain`.
   bool leap(Scalar share, Scalar least_gain) {
     if (std::isnan(undamped().decrease)) return false;
-    const Vec origin = x;
+    const Place origin = place();
     const Scalar to_beat = cost - least_gain;
-    equations.retract(origin, share * undamped().d, x);
-    ++evaluations;
-    bool descends = settle();
+    bool descends = jump(share * undamped().d);
     for (int k = 0; k < 4 && descends && !(cost < to_beat); ++k) {
       const Scalar usual = std::exchange(lambda, std::max(lambda, Scalar(1e-7)));
       descends = try_step(damped()).cost_change < 0 && accept();
       lambda = usual;
     }
     if (cost < to_beat) return true;
-    x = origin;
-    settle();
+    return_to(origin);
     return false;
   }
 
@@ -144,6 +184,7 @@ class SparseModel {
     if (!(try_step(last).cost_change < 0)) return false;
     step_norm_ = norm(last.d);
     x.swap(trial_x_);
+    travelled += last.d;
     cost = trial_cost_;
     return true;
   }
@@ -158,6 +199,7 @@ class SparseModel {
     cost = equations.linearise(x);
     system.forget();
     scale_ = equations.scale();
+    if (std::isfinite(cost)) largest_diagonal_ = largest_diagonal_.cwiseMax(equations.diagonal);
     noise_ = equations.residual_noise(x);
     damped_.lambda = undamped_.lambda = not_a_number<Scalar>;
     return std::isfinite(cost);
@@ -176,7 +218,8 @@ class SparseModel {
 
   Vec trial_x_;
   Vec scale_;
-  Vec damping_;  ///< that of the last factorisation
+  Vec largest_diagonal_ = Vec::Zero(travelled.size());  ///< of J'J, over the points so far
+  Vec damping_;                                         ///< that of the last factorisation
   DampedStep<Scalar> damped_;
   DampedStep<Scalar> bounded_;
   DampedStep<Scalar> undamped_;

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <random>
 
 #include "residua/sparse/system.hpp"
 
@@ -106,30 +105,23 @@ class NormalSolver {
     return raise_until(share_, [&] { return factor(Vec::Constant(norms_.size(), share_)); });
   }
 
-  /// ((M'M + E)^-1 E)^4 v, which is the part of v that M ignores.
-  Vec null_part(const Vec& damping, Vec v) {
-    for (int k = 0; k < 4; ++k) {
-      v.array() *= damping.array();
-      factor_->solve(v.data());
-    }
-    return v;
+  auto solver() {
+    return [this](Vec& v) { factor_->solve(v.data()); };
   }
 
   /// The norms of the columns that depend on others, and zero for the rest.
   Vec loose_columns() {
-    std::minstd_rand engine;  // NOLINT(cert-*)
-    Vec probe(norms_.size());
-    for (Scalar& entry : probe) entry = static_cast<Scalar>(engine() % 4096) / 4096 + 1;
-    probe = null_part(Vec::Constant(norms_.size(), share_), probe);
-    return (probe.array().abs() > epsilon_to<Scalar>(3, 8)).select(norms_, 0);
+    const Vec damping = Vec::Constant(norms_.size(), share_);
+    const Vec probe = null_part(solver(), damping, arbitrary_vector<Scalar>(norms_.size()));
+    return (probe.array().abs() > least_null_entry<Scalar>).select(norms_, 0);
   }
 
   /// Takes out of x what M ignores. A damping that is even in the caller's units does so at right angles in those.
   bool shorten(const Vec& loose, Vec& x) {
     const Vec ratio = (loose.array() > 0).select(loose.maxCoeff() / units_.array(), 1);
-    const Vec damping = 16 * share_ * ratio.cwiseAbs2();
+    const Vec damping = null_damping_margin * share_ * ratio.cwiseAbs2();
     if (!factor(damping)) return false;
-    for (int round = 0; round < 8; ++round) x -= null_part(damping, x);
+    x = without_null_part(solver(), damping, x);
     return true;
   }
 

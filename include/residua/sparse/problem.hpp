@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <numeric>
 #include <tuple>
@@ -36,8 +37,12 @@ class SparseProblem {
   /// Adds an array of blocks that start at these points.
   template <PointRange Points, class Point = std::ranges::range_value_t<const Points>>
   Blocks<Point> add_blocks(const Points& points) {
-    const detail::ArrayShape shape{static_cast<int>(graph_.arrays.count()), graph_.start.count(),
-                                   std::ranges::ssize(points), Manifold<Point>::stored, Manifold<Point>::dimension};
+    const detail::ArrayShape shape{static_cast<int>(graph_.arrays.count()),
+                                   graph_.start.count(),
+                                   std::ranges::ssize(points),
+                                   Manifold<Point>::stored,
+                                   Manifold<Point>::dimension,
+                                   detail::next_array_serial()};
     if (const Index bad = detail::store_points(points, graph_.start); bad >= 0)
       note(Cause::at("block # of array # is not finite, or not on its manifold", bad, shape.array));
     if (graph_.start.count() > std::numeric_limits<int>::max()) note({"there are more than 2^31 parameters"});
@@ -97,9 +102,10 @@ class SparseProblem {
     if (!fault) fault = memory.fault();
     const auto is_empty = [](const auto& group) { return group.count == 0; };
     if (!fault && std::ranges::all_of(graph_.groups, is_empty)) fault = {"there are no residuals"};
-    if (!fault) return detail::solve_graph(graph_, settings, memory);
     SparseFit<Scalar> fit;
-    fit.refuse(fault, graph_.start.count());
+    if (fault) fit.refuse(fault, graph_.start.count());
+    else fit = detail::solve_graph(graph_, settings, memory);
+    fit.arrays = serials();
     return fit;
   }
 
@@ -112,7 +118,7 @@ class SparseProblem {
     const detail::List<detail::Choice> chosen = choices_among(rest...);
     BlockCovariance<Scalar> result;
     result.cause = fault_ ? fault_ : memory.fault();
-    if (!result.cause && !(fit.converged() && fit.parameters.size() == graph_.start.count()))
+    if (!result.cause && !(fit.converged() && fit.arrays == serials()))
       result.cause = {"a covariance needs a converged fit of this problem"};
     Index size = 0;
     for (const detail::Choice& choice : chosen) {
@@ -129,6 +135,13 @@ class SparseProblem {
  private:
   void note(const Cause& cause) {
     if (!fault_) fault_ = cause;
+  }
+
+  [[nodiscard]] std::vector<std::uint64_t> serials() const {
+    std::vector<std::uint64_t> result;
+    result.reserve(graph_.arrays.size());
+    for (const auto& array : graph_.arrays) result.push_back(array.serial);
+    return result;
   }
 
   [[nodiscard]] Cause foreign(const detail::ArrayShape& shape) const {

@@ -9,6 +9,7 @@
 #include "residua/solvers/controls.hpp"
 #include "residua/solvers/loop.hpp"
 #include "residua/sparse/convergence.hpp"
+#include "residua/sparse/nearest_answer.hpp"
 
 namespace residua::detail {
 
@@ -73,6 +74,12 @@ SparseFit<Scalar> solve_graph(const Graph<Scalar>& graph, const Settings<Scalar>
   // The step that was judged is known already, and gains digits without another factorisation.
   const DampedStep<Scalar>* last = walk.convergence.judged;
   if (last != nullptr && walk.has_budget() && model.polish(*last)) {
+    ++walk.iterations;
+    walk.report();
+  }
+  // Blocks that drift have no nearest answer, and conjugate gradients cannot resolve a free direction.
+  if (fit.converged() && !fit.cause && !model.system.is_iterative() && walk.has_budget() &&
+      SparseNearestAnswer(model, walk.convergence.negligible_decrease()).move_there()) {
     ++walk.iterations;
     walk.report();
   }

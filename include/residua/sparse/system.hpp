@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <random>
 
 #include "residua/core/status.hpp"
 #include "residua/sparse/cholesky.hpp"
@@ -31,6 +32,44 @@ bool raise_until(Scalar& share, Factor factor) {
     if (factor()) return true;
   }
   return false;
+}
+
+/// The part of v that a matrix H ignores, as ((H + E)^-1 E)^4 v for a slight diagonal damping E. `solve(v)` applies
+/// that inverse in place.
+template <class Solve, class Vec>
+Vec null_part(Solve solve, const Vec& damping, Vec v) {
+  for (int k = 0; k < 4; ++k) {
+    v.array() *= damping.array();
+    solve(v);
+  }
+  return v;
+}
+
+/// Entries between 1 and 2, the same each time, so that every null vector has a share in it.
+template <class Scalar>
+Vector<Scalar> arbitrary_vector(Index size) {
+  std::minstd_rand engine;  // NOLINT(cert-*)
+  Vector<Scalar> result(size);
+  for (Scalar& entry : result) entry = static_cast<Scalar>(engine() % 4096) / 4096 + 1;
+  return result;
+}
+
+/// In the null part of such a vector, with the columns scaled to length one, smaller entries than this are rounding.
+template <class Scalar>
+inline constexpr Scalar least_null_entry = epsilon_to<Scalar>(3, 8);
+
+/// A damping that is to find null parts is this many times the least, so that rounding spoils only a few thousandths.
+inline constexpr int null_damping_margin = 16;
+
+/// v less that part. Each round takes out what the rounding of the last has left.
+template <class Solve, class Vec>
+Vec without_null_part(Solve solve, const Vec& damping, Vec v) {
+  for (int round = 0; round < 8; ++round) {
+    const Vec part = null_part(solve, damping, v);
+    v -= part;
+    if (norm(part) <= epsilon_to<typename Vec::Scalar>(3, 4) * norm(v)) break;
+  }
+  return v;
 }
 
 /// Solves (H + diag(damping)) x = b. It eliminates the first blocks, and solves for the rest by a Cholesky factor if

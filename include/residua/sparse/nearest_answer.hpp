@@ -1,0 +1,116 @@
+#pragma once
+
+// Damping by the diagonal of J'J lets a step slide along a free direction, and far where that direction is close to an
+// axis on which the residuals hardly depend. So a solve that has converged takes the slide back.
+
+#include <cmath>
+
+#include "residua/sparse/model.hpp"
+
+namespace residua::detail {
+
+/// Moves a sparse model from a minimum toward its start, along the directions that the residuals ignore.
+template <class Scalar>
+class SparseNearestAnswer {
+  using Vec = Vector<Scalar>;
+
+ public:
+  /// Costs within `level` of each other are equally good.
+  SparseNearestAnswer(SparseModel<Scalar>& model, Scalar level) : model_(model), level_(level) {}
+
+  /// True if it has moved.
+  bool move_there() {
+    const Scalar highest = model_.cost + level_;
+    int moves = 0;
+    for (; moves < most_moves; ++moves) {
+      const Vec direction = find_free_direction();
+      if (direction.size() == 0 || !(moves > 0 || is_straight(direction) || has_slid_far())) break;
+      const Vec slide = find_slide(direction);
+      if (!(norm(slide) > negligible_slide * norm(model_.travelled)) || !take_back(slide, highest)) break;
+    }
+    return moves > 0;
+  }
+
+ private:
+  static constexpr int most_moves = 8;  ///< one serves a straight valley, and a few one that bends
+  /// A slide is left where it is this share of the way, which is as fine as the default tolerance.
+  static constexpr auto negligible_slide = Scalar(1e-3);
+  /// A valley that bends takes as long to follow as the solve did, so that begins only at this share. The distance from
+  /// the start is then within half a percent of the least. The gauge of a bundle adjustment usually stays below it.
+  static constexpr auto notable_slide = Scalar(0.1);
+
+  /// An arbitrary mixture of the free directions, which is zero in the unknowns that they do not involve. Empty if
+  /// there are none, or if the solve has not moved.
+  Vec find_free_direction() {
+    if (model_.travelled.isZero(0) || !model_.factor_barely_damped()) return {};
+    const Vec lengths = model_.equations.scale().cwiseSqrt();  // of the columns of J
+    const Vec probe = arbitrary_vector<Scalar>(lengths.size());
+    Vec direction = model_.least_lambda * probe.cwiseProduct(lengths);
+    solve(direction);
+    // Solving magnifies the free directions most. The result is free if the damping makes up most of its curvature.
+    const Vec effect = direction.cwiseProduct(lengths);
+    if (!(2 * effect.squaredNorm() > effect.dot(probe))) return {};
+    return (effect.array().abs() > least_null_entry<Scalar> && model_.equations.diagonal.array() > 0)
+        .select(direction, 0);
+  }
+
+  /// Whether the cost stays the same, but for rounding, over a move in that direction as large as the solve has made.
+  bool is_straight(const Vec& direction) {
+    const Vec lengths = model_.equations.diagonal.cwiseSqrt();
+    const Scalar effect = scaled_norm(lengths, model_.travelled);
+    const Scalar cost = model_.cost_after(effect / scaled_norm(lengths, direction) * direction);
+    return std::abs(cost - model_.cost) <= epsilon<Scalar> * effect * effect + 4 * model_.cost_noise();
+  }
+
+  /// Whether a notable share of the way from the start lies along some free direction. Solving for the way itself gives
+  /// the direction in which a slide is likeliest.
+  bool has_slid_far() {
+    const Vec& way = model_.travelled;
+    Vec slide = model_.least_lambda * way;
+    solve(slide);
+    return slide.dot(way) > notable_slide * norm(slide) * norm(way);
+  }
+
+  /// The part of the way from the start that lies in free directions. A damping that is even over the unknowns of
+  /// `direction` splits the way at right angles in the caller's units. Empty if that cannot be factored.
+  Vec find_slide(const Vec& direction) {
+    const Vec scale = model_.equations.scale();
+    const Scalar largest = (direction.array() != 0).select(scale, 0).maxCoeff();
+    const Vec damping = null_damping_margin * model_.least_lambda * (direction.array() != 0).select(largest, scale);
+    if (!model_.system.factor(damping)) return {};
+    return model_.travelled - without_null_part([&](Vec& v) { solve(v); }, damping, model_.travelled);
+  }
+
+  /// Takes the slide back, or where the valley bends too sharply a part of it, and finds the floor again.
+  bool take_back(const Vec& slide, Scalar highest) {
+    const typename SparseModel<Scalar>::Place origin = model_.place();
+    for (const Scalar share : {Scalar(1), Scalar(0.25)}) {
+      if (model_.jump(-share * slide) && find_floor() && model_.cost <= highest &&
+          norm(model_.travelled) < norm(origin.travelled))
+        return true;
+      model_.return_to(origin);
+    }
+    return false;
+  }
+
+  /// Takes Gauss-Newton steps until they promise no more than the level.
+  bool find_floor() {
+    constexpr int most_steps = 6;  // a move that needs more has gone too far from the floor
+    for (int k = 0; k < most_steps; ++k) {
+      const DampedStep<Scalar>& step = model_.undamped();
+      if (step.decrease <= level_) {
+        model_.polish(step);
+        return true;
+      }
+      if (!(model_.try_step(step).cost_change < 0 && model_.accept())) break;
+    }
+    return false;
+  }
+
+  void solve(Vec& v) { model_.system.solve(v, 0); }
+
+  SparseModel<Scalar>& model_;
+  Scalar level_;
+};
+
+}  // namespace residua::detail
