@@ -54,6 +54,8 @@ class Observations {
     return noise_.kind == NoiseKind::correlated ? open_correlated() : Cause();
   }
 
+  /// Null where the source gives residuals.
+  [[nodiscard]] const Series* y() const { return y_; }
   [[nodiscard]] bool is_weighted() const { return noise_.kind != NoiseKind::unknown || omit_missing_; }
   [[nodiscard]] bool is_poisson() const { return noise_.kind == NoiseKind::poisson; }
 
