@@ -61,6 +61,20 @@ TEST_CASE("A peak that the thinned data hardly show is not lost", "[fit][rehears
   }
 }
 
+TEST_CASE("A rehearsed fit never ends above the cost of its start", "[fit][rehearsal]") {
+  // The start is on a line of one point beside a broad hump. Thinned data that miss the line lead to the hump.
+  const Index size = 4000, line = GENERATE(range(2000, 2013));
+  const auto lorentzian = [](auto x, const auto& p) { return p[0] / (1 + pow((x - p[1]) / p[2], 2)) + p[3]; };
+  const VectorXd x = VectorXd::LinSpaced(size, 0, size - 1);
+  const VectorXd start = Eigen::Vector4d{300, double(line), 0.8, 10};
+  const VectorXd y = residua::evaluate(lorentzian, x, start) + residua::evaluate(lorentzian, x, {12, 2100, 150, 0});
+  const double at_start = (residua::evaluate(lorentzian, x, start) - y).squaredNorm();
+  const auto fit = residua::curve_fit(lorentzian, x, y, start);
+  CAPTURE(line, fit);
+  CHECK(fit.converged());
+  CHECK(fit.chi_square <= at_start);
+}
+
 TEST_CASE("Bad data is refused by its own index, whether or not the rehearsal meets it", "[fit][rehearsal]") {
   std::mt19937 random(5);
   const VectorXd truth = Eigen::Vector4d{5, 4, 1, 1};

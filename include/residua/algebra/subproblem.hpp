@@ -53,6 +53,11 @@ class Subproblem {
   /// Whether that is all of them.
   [[nodiscard]] bool is_regular() const { return decided() == step.size(); }
 
+  /// Whether some columns of J that are neither held nor zero depend on the others.
+  [[nodiscard]] bool has_dependent_columns() const {
+    return !is_regular() && (passive && !held && quadratic.scale.array() != 0).any();
+  }
+
   /// Whether an error in J is magnified.
   [[nodiscard]] bool is_delicate() const { return !is_regular() || factor.smallest_pivot() < delicate_pivot<Scalar>; }
 

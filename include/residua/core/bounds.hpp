@@ -63,6 +63,10 @@ struct Fixed {
   Fixed(std::initializer_list<Index> list) : indices(std::span(list.begin(), list.size())) {}
   template <std::same_as<bool> Flag>
   Fixed(std::initializer_list<Flag> mask) : Fixed(std::span(mask)) {}
+  template <detail::Text... Name>
+  requires(sizeof...(Name) > 0) explicit Fixed(const Name&... /*names*/) {
+    static_assert(detail::never<Name...>, "Fixed takes the indices of parameters, as in Fixed{0, 2}, not their names.");
+  }
   template <Numbers T>
   explicit Fixed(const T& list) : indices(list) {
     static_assert(std::integral<detail::Element<T>> && !std::same_as<detail::Element<T>, bool>,
@@ -125,6 +129,15 @@ struct Box {
   /// Whether a move of parameter j from `value`, in the direction of `move`, would leave the box at once.
   [[nodiscard]] bool blocks(Index j, Scalar value, Scalar move) const {
     return fixes(j) || (move < 0 && value <= lower[j]) || (move > 0 && value >= upper[j]);
+  }
+
+  /// As much of a step from x as stays inside the box, in the same direction.
+  [[nodiscard]] Vector<Scalar, N> cut_short(const Vector<Scalar, N>& x, const Vector<Scalar, N>& step) const {
+    Scalar share = 1;
+    for (Index j = 0; bounded && j < x.size(); ++j) {
+      if (step[j] != 0) share = std::min(share, ((step[j] < 0 ? lower[j] : upper[j]) - x[j]) / step[j]);
+    }
+    return std::max(share, Scalar(0)) * step;
   }
 
   /// x + step, cut off at the bounds. A step that reaches a bound but for rounding ends exactly on it.

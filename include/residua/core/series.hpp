@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <ranges>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -13,10 +14,17 @@ namespace residua {
 template <class T>
 concept EigenNumbers = EigenDense<T> && Arithmetic<typename std::remove_cvref_t<T>::Scalar>;
 
-/// A list of numbers of any arithmetic type: an Eigen vector or vector expression, or any sized range.
+namespace detail {
+
+template <class T>
+concept Text = std::convertible_to<T, std::string_view>;
+
+}  // namespace detail
+
+/// A list of numbers of any arithmetic type: an Eigen vector or vector expression, or any sized range but a string.
 template <class T>
 concept Numbers = (EigenNumbers<T> && bool{std::remove_cvref_t<T>::IsVectorAtCompileTime}) ||
-                  (!EigenDense<T> && std::ranges::sized_range<const std::remove_cvref_t<T>> &&
+                  (!EigenDense<T> && !detail::Text<T> && std::ranges::sized_range<const std::remove_cvref_t<T>> &&
                    Arithmetic<std::ranges::range_value_t<const std::remove_cvref_t<T>>>);
 
 namespace detail {
@@ -56,6 +64,12 @@ class Series {
   explicit Series(T&& numbers) : Series(adopt(std::forward<T>(numbers))) {}  // NOLINT(bugprone-forwarding-*)
 
   [[nodiscard]] Index size() const { return size_; }
+
+  /// Whether Scalar holds every number of the caller's type exactly, but for overflow.
+  template <class Scalar>
+  [[nodiscard]] bool is_exact_in() const {
+    return readers_->digits <= std::numeric_limits<Scalar>::digits;
+  }
 
   /// The first number and every `step`-th after it.
   [[nodiscard]] Series every(Index step) const {
@@ -101,7 +115,9 @@ class Series {
   struct Reader {
     void (*convert)(const std::byte*, Index, Index, Scalar*);
   };
-  struct Readers : Reader<float>, Reader<double>, Reader<long double> {};
+  struct Readers : Reader<float>, Reader<double>, Reader<long double> {
+    int digits;  ///< of the caller's type, in bits
+  };
 
   template <class From, class To>
   static void convert(const std::byte* from, Index stride, Index count, To* to) {
@@ -115,7 +131,8 @@ class Series {
   }
 
   template <class T>
-  static constexpr Readers readers_of{{&convert<T, float>}, {&convert<T, double>}, {&convert<T, long double>}};
+  static constexpr Readers readers_of{
+      {&convert<T, float>}, {&convert<T, double>}, {&convert<T, long double>}, std::numeric_limits<T>::digits};
 
   template <class T>
   static Series adopt(T&& numbers) {

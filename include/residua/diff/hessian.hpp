@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "residua/core/block.hpp"
+#include "residua/core/checked_parameters.hpp"
 #include "residua/diff/dual.hpp"
 
 namespace residua::detail {
@@ -14,15 +14,17 @@ inline constexpr int hessian_tile = N == dynamic ? 4 : std::min(N, 4);
 template <class Scalar, int N>
 using SecondOrder = Forward<Forward<Narrow<Scalar>, hessian_tile<N>>, hessian_tile<N>>;
 
-/// Adds the exact Hessian of the scalar `function(Vector<SecondOrder, N>)` at p to the upper triangle of `total`.
+/// Adds the exact Hessian of the scalar `function(CheckedVector<SecondOrder, N>)` at p to the upper triangle of
+/// `total`.
 template <int N, class Scalar, class Function>
 void add_exact_hessian(Function function, const Scalar* p, Block<Scalar> total) {
   using Outer = SecondOrder<Scalar, N>;
   using Inner = decltype(Outer::value);
   constexpr int tile = hessian_tile<N>;
   const Index size = total.rows;
-  Vector<Outer, N> seeded;
-  seeded.resize(size);
+  const ParameterWatch ignored;  // the pass for the residuals meets the same reads, and reports them
+  CheckedVector<Outer, N> seeded;
+  seeded.allocate(size);
   for (Index left = 0; left < size; left += tile) {
     for (Index top = 0; top <= left; top += tile) {
       for (Index j = 0; j < size; ++j) {

@@ -55,6 +55,12 @@ class Program {
     }
   }
 
+  /// Makes it empty, so that it can be compiled again.
+  void clear() {
+    size_ = constant_count_ = spare_count_ = 0;
+    has_tests_ = false;
+  }
+
   [[nodiscard]] bool is_empty() const { return size_ == 0; }
   [[nodiscard]] bool has_tests() const { return has_tests_; }
 

@@ -49,7 +49,7 @@ class ComplexEvaluator {
   }
 
   Model& model_;
-  Parameters p_;
+  CheckedParameters<Parameters> p_;
 };
 
 /// The same outputs from a tape, which gives the derivatives of one part at a time.

@@ -74,11 +74,13 @@ struct DataSet {
   /// The model is differentiated at the size N.
   template <int N, class Model, class X, Ordinates Y>
   static DataSet of(std::shared_ptr<Model> model, const X& x, const Y& y, const Noise<Scalar>& noise) {
-    DataSet set{{}, parts_of<Scalar>(y), noise.kind, {}, noise.constant, {}};
+    DataSet set{{}, parts_of<Scalar>(y), noise.kind, {}, noise.constant, {}, {}};
+    if constexpr (Numbers<Y>) set.rounding = rounding_fault_of_y<Scalar>(Series(y));
     if (noise.values != nullptr) set.noise_values = copy_of<Scalar>(*noise.values);
     if constexpr (is_curve<X, Model, Scalar, N>()) {
       using Data = decltype(predictors_of(x));
       const auto data = std::make_shared<Data>(predictors_of(x));
+      if (!set.rounding) set.rounding = rounding_fault_of_x<Scalar>(data->columns);
       for (Series& column : data->columns) column = copy_of<Scalar>(column);
       set.sources = [model, data](bool omit_missing) -> Sources {
         if constexpr (Numbers<Y>) {
@@ -103,6 +105,7 @@ struct DataSet {
   std::optional<Series> noise_values;
   Scalar noise_constant;
   std::vector<Index> columns;  ///< where each of its parameters stands among those of the fit
+  Cause rounding;              ///< set where the conversion to Scalar has ruined its data
 };
 
 }  // namespace detail

@@ -106,6 +106,7 @@ class JointSource final : public Source<Scalar> {
 
   Cause check(const Member& member, const Scalar* start) const {
     const DataSet<Scalar>& set = *member.set;
+    if (set.rounding) return set.rounding;
     if (const Cause cause = member.sources.rows->open(Gathered(start, set.columns).data(), std::ssize(set.columns))) {
       return cause;
     }

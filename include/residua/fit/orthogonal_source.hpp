@@ -30,7 +30,7 @@ class SlopeEvaluator {
 
  private:
   Model& model_;
-  Vector<T, N> p_;
+  CheckedVector<T, N> p_;
 };
 
 /// The distances of observations from a curve, as rows in the parameters alone: each point's shift of x is eliminated
@@ -75,6 +75,8 @@ class OrthogonalSource final : public Source<Scalar> {
     }
     return {};
   }
+
+  [[nodiscard]] Cause check_rounding() const override { return rounding_fault<Scalar>(plain_, &y_); }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     Search search;

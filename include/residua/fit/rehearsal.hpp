@@ -28,8 +28,8 @@ inline Index rehearsal_stride(Index rows, Index parameters) {
 }
 
 /// Returns `solve(x, y, start, settings)`, by way of a rehearsal where that is safe. The rehearsal only ever supplies a
-/// start. Unless the full data then confirm at once that it is beside their minimum, the caller's own start is used.
-/// Each observation gives `rows_each` rows.
+/// start. Unless the full data then confirm at once that it is beside a minimum, and that this is no higher than the
+/// caller's own start, that start is used. Each observation gives `rows_each` rows.
 template <class Solve, int Dimension, class Scalar, int N>
 Fit<Scalar, N> solve_rehearsed(Solve solve, const Predictors<Dimension>& x, const Series& y,
                                const Vector<Scalar, N>& start, const Settings<Scalar>& settings, Index rows_each = 1) {
@@ -44,14 +44,16 @@ Fit<Scalar, N> solve_rehearsed(Solve solve, const Predictors<Dimension>& x, cons
   Predictors<Dimension> few_x = x;
   for (Series& column : few_x.columns) column = column.every(stride);
   const Series few_noise = noise != nullptr ? noise->every(stride) : Series();
-  Settings<Scalar> brief = settings;
+  CallersStart<Scalar> callers_start{start.data()};
+  Settings<Scalar> rehearsed = settings;
+  rehearsed.callers_start = &callers_start;
+  Settings<Scalar> brief = rehearsed;
   if (noise != nullptr) brief.noise.values = &few_noise;
   brief.stopping = {.max_iterations = 100, .tolerance = 4e-3};
   brief.stage = Stage::rehearsal;
   const Fit<Scalar, N> rehearsal = solve(few_x, y.every(stride), start, brief);
 
   if (rehearsal.converged()) {
-    Settings<Scalar> rehearsed = settings;
     rehearsed.stage = Stage::rehearsed;
     Fit<Scalar, N> fit = solve(x, y, rehearsal.parameters, rehearsed);
     if (fit.converged()) return fit;

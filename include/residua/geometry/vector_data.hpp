@@ -11,6 +11,7 @@
 
 #include "residua/algebra/products.hpp"
 #include "residua/problem/curve_kernel.hpp"
+#include "residua/problem/data_rounding.hpp"
 
 namespace residua::detail {
 
@@ -33,6 +34,7 @@ class NumberData {
     for (const Series& column : columns_) {
       if (column.size() != size()) return {"one list of the data has # entries and another #", size(), column.size()};
     }
+    if (const Cause cause = rounding_fault_of_x<Scalar>(columns_)) return cause;
     if (size() * Index{count} <= kept_.capacity()) keep_side_by_side();
     Scalar scratch[count][block_rows];
     bool is_whole = true;

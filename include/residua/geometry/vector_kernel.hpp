@@ -23,7 +23,7 @@ struct ParameterKind<Vector<Number, N>> {
   using Scalar = Number;
   static constexpr int dimension = N;
   template <class T>
-  using Rebind = Vector<T, N>;
+  using Rebind = CheckedVector<T, N>;
 };
 
 // As for a curve, nothing is deduced from an argument in braces, so only a concrete type accepts one.
@@ -65,7 +65,10 @@ struct VectorTraits {
   using V = std::conditional_t<has_plain_data(), Narrow<Scalar>, Wide<Scalar>>;
   using T = std::conditional_t<plain_p, Scalar, Forward<V, slopes>>;
   using X = std::conditional_t<has_plain_data(), Scalar, T>;
-  using Parameters = typename Kind::template Rebind<T>;
+  /// The vector that a functor of plain parameters declares, or else the solver's.
+  using Declared = ParametersFor<F, Scalar, Kind::dimension>;
+  using Parameters =
+      std::conditional_t<plain_p && EigenPlain<Point>, CheckedParameters<Declared>, typename Kind::template Rebind<T>>;
   using Result = decltype(std::declval<const Data&>().template call<X>(
       std::declval<F&>(), 0, std::array<V, Data::count>(), std::declval<const Parameters&>()));
   static constexpr int residuals = static_length_of<Result>();
@@ -106,8 +109,8 @@ class VectorEvaluator {
   /// The parameters, with the derivatives by entries `left` and on.
   [[nodiscard]] typename Traits::Parameters seed(Index left) const {
     constexpr bool is_vector = EigenPlain<Point>;
-    Vector<T, Traits::Kind::dimension> entries;
-    entries.resize(size_);
+    std::conditional_t<is_vector, typename Traits::Parameters, Vector<T, Traits::Kind::dimension>> entries;
+    if constexpr (is_vector) entries.allocate(size_);
     const auto set = [&](Index j) {
       const Scalar value = is_vector ? p_[j] : 0;
       if constexpr (slopes == 0) entries[j] = value;

@@ -35,7 +35,9 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
     if (!refusal_ && settings.noise.kind == NoiseKind::correlated) refusal_ = factor(settings.noise);
   }
 
-  Cause open(const Scalar* /*p*/, Index /*size*/) override { return refusal_; }
+  Cause open(const Scalar* /*p*/, Index size) override {
+    return refusal_ || !EigenPlain<Point> ? refusal_ : check_parameter_count<typename Traits::Declared>(size);
+  }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     if constexpr (EigenPlain<Point>) evaluate(p, first / residuals, block);

@@ -34,6 +34,7 @@ struct LinearProblem {
     if (!fault && settings.bounds != nullptr) fault = box.limit(*settings.bounds);
     clamp_to_box();
     if (!fault) fault = box.enclose(x, nullptr, settings.fixed);
+    if (!fault) fault = rounding_fault(source, y);
     if (fault) return;
     x.setZero();
     clamp_to_box();

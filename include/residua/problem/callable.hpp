@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "residua/core/checked_parameters.hpp"
 #include "residua/core/start.hpp"
 #include "residua/core/status.hpp"
 #include "residua/diff/dual.hpp"
@@ -72,9 +73,9 @@ Cause check_parameter_count(Index size) {
 
 /// p as a vector of plain numbers or of constant dual numbers.
 template <class Parameters, class Scalar>
-Parameters copy_parameters(const Scalar* p, Index size) {
-  Parameters result;
-  result.resize(size);
+CheckedParameters<Parameters> copy_parameters(const Scalar* p, Index size) {
+  CheckedParameters<Parameters> result;
+  result.allocate(size);
   for (Index j = 0; j < size; ++j) result[j] = static_cast<typename Parameters::Scalar>(p[j]);
   return result;
 }
@@ -97,7 +98,7 @@ const auto* unless_failed(const T& result) {
     return result ? unless_failed(*result) : nullptr;
   } else {
     static_assert(
-        !EigenDense<T> || requires { requires EigenPlain<T>; },
+        !EigenDense<T> || requires { requires std::derived_from<T, typename T::PlainObject>; },
         "The functor returns an Eigen expression, which may refer to its dead locals: end it with .eval().");
     return &result;
   }

@@ -68,7 +68,7 @@ class ForwardEvaluator {
 
  private:
   Model& model_;
-  Vector<T, N> p_;
+  CheckedVector<T, N> p_;
 };
 
 /// The value, and any number of derivatives from a tape.
@@ -80,7 +80,7 @@ class ReverseEvaluator {
   using T = Dual<V, typename Recording::Partials>;
 
   ReverseEvaluator(Model& model, const typename V::Scalar* p, Index size) : model_(model), tape_(size) {
-    p_.resize(size);
+    p_.allocate(size);
     for (Index j = 0; j < size; ++j) p_[j] = {p[j], tape_.variable(j)};
   }
 
@@ -96,7 +96,7 @@ class ReverseEvaluator {
  private:
   Model& model_;
   Recording tape_;
-  Vector<T, N> p_;
+  CheckedVector<T, N> p_;
 };
 
 /// The value alone or, with `OfJacobian`, what the model's own `jacobian` returns. X and the entries of Parameters are
@@ -122,12 +122,13 @@ class ValueEvaluator {
   }
 
   [[nodiscard]] Index jacobian_length(const std::array<V, Data::count>& x) const {
+    const ParameterWatch ignored;  // the first pass over the rows meets the same reads, and reports them
     return length_of(model_.jacobian(as_argument(make_point<X, Data>(x)), p_));
   }
 
  private:
   Model& model_;
-  Parameters p_;
+  CheckedParameters<Parameters> p_;
 };
 
 /// The rows of a block whose lanes took another lane's branch.
@@ -150,6 +151,8 @@ RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::a
                                const Block<Scalar>& block, Strays& strays) {
   using V = typename Evaluator::V;
   const Block<Scalar> out{block.data, block.rows, block.columns, block.stride};  // which no store can change
+  const ScopedValue own_strays(stray_lanes, 0U);  // the caller may be another model, with stray lanes of its own
+  const ParameterWatch watch;
   Evaluator evaluator(model, p, size);
   for (Index i = 0; i < out.rows; i += V::width) {
     std::array<V, Count> lanes;
@@ -162,6 +165,7 @@ RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::a
       strays.note(i, out.rows);
   }
   if constexpr (requires { evaluator.finish(); }) evaluator.finish();
+  watch.mark(out);
 }
 
 /// Gathers the strays side by side and runs them again. Lane 0 is always right, so each round leaves fewer.

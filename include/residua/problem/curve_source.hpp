@@ -9,6 +9,7 @@
 #include "residua/diff/hessian.hpp"
 #include "residua/problem/curve.hpp"
 #include "residua/problem/curve_trace.hpp"
+#include "residua/problem/data_rounding.hpp"
 #include "residua/problem/source.hpp"
 
 namespace residua::detail {
@@ -36,6 +37,15 @@ class CurveSource final : public Source<Scalar> {
     return {};
   }
 
+  [[nodiscard]] Cause check_rounding() const override { return rounding_fault_of_x<Scalar>(curve_.x.columns); }
+
+  void refresh(const Scalar* start) override {
+    if constexpr (traces) {
+      program_.clear();
+      trace(start);
+    }
+  }
+
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     if constexpr (traces) {
       if (block.columns > 1 && !program_.is_empty()) return replay(p, first, block);
@@ -58,7 +68,7 @@ class CurveSource final : public Source<Scalar> {
       using T = SecondOrder<Scalar, N>;
       using X = std::conditional_t<Traits::plain_x, Scalar, T>;
       curve_.each_block(first, count, [&](Index offset, Index rows_here, auto columns) {
-        const auto weighted_sum = [&](const Vector<T, N>& seeded) {
+        const auto weighted_sum = [&](const CheckedVector<T, N>& seeded) {
           T sum = 0;
           for (Index i = 0; i < rows_here; ++i) {
             const auto point = Data::template point<X>([&](std::size_t k) { return X(columns[k][i]); });

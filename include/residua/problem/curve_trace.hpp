@@ -70,8 +70,8 @@ class SymbolTape {
   int capacity_;
 };
 
-/// Traces a model at the point x. The program stays empty if the model is too long, which for a few parameters of a
-/// fixed number means too long to trace without the heap.
+/// Traces a model at the point x. The program stays empty if the model reads outside p or is too long, which for a few
+/// parameters of a fixed number means too long to trace without the heap.
 template <class Data, int N, class Model, class Scalar>
 RESIDUA_OUTLINE void trace_curve(Model& model, std::array<const Scalar*, Data::count> x, const Scalar* p, Index size,
                                  Program<Scalar>& program) {
@@ -80,11 +80,12 @@ RESIDUA_OUTLINE void trace_curve(Model& model, std::array<const Scalar*, Data::c
                           N != dynamic && N <= most_forward ? Trace<Scalar>::inline_nodes : Trace<Scalar>::most_nodes);
   std::array<Symbol<Scalar>, Data::count> point;
   for (std::size_t k = 0; k < Data::count; ++k) point[k] = {tape.trace, tape.trace.argument(true), *x[k]};
-  Vector<T, N> parameters;
-  parameters.resize(size);
+  const ParameterWatch watch;
+  CheckedVector<T, N> parameters;
+  parameters.allocate(size);
   for (int j = 0; j < size; ++j) parameters[j] = {{tape.trace, tape.trace.argument(false), p[j]}, {&tape, j, 1}};
   const T result = as_number<T>(model(as_argument(make_point<T, Data>(point)), std::as_const(parameters)));
-  tape.close(result.value, result.slopes, int{Data::count}, program);
+  if (!watch.cause()) tape.close(result.value, result.slopes, int{Data::count}, program);
 }
 
 }  // namespace residua::detail

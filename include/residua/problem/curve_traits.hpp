@@ -53,7 +53,7 @@ struct CurveTraits {
   static constexpr bool supplies_jacobian() {
     using T = Forward<Wide<Scalar>, 0>;
     if constexpr (plain_jacobian) return true;
-    else return CallableJacobian<Model, Point<T>, Vector<T, N>>;
+    else return CallableJacobian<Model, Point<T>, CheckedVector<T, N>>;
   }
   using Jacobian = std::conditional_t<
       plain_jacobian, ValueEvaluator<Model, Data, Narrow<Scalar>, Scalar, Plain, true>,
@@ -77,8 +77,8 @@ struct CurveTraits {
     using T = std::conditional_t<derivatives == Derivatives::dual_numbers, typename Duals::T, Constant>;
     if constexpr (plain_x) {
       return true;
-    } else if constexpr (std::is_invocable_v<Model&, Point<T>&, const Vector<T, N>&>) {
-      static_assert(!std::is_void_v<std::invoke_result_t<Model&, Point<T>&, const Vector<T, N>&>>,
+    } else if constexpr (std::is_invocable_v<Model&, Point<T>&, const CheckedVector<T, N>&>) {
+      static_assert(!std::is_void_v<std::invoke_result_t<Model&, Point<T>&, const CheckedVector<T, N>&>>,
                     "A curve's model returns one number, and this one returns nothing: add `return`.");
       return true;
     } else {

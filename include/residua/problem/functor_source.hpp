@@ -17,7 +17,7 @@ concept ConcreteFunctor = is_numeric<F> || requires(F& f, const ParametersFor<F,
 };
 
 template <class F, class Scalar, int N>
-concept GenericFunctor = requires(F& f, const Vector<Forward<Narrow<Scalar>, 0>, N>& p) {
+concept GenericFunctor = requires(F& f, const CheckedVector<Forward<Narrow<Scalar>, 0>, N>& p) {
   f(p);
 };
 
@@ -56,7 +56,9 @@ class FunctorSource final : public Source<Scalar> {
   Cause open(const Scalar* p, Index size) override {
     if (const Cause cause = check_parameter_count<Plain>(size)) return cause;
     size_ = size;
+    const ParameterWatch watch;
     const auto result = values_at(p);
+    if (const Cause cause = watch.cause()) return cause;
     const auto* residuals = unless_failed(result);
     if (residuals == nullptr) return {"the functor fails at the start"};
     static_assert(!IsObjective || !Indexed<std::remove_cvref_t<decltype(*residuals)>>,
@@ -68,16 +70,12 @@ class FunctorSource final : public Source<Scalar> {
   }
 
   void fill(const Scalar* p, Index /*first*/, const Block<Scalar>& block) override {
-    constexpr bool by_duals = is_generic && !has_jacobian && !has_gradient;
-    if (block.columns > 1) {
-      if constexpr (by_duals && IsObjective && chunk != N) return fill_from_tape(p, block);
-      else if constexpr (by_duals) return fill_forward(p, block);
-      else if constexpr (has_jacobian) copy_jacobian(functor_.jacobian(copy_parameters<Plain>(p, size_)), block);
-      else if constexpr (has_gradient) copy_gradient(functor_.gradient(copy_parameters<Plain>(p, size_)), block);
-    }
-    if (!std::equal(p, p + size_, last_.data())) remember(p, values_at(p));
-    std::copy_n(last_.data() + size_, block.rows, block.last_column());
+    const ParameterWatch watch;
+    evaluate(p, block);
+    if (const Cause cause = watch.cause()) this->fault = cause;
   }
+
+  void refresh(const Scalar* /*start*/) override { last_[0] = not_a_number<Scalar>; }
 
   bool add_hessian(const Scalar* p, Index /*first*/, Index count, const Scalar* factors, Block<Scalar> total) override {
     if constexpr (has_hessian) {
@@ -87,7 +85,7 @@ class FunctorSource final : public Source<Scalar> {
       for (Index i = 0; i < count; ++i) add_matrix(functor_.hessian(plain, i), factors[i], total);
     } else if constexpr (is_generic && WithHessian) {
       using T = SecondOrder<Scalar, N>;
-      const auto weighted_sum = [&](const Vector<T, N>& seeded) {
+      const auto weighted_sum = [&](const CheckedVector<T, N>& seeded) {
         T sum = 0;
         const bool whole_length = each_entry<T>(functor_(seeded), [&](Index i, const T& entry) {
           if (factors[i] != 0) sum += factors[i] * entry;
@@ -102,6 +100,18 @@ class FunctorSource final : public Source<Scalar> {
  private:
   /// Derivatives carried by one evaluation.
   static constexpr int chunk = N != dynamic && N <= most_forward ? N : 8;
+
+  void evaluate(const Scalar* p, const Block<Scalar>& block) {
+    constexpr bool by_duals = is_generic && !has_jacobian && !has_gradient;
+    if (block.columns > 1) {
+      if constexpr (by_duals && IsObjective && chunk != N) return fill_from_tape(p, block);
+      else if constexpr (by_duals) return fill_forward(p, block);
+      else if constexpr (has_jacobian) copy_jacobian(functor_.jacobian(copy_parameters<Plain>(p, size_)), block);
+      else if constexpr (has_gradient) copy_gradient(functor_.gradient(copy_parameters<Plain>(p, size_)), block);
+    }
+    if (!std::equal(p, p + size_, last_.data())) remember(p, values_at(p));
+    std::copy_n(last_.data() + size_, block.rows, block.last_column());
+  }
 
   auto values_at(const Scalar* p) {
     const auto parameters = copy_parameters<Parameters>(p, size_);
@@ -137,8 +147,8 @@ class FunctorSource final : public Source<Scalar> {
 
   void fill_forward(const Scalar* p, Block<Scalar> block) {
     using T = Forward<Narrow<Scalar>, chunk>;
-    Vector<T, N> seeded;
-    seeded.resize(size_);
+    CheckedVector<T, N> seeded;
+    seeded.allocate(size_);
     for (Index left = 0; left < size_; left += chunk) {
       for (Index j = 0; j < size_; ++j) seeded[j] = {p[j], decltype(T::slopes)::unit(j - left)};
       const Index width = std::min<Index>(chunk, size_ - left);
@@ -153,8 +163,8 @@ class FunctorSource final : public Source<Scalar> {
   void fill_from_tape(const Scalar* p, Block<Scalar> block) {
     using T = Dual<Narrow<Scalar>, typename Tape<Narrow<Scalar>, 1>::Partials>;
     Tape<Narrow<Scalar>, 1> tape(size_);
-    Vector<T, N> seeded;
-    seeded.resize(size_);
+    CheckedVector<T, N> seeded;
+    seeded.allocate(size_);
     for (Index j = 0; j < size_; ++j) seeded[j] = {p[j], tape.variable(j)};
     const auto store = [&](Index, const T& value) {
       tape.close(value.slopes, block.data, block.stride);

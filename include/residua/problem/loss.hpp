@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "residua/core/scoped_value.hpp"
 #include "residua/diff/dual.hpp"
 
 namespace residua {
@@ -100,6 +101,7 @@ struct Loss : detail::LossScale {
 
   template <class V>
   detail::LossTerms<V> terms(V u) const {
+    const detail::ScopedValue own_strays(detail::stray_lanes, 0U);  // the fit may be running inside another model
     detail::LossTerms<V> result = terms_as_lane_0(u);
     // Where rho branches, each round settles the lanes that go the way of the first one left.
     for (unsigned left = std::exchange(detail::stray_lanes, 0); left != 0;

@@ -5,6 +5,7 @@
 
 #include "residua/algebra/products.hpp"
 #include "residua/core/series.hpp"
+#include "residua/problem/data_rounding.hpp"
 #include "residua/problem/source.hpp"
 
 namespace residua {
@@ -87,6 +88,16 @@ class MatrixSource final : public Source<Scalar> {
   Cause open(const Scalar* /*p*/, Index size) override {
     return size == matrix_.cols() ? Cause()
                                   : Cause("A has # columns, but the start has # entries", matrix_.cols(), size);
+  }
+
+  [[nodiscard]] Cause check_rounding() const override {
+    if (std::numeric_limits<typename Matrix::Scalar>::digits <= std::numeric_limits<Scalar>::digits) return {};
+    for (Index j = 0; j < matrix_.cols(); ++j) {
+      const auto column = matrix_.col(j);
+      const Index bad = first_rounded_away<Scalar>(Series(column), most_rounding);
+      if (bad >= 0) return Cause::at("rounding A(#, #) to the solver's scalar type blurs its column", bad, j);
+    }
+    return {};
   }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {

@@ -32,7 +32,9 @@ class Smooth {
 
   RowStream<Scalar>& stream;
 
-  Scalar cost(const Scalar* p, Order /*order*/) {
+  Scalar cost(const Scalar* p, Order /*order*/) { return cost_alone(p); }
+
+  Scalar cost_alone(const Scalar* p) {
     Scalar value = 0;
     read(p, {&value, 1, 1, 1});
     return value;

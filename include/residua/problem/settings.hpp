@@ -47,6 +47,13 @@ const auto& option_or(const First& first, const Rest&... rest) {
 /// Where a solve stands in a fit that is first rehearsed on part of its data.
 enum class Stage { only, rehearsal, rehearsed };
 
+/// The start that such a fit was given, against which its result is checked.
+template <class Scalar>
+struct CallersStart {
+  const Scalar* parameters;
+  Scalar least_residual = 0;  ///< a lower bound on sqrt(2 cost) there, which the rehearsal sets
+};
+
 template <class Scalar>
 class Team;
 
@@ -80,6 +87,7 @@ struct Settings {
   int threads = 1;
   bool omit_missing = false;
   Stage stage = Stage::only;
+  CallersStart<Scalar>* callers_start = nullptr;  ///< null for Stage::only
 
   /// What is wrong with the options for a problem of `size` parameters, bounds and noise apart.
   [[nodiscard]] Cause fault(Index size) const {

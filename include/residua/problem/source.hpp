@@ -34,6 +34,12 @@ class Source {
   /// A source that relies on finite differences is only asked for f.
   virtual void fill(const Scalar* p, Index first, const Block<Scalar>& block) = 0;
 
+  /// Drops what it remembers of the model, whose constants the caller's callback may have changed.
+  virtual void refresh(const Scalar* /*start*/) {}
+
+  /// Names an entry of the source's own data that the conversion to Scalar would ruin, if there is one.
+  [[nodiscard]] virtual Cause check_rounding() const { return {}; }
+
   /// Adds the Hessian of the sum of factors[i] f[first + i] to the upper triangle of `total`. False if it cannot.
   virtual bool add_hessian(const Scalar* /*p*/, Index /*first*/, Index /*count*/, const Scalar* /*factors*/,
                            Block<Scalar> /*total*/) {

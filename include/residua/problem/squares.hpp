@@ -45,6 +45,12 @@ class Squares {
     return cost_;
   }
 
+  /// The cost at a point whose derivatives will not be wanted.
+  Scalar cost_alone(const Scalar* p) {
+    sum_up(p, Sums::squares);
+    return cost_;
+  }
+
   /// The cost at p and, unless that exceeds `highest`, the packed [J r]'[J r]. It is for few rows and parameters, and
   /// does without the chunks, units and memory of `cost`.
   template <int N>

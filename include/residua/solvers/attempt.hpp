@@ -19,7 +19,10 @@ Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit, std::o
   while (true) {
     if (!status) status = method.descend(walk);
     const bool polishes = walk.convergence.wants_polish();
-    if (status == Status::converged || status == Status::stalled) {
+    const bool has_ended = status == Status::converged || status == Status::stalled;
+    if (has_ended && walk.has_model_changed()) {
+      status = std::nullopt;
+    } else if (has_ended) {
       if constexpr (Model::is_squares) status = review.of_squares(*status, walk.iterations > 0, fit.uncertainty);
       else status = review.of_objective(*status);
       fit.cause = review.cause;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "residua/core/options.hpp"
+#include "residua/core/scoped_value.hpp"
 #include "residua/solvers/local_model.hpp"
 
 namespace residua::detail {
@@ -82,6 +83,8 @@ class Convergence {
     if (is_at_minimum()) return Status::converged;
     return is_idle(curved.gap, 10) ? std::optional(Status::stalled) : std::nullopt;
   }
+
+  [[nodiscard]] Scalar tolerance() const { return tolerance_; }
 
   /// Whether the last verdict counts on one more undamped step, which need not be evaluated.
   [[nodiscard]] bool wants_polish() const { return wants_polish_; }
@@ -215,6 +218,7 @@ class Convergence {
         if (gradient == 0 || norm(model_.step()) <= tolerance_ * norm(model_.reach)) return Status::converged;
       } else {
         next_inspection_ = gradient / 16;
+        const ScopedValue same_point(model_.evaluations, model_.evaluations);  // which has been counted already
         const bool inspected = Model::is_squares ? model_.rebuild(Order::gauss_newton) : model_.inspect_curvature();
         if (inspected && is_at_minimum()) return Status::converged;
       }

@@ -53,6 +53,8 @@ class LaneWalk {
 
   /// The share of |r| that the undamped step would remove.
   [[nodiscard]] V gap_fraction() const { return select(steps < 0, 1, here.gap / residual_); }
+  /// That of the point that was last accepted.
+  [[nodiscard]] V cost() const { return cost_; }
   /// A trial that costs more is rejected, whatever its products.
   [[nodiscard]] V highest_cost() const { return cost_ + cost_noise_; }
 

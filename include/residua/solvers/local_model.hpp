@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "residua/algebra/free_directions.hpp"
 #include "residua/algebra/subproblem.hpp"
 #include "residua/problem/squares.hpp"
 
@@ -85,6 +86,18 @@ class LocalModel {
 
   [[nodiscard]] bool has_fault() const { return static_cast<bool>(problem.stream.source.fault); }
 
+  /// To be called after the user's callback, which may have changed constants that the model refers to.
+  void refresh_source() { problem.stream.source.refresh(start.data()); }
+
+  /// Evaluates the cost at x again. If it has changed in the first half of its digits, the model has, and the costs
+  /// seen so far no longer count.
+  bool is_cost_stale() {
+    const Scalar rounding = epsilon_to<Scalar>(1, 2) * std::abs(cost) + 4 * cost_noise();
+    if (std::abs(problem.cost_alone(x.data()) - cost) <= rounding) return false;
+    best_cost = infinity<Scalar>;
+    return true;
+  }
+
   /// What the caller is told: of x, or with `prefers_best` of the best point so far.
   [[nodiscard]] Iteration<Scalar> progress(int iterations, bool prefers_best) const {
     const Scalar unit = problem.unit();
@@ -97,8 +110,18 @@ class LocalModel {
             {(shows_best ? best_x : x).data(), x.size()}};
   }
 
+  /// Whether columns of J depend on each other, as they have all along. A rank that was once higher is lost only here,
+  /// on a plateau, where the data still tell the parameters apart.
+  [[nodiscard]] bool has_free_directions() const {
+    return first.has_dependent_columns() && best_rank <= first.decided();
+  }
+
+  /// With free directions, many steps have the same effect on the Gauss-Newton model, and the shortest is tried.
   Trial<Scalar> try_step(const Vec& step) {
     trial_x_ = box.move(x, step);
+    if constexpr (is_squares) {
+      if (order == Order::gauss_newton && has_free_directions()) trial_x_ = box.move(x, without_slide(step));
+    }
     step_ = trial_x_ - x;
     is_trial_expanded_ = false;
     Trial<Scalar> trial{not_a_number<Scalar>, first.quadratic.gradient.dot(step_), trial_x_ == x};
@@ -193,6 +216,13 @@ class LocalModel {
   }
 
  private:
+  /// Directions are free only to within the error of J. A slide is kept where that error gives it an effect of its own.
+  [[nodiscard]] RESIDUA_OUTLINE Vec without_slide(const Vec& step) const {
+    constexpr auto negligible = Scalar(1e-6);  // of |J d|^2, which leaves the gain of the step three digits
+    const Vec result = FreeDirections(first.quadratic, first.held, problem.rank_tolerance()).shortest(step, x, box);
+    return first.quadratic.curvature(result - step) <= negligible * first.quadratic.curvature(step) ? result : step;
+  }
+
   bool expand_trial() {
     if (!is_trial_expanded_) is_trial_expanded_ = problem.expand(trial_x_.data(), order, trial_);
     return is_trial_expanded_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "residua/problem/settings.hpp"
 #include "residua/solvers/convergence.hpp"
@@ -19,6 +20,8 @@ struct Headway {
   Vector<Scalar, N> diagonal;
   Scalar radius = 0;
   Scalar first_cost = 0;
+  Vector<Scalar, N> best_x;  ///< the lowest point that it accepted, which may lie beyond x
+  Scalar best_cost = infinity<Scalar>;
 };
 
 /// A solve in progress: its model, its judge, and its account of iterations with the caller.
@@ -47,7 +50,10 @@ class Walk {
   }
 
   /// Tells the caller of the current point. False if the caller wants to stop.
-  bool report() const { return !callback_ || call_back(); }
+  bool report() { return !callback_ || call_back(); }
+
+  /// Whether the callback has changed the user's model since the cost at the current point was evaluated.
+  bool has_model_changed() { return std::exchange(has_called_back_, false) && model.is_cost_stale(); }
 
   /// Begins afresh, after the problem or the point has changed by other means than a step.
   bool restart() {
@@ -79,11 +85,17 @@ class Walk {
 
  private:
   /// A second attempt has nothing to show until it has done better than the first.
-  RESIDUA_OUTLINE bool call_back() const { return callback_(model.progress(iterations, is_second_attempt)); }
+  RESIDUA_OUTLINE bool call_back() {
+    const bool goes_on = callback_(model.progress(iterations, is_second_attempt));
+    has_called_back_ = true;
+    model.refresh_source();
+    return goes_on;
+  }
 
   FunctionRef<bool(const Iteration<Scalar>&)> callback_;
   int most_iterations_;
   int most_evaluations_;
+  bool has_called_back_ = false;
 };
 
 }  // namespace residua::detail

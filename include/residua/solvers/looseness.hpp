@@ -35,6 +35,7 @@ class Looseness {
   bool explore(const Chosen& loose) {
     answers_ = model_.best_rank > here_.decided();
     probes_.begin();
+    if (model_.has_free_directions() && is_valley_straight(loose)) return false;
     for (Index alone = loose.count() > 1 ? -1 : 0, tried = 0; alone < size_ && tried < most_tried; ++alone) {
       if (alone >= 0 && !loose[alone]) continue;
       ++tried;
@@ -46,14 +47,8 @@ class Looseness {
         }));
       }
     }
-    // The cause may lie in the others, as in the centre of a peak of which only a tail meets the data. Where one has
-    // run away, the start tells better what sizes suit the model.
-    const Vec start = here_.held.select(model_.x, model_.start);
-    for (Index k = 0; k < 48 && !answers_ && !here_.is_regular(); ++k) {
-      visit(multiplied(k % 3 == 2 ? model_.x : start, [&](Index j) {
-        return here_.held[j] ? 1 : std::pow(Scalar(2 * k + 1), scattered<Scalar>(k * size_ + j));
-      }));
-    }
+    // The cause may lie in the others, as in the centre of a peak of which only a tail meets the data.
+    for (Index k = 0; k < 48 && !answers_ && !here_.is_regular(); ++k) visit(scattered_point(k));
     // The valley of a redundant model is level, but differences can be too rough to show that another is not.
     for (Index j = 0, tried = 0; j < size_ && tried < most_tried && !answers_ && takes_differences(); ++j) {
       if (!loose[j] || !here_.passive[j]) continue;
@@ -77,7 +72,8 @@ class Looseness {
   }
 
  private:
-  static constexpr Index most_tried = 8;  ///< parameters that are looked at one by one
+  static constexpr Index most_tried = 8;       ///< parameters that are looked at one by one
+  static constexpr Index straight_points = 3;  ///< two about the start and one about the minimum
 
   [[nodiscard]] bool takes_differences() const { return model_.problem.stream.takes_differences(); }
 
@@ -86,6 +82,35 @@ class Looseness {
     Vec step = centre;
     for (Index j = 0; j < size_; ++j) step[j] = (factor(j) - 1) * (step[j] != 0 ? step[j] : model_.typical(j));
     return model_.box.move(centre, step);
+  }
+
+  /// Point k of a sequence in which all parameters stray ever further. Most are scattered about the start, which tells
+  /// better what sizes suit the model where a parameter has run away.
+  Vec scattered_point(Index k) const {
+    return multiplied(k % 3 == 2 ? model_.x : here_.held.select(model_.x, model_.start), [&](Index j) {
+      return here_.held[j] ? 1 : std::pow(Scalar(2 * k + 1), scattered<Scalar>(k * size_ + j));
+    });
+  }
+
+  /// Whether the loose parameters move along directions that are just as free at unrelated points. The model then
+  /// depends only on fixed combinations of them, as on a + b, and nothing is gained by exploring.
+  bool is_valley_straight(const Chosen& loose) {
+    const FreeDirections directions(here_.quadratic, here_.held, model_.problem.rank_tolerance());
+    Chosen unexplained = loose;
+    for (Index k = 0; k < directions.count(); ++k) unexplained = unexplained && directions.column(k).array() == 0;
+    bool is_straight = !unexplained.any();
+    for (Index k = 1; is_straight && k <= straight_points; ++k) {
+      const Vec point = scattered_point(k);
+      ++model_.evaluations;
+      is_straight = linearise(point, here_.held) && there_.rank == here_.rank;
+      for (Index n = 0; is_straight && n < directions.count(); ++n) {
+        const Vec direction = directions.column(n);
+        is_straight = std::sqrt(there_.quadratic.curvature(direction)) <
+                      16 * model_.problem.rank_tolerance() * scaled_norm(there_.quadratic.scale, direction);
+      }
+    }
+    model_.problem.forget_steps();
+    return is_straight;
   }
 
   void visit(const Vec& point) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "residua/solvers/controls.hpp"
@@ -30,6 +32,7 @@ class NewtonRay {
     } else {
       direction_ = curved.feasible_step(model.x, model.box);
     }
+    if (model.order == Order::newton && curved.shift > 0) shorten(model);
     return 1;
   }
 
@@ -39,6 +42,19 @@ class NewtonRay {
   }
 
  private:
+  /// Takes out of the direction what a singular Hessian ignores, unless the cost slopes that way.
+  template <class Model>
+  RESIDUA_OUTLINE void shorten(const Model& model) {
+    const auto& newton = *model.second;
+    const Scalar error = std::max(rank_tolerance<Scalar>(1, model.x.size()), 4 * model.hessian_error);
+    // A shift beyond the root of that error means negative curvature, and not a level direction.
+    if (newton.shift > std::sqrt(error)) return;
+    const FreeDirections level(newton.quadratic.stationarity(newton.held), newton.held, error);
+    const Vec shortest = level.shortest(direction_, model.x, model.box);
+    const Scalar slope = newton.descent.dot(direction_);
+    if (std::abs(newton.descent.dot(shortest) - slope) <= std::sqrt(error) * std::abs(slope)) direction_ = shortest;
+  }
+
   bool is_exact_;
   Vec direction_;
 };

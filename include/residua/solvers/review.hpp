@@ -8,6 +8,7 @@
 #include "residua/solvers/convergence.hpp"
 #include "residua/solvers/implicit_hessian.hpp"
 #include "residua/solvers/looseness.hpp"
+#include "residua/solvers/nearest_answer.hpp"
 #include "residua/statistics/uncertainty.hpp"
 
 namespace residua::detail {
@@ -55,6 +56,7 @@ class Review {
       return std::nullopt;
     }
     if (status == Status::stalled && convergence_.is_within_noise()) status = Status::converged;
+    if (status == Status::converged && moves_to_nearest_answer()) return std::nullopt;
     const bool is_regular = model_.first.is_regular() && (convergence_.wants_polish() || is_step_trusted());
     const bool checks_curvature = model_.order == Order::newton || !has_moved;
     if (status == Status::converged && ((is_regular && !checks_curvature) || is_exact_fit())) return status;
@@ -76,6 +78,11 @@ class Review {
  private:
   [[nodiscard]] bool is_step_trusted() const {
     return convergence_.is_negligible(model_.first.step, longest_trusted<Scalar>, longest_trusted<Scalar>);
+  }
+
+  bool moves_to_nearest_answer() {
+    return model_.has_free_directions() && returns_left_-- > 0 &&
+           NearestAnswer<Model>(model_, convergence_.tolerance()).move_there();
   }
 
   /// No cost is lower than none.
@@ -222,6 +229,7 @@ class Review {
   Model& model_;
   const Convergence<Model>& convergence_;
   Probes<Model> probes_;
+  int returns_left_ = 3;  ///< moves along a valley; a second is needed only where the solve goes on after the first
 };
 
 }  // namespace residua::detail

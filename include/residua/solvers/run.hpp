@@ -3,6 +3,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "residua/core/checked_parameters.hpp"
+#include "residua/problem/data_rounding.hpp"
 #include "residua/problem/objective.hpp"
 #include "residua/solvers/attempt.hpp"
 #include "residua/solvers/shortcut.hpp"
@@ -23,6 +25,7 @@ RESIDUA_OUTLINE Cause fault_at_start(RowStream<Scalar>& stream, const Scalar* st
           if (std::isfinite(piece.rows(i, j))) continue;
           const Index row = piece.first + i;
           cause = stream.source.fault_in_row(row);
+          if (const Cause missing = MissingParameter::cause_in(piece.rows(i, j))) cause = missing;
           if (cause) break;
           if (with_jacobian)
             cause = Cause::at("the derivative of residual # by parameter # is not finite at the start", row, j);
@@ -62,6 +65,27 @@ void fall_back(Model& model, bool is_damped, Summary& summary) {
   model.rebuild(Order::gradient);
 }
 
+/// Ends a rehearsal, or the fit that follows one. True if that fit stands: it has converged, and not above the cost at
+/// the caller's own start. The rehearsal's rows bound that cost from below, which usually spares a pass over all rows.
+template <class Model>
+bool conclude_stage(Model& model, Summary& fit) {
+  if constexpr (Model::is_squares) {
+    const auto& settings = model.problem.stream.settings;
+    auto& start = *settings.callers_start;
+    const auto unit = model.problem.unit();
+    if (settings.stage == Stage::rehearsal) {
+      // A loss that rejects may have begun with a wider scale, and so with a higher cost.
+      if (!settings.loss.rejects) start.least_residual = model.first_residual * unit;
+      return false;
+    }
+    if (!fit.converged()) return false;
+    if (model.residual_norm() * unit <= start.least_residual) return true;
+    ++fit.evaluations;
+    if (model.problem.cost_alone(start.parameters) < model.cost) fit.status = Status::stalled;
+  }
+  return fit.converged();
+}
+
 /// Solves from the start, or from the headway that has been made. False if there is nothing to summarise.
 template <class Method, class Problem, class Scalar, int N, class Outcome>
 RESIDUA_OUTLINE bool run_in_general(const Method& method, Problem& problem, const Box<Scalar, N>& box,
@@ -88,9 +112,13 @@ RESIDUA_OUTLINE bool run_in_general(const Method& method, Problem& problem, cons
   }
 
   fit.parameters = model.x;
-  const Stage stage = stream.settings.stage;
-  if (stage == Stage::rehearsal || (stage == Stage::rehearsed && !fit.converged())) return false;
+  if (stream.settings.stage != Stage::only && !conclude_stage(model, fit)) return false;
 
+  const Scalar unit = problem.unit();
+  if (const Scalar cost = headway.best_cost / unit / unit; cost < model.best_cost) {
+    model.best_x = headway.best_x;
+    model.best_cost = cost;
+  }
   fall_back(model, method.is_damped(), fit);
   fit.parameters = model.x;
   fit.cost = model.cost;
@@ -121,7 +149,7 @@ auto run(const Method& method, Source<Scalar>& source, const Series* y, const Ve
   if (refuses(method.fault()) ||
       refuses(fault_of_size(Problem::is_squares || Method::order == Order::newton, start.size())) ||
       refuses(settings.fault(start.size())) || refuses(box.enclose(start, settings.bounds, settings.fixed)) ||
-      refuses(stream.open(start.data())))
+      refuses(rounding_fault(source, y)) || refuses(stream.open(start.data())))
     return fit;
 
   Problem problem(stream);

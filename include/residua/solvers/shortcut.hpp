@@ -50,7 +50,7 @@ class Shortcut {
       last_ = walk_.here.region;
       if (is_adaptive && !approach()) break;
     }
-    if (fit.iterations > 0) hand_over(headway);
+    if (fit.evaluations > 1) hand_over(headway, fit.iterations > 0);
     return false;
   }
 
@@ -78,11 +78,12 @@ class Shortcut {
     return walk_.here.weakness[0] * std::max(delicate_pivot<Scalar>, 16 * tolerance * tolerance) <= 1;
   }
 
-  void hand_over(Headway<Scalar, N>& headway) const {
-    headway.radius = last_.radius[0];
-    headway.x.resize(extent_.size());
-    headway.diagonal.resize(extent_.size());
+  void hand_over(Headway<Scalar, N>& headway, bool has_stepped) const {
+    headway.radius = has_stepped ? last_.radius[0] : 0;
+    headway.best_cost = walk_.cost()[0];
+    for (auto* vector : {&headway.x, &headway.diagonal, &headway.best_x}) vector->resize(extent_.size());
     extent_.each([&](int j) {
+      headway.best_x[j] = walk_.here.region.centre[j][0];
       headway.x[j] = last_.centre[j][0];
       headway.diagonal[j] = std::sqrt(last_.metric[j][0]);
     });

@@ -85,7 +85,9 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
   const Scalar reach = fit.critical_value(confidence);
   band.lower = band.value - reach * band.error;
   band.upper = band.value + reach * band.error;
-  if (source.fault) band.refuse(source.fault, source.rows);
+  fault = source.fault;
+  for (Index i = 0; i < band.size() && !fault; ++i) fault = MissingParameter::cause_in(band.value[i]);
+  if (fault) band.refuse(fault, source.rows);
   return band;
 }
 
@@ -93,7 +95,7 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
 template <class F, class Scalar, int N>
 consteval bool gives_list() {
   using Parameters = std::conditional_t<ConcreteFunctor<F, Scalar, N>, ParametersFor<F, Scalar, N>,
-                                        Vector<Forward<Narrow<Scalar>, 0>, N>>;
+                                        CheckedVector<Forward<Narrow<Scalar>, 0>, N>>;
   return Indexed<std::remove_cvref_t<decltype(*unless_failed(std::declval<F&>()(std::declval<const Parameters&>())))>>;
 }
 

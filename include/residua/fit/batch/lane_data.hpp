@@ -5,6 +5,7 @@
 
 #include "residua/algebra/products.hpp"
 #include "residua/fit/batch/curves.hpp"
+#include "residua/problem/data_rounding.hpp"
 #include "residua/statistics/count_bias.hpp"
 
 namespace residua::detail {
@@ -41,7 +42,9 @@ class LaneData {
 
   /// Puts curve k in a lane. False if its data are not sound, or are counts that its loss biases.
   bool load(Index k, int lane) {
-    const Scalar* values = curves_.y.column(k).read(0, points_, scratch_.column(0));
+    const Series given_y = curves_.y.column(k);
+    if (rounding_fault_of_y<Scalar>(given_y)) return false;
+    const Scalar* values = given_y.read(0, points_, scratch_.column(0));
     observations[lane] = points_;
     if (is_weighted() && !load_weights(k, lane, values)) return false;
     if (!is_weighted()) size = magnitude(values);
@@ -51,8 +54,9 @@ class LaneData {
     scatter(values, y(), lane);
     if (has_x_[lane] && curves_.x[0].is_shared()) return true;
     for (Index j = 0; j < std::ssize(curves_.x); ++j) {
-      values = curves_.x.data()[j].column(k).read(0, points_, scratch_.column(0));
-      if (!all_finite(values, points_)) return false;
+      const Series given_x = curves_.x.data()[j].column(k);
+      values = given_x.read(0, points_, scratch_.column(0));
+      if (!all_finite(values, points_) || rounding_fault_of_x<Scalar>({&given_x, 1})) return false;
       scatter(values, inputs().column(j), lane);
     }
     return has_x_[lane] = true;

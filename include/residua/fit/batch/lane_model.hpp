@@ -19,6 +19,8 @@ template <class Data, class Model, class V, int N, class Scalar = typename V::Sc
 RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Scalar* columns, Index spacing,
                                Index count, Scalar* rows, unsigned* strays, bool& is_folded) {
   constexpr Index stride = LaneRows<V, N>::stride;
+  const ScopedValue own_strays(stray_lanes, 0U);  // as in run_kernel
+  const ParameterWatch watch;
   const ForwardEvaluator<Model, Data, V, false, N> evaluator(model, p.entries, N);
   bool has_strays = false;
   for (Index i = 0; i < count; i += V::width) {
@@ -33,6 +35,7 @@ RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Sca
       has_strays = true;
     }
   }
+  watch.mark<Scalar>({rows, count, N + 1, stride});
   return has_strays;
 }
 
