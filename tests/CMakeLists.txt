@@ -54,17 +54,22 @@ if(Catch2_VERSION_MAJOR)
   target_compile_definitions(residua_catch INTERFACE RESIDUA_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 endif()
 
-# residua_add_test(name [BASELINE] [DEFINE macro] SOURCES file...)
-# The program test_<name> and the test <name>. Assertions are on in every build type.
+# residua_add_test(name [BASELINE] [OPTIMISED] [DEFINE macro] SOURCES file...)
+# The program test_<name> and the test <name>. Assertions are on in every build type, unless it is OPTIMISED: that is
+# built as users build a release.
 function(residua_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" DEFINE "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg OPTIMISED DEFINE "")
   set(program test_${name})
   residua_add_program(${program} ${arg_UNPARSED_ARGUMENTS})
   set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${program} PRIVATE residua_catch)
   target_include_directories(${program} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_compile_definitions(${program} PRIVATE ${arg_DEFINE})
-  target_compile_options(${program} PRIVATE -UNDEBUG "$<$<AND:${residua_gnu_like},$<NOT:$<CONFIG:Debug>>>:-O1>")
+  if(arg_OPTIMISED)
+    target_compile_options(${program} PRIVATE -DNDEBUG "$<${residua_gnu_like}:-O3>")
+  else()
+    target_compile_options(${program} PRIVATE -UNDEBUG "$<$<AND:${residua_gnu_like},$<NOT:$<CONFIG:Debug>>>:-O1>")
+  endif()
   add_test(NAME ${name} COMMAND ${program})
 endfunction()
 
@@ -77,6 +82,10 @@ foreach(folder IN LISTS folders)
   residua_add_test(${folder} SOURCES ${sources})
   if(folder MATCHES "^(core|diff)$")
     residua_add_test(${folder}_one_lane DEFINE RESIDUA_NO_XSIMD SOURCES ${sources})
+  endif()
+  if(folder STREQUAL "fit")
+    # Whether a model runs on dual numbers or as a trace depends on what the optimiser makes of it.
+    residua_add_test(${folder}_optimised OPTIMISED SOURCES ${sources})
   endif()
   if(folder STREQUAL "diff")
     # The narrowest registers (SSE2 on x86-64), with xsimd's own maths functions.

@@ -1,5 +1,7 @@
 // No claim of convergence and no error bar that the data do not support, from random far starts.
 
+#include <functional>
+
 #include "fit/samples.hpp"
 #include "fit/zoo.hpp"
 
@@ -53,18 +55,74 @@ TEMPLATE_TEST_CASE("What a fit from a far start claims is true", "[fit][honesty]
   CHECK(by_differences > trials * 3 / 4);
 }
 
-TEMPLATE_TEST_CASE("Rare endings of fits from far starts are judged truly", "[fit][honesty]", double, float) {
-  const auto check = [](std::initializer_list<unsigned> seeds) {
-    for (const unsigned seed : seeds) {
-      CAPTURE(seed);
-      check_claims<TestType>(zoo::Case(seed, 30));
-    }
-  };
-  SECTION("a term that has shrunk to a spike on the first point") { check({1441, 2425, 3481, 3745}); }
-  SECTION("a peak that meets the data with its tail alone") { check({523, 1039, 2071, 5155}); }
-  SECTION("a long step that promises nothing") { check({962, 1014}); }
-  SECTION("steps of differences that were found far away") { check({2881, 3687}); }
-  SECTION("a valley that falls too gently for differences to show") { check({7131}); }
+TEMPLATE_TEST_CASE("What a fit claims is true from starts that tend to lead it astray", "[fit][honesty]", double,
+                   float) {
+  for (const unsigned seed :
+       {523U, 962U, 1014U, 1039U, 1441U, 2071U, 2425U, 2881U, 3481U, 3687U, 3745U, 5155U, 7131U}) {
+    CAPTURE(seed);
+    check_claims<TestType>(zoo::Case(seed, 30));
+  }
+}
+
+/// A model of the zoo, with data of one's own on the points 0.25, 0.5, ..., 6.
+zoo::Case made_case(std::size_t kind, const std::function<double(double)>& y, std::initializer_list<double> start) {
+  const Eigen::VectorXd x = Eigen::VectorXd::LinSpaced(24, 0.25, 6);
+  const auto in_float = [&](double at) { return double{static_cast<float>(y(at))}; };
+  return {zoo::Model{kind}, x, x.unaryExpr(in_float), samples::list(start)};
+}
+
+/// For a problem whose least cost lies at infinity. With either kind of derivative the fit must come to the ending that
+/// `has_ended(p)` describes, and must not call that a minimum.
+template <class Scalar>
+void check_no_minimum(const zoo::Case& problem, const std::function<bool(const Eigen::VectorXd&)>& has_ended) {
+  const auto& [model, x, y, start] = problem;
+  const Eigen::VectorX<Scalar> from = start.cast<Scalar>();
+  for (const auto& fit :
+       {residua::curve_fit(model, x, y, from), residua::curve_fit(residua::numeric(model), x, y, from)}) {
+    CAPTURE(fit);
+    CHECK(has_ended(fit.parameters.template cast<double>()));
+    CHECK_FALSE(check_claims(problem, fit));
+    CHECK(fit.status != residua::Status::invalid_input);
+  }
+}
+
+TEMPLATE_TEST_CASE("Rare endings are reached, and judged truly", "[fit][honesty]", double, float) {
+  SECTION("a term that has shrunk to a spike on the first point") {
+    // The first point is high and the second low, so the fast term cannot be fast enough.
+    const auto y = [](double x) { return 2 * exp(-x) + (x == 0.25 ? 0.5 : x == 0.5 ? -0.05 : 0); };
+    check_no_minimum<TestType>(made_case(1, y, {2, 1, 8, 4}), [](const Eigen::VectorXd& p) {
+      return exp(-0.25 * std::max(p[1], 3 * p[3])) < 0.01 && std::min(p[1], 3 * p[3]) < 1.1;
+    });
+  }
+  SECTION("a peak that meets the data with its tail alone") {
+    // Only a width whose square is -2 would fit, so the peak grows ever narrower and taller.
+    const auto y = [](double x) { return 1 + 4 / ((x - 9) * (x - 9) - 2); };
+    check_no_minimum<TestType>(made_case(7, y, {4, 9, 1, 1}),
+                               [](const Eigen::VectorXd& p) { return p[1] > 7 && std::abs(p[2]) < 0.6; });
+  }
+  SECTION("a long step that promises nothing") {
+    // The data show no inhibition, since their ripple is orthogonal to its effect. The higher its constant is, the less
+    // the cost has to gain from doubling it.
+    zoo::Case problem = made_case(6, [](double /*x*/) { return 0.0; }, {2, 1, 30});
+    const Eigen::ArrayXd fraction = problem.x.array() / (1 + problem.x.array());
+    Eigen::MatrixXd slopes(24, 3);
+    slopes << fraction, fraction.square() / problem.x.array(), fraction.square() * problem.x.array();
+    const Eigen::VectorXd ripple = 0.05 * (7 * problem.x.array().square()).sin();
+    problem.y = 2 * fraction.matrix() + ripple - slopes * residua::linear_fit(slopes, ripple).parameters;
+    check_no_minimum<TestType>(problem, [](const Eigen::VectorXd& p) { return std::abs(p[2]) > 1000; });
+  }
+  SECTION("a valley that falls too gently for differences to show") {
+    // The data rise faster than any logistic curve, whose middle and top therefore recede together.
+    const auto y = [](double x) { return 1 + exp(0.5 * x + 0.01 * x * x); };
+    check_no_minimum<TestType>(made_case(3, y, {60, 0.6, 7, 1}),
+                               [](const Eigen::VectorXd& p) { return p[0] > 1000 && p[2] > 12; });
+  }
+  SECTION("steps of differences that were found far away") {
+    // The usual step for the offset is lost in rounding at this start, and the one that is found there is too long
+    // later.
+    const auto y = [](double x) { return 2 * exp(-x) + 0.5 + 0.01 * sin(7 * x * x); };
+    CHECK(check_claims<TestType>(made_case(0, y, {0x1p20, 1, 0x1p-40})) == std::array{true, true});
+  }
 }
 
 TEMPLATE_TEST_CASE("Noise in differences does not make a redundant model look flat", "[fit][honesty]", double, float) {
@@ -95,7 +153,9 @@ TEMPLATE_TEST_CASE("Noise in differences does not make a redundant model look fl
 TEST_CASE("A gradient that underflows is not taken for a minimum", "[fit][honesty]") {
   // From a power of 258 the residuals fall by 130 orders of magnitude, and the offset's gradient with them.
   const zoo::Case problem(5033, 1000);
-  check_claims(problem, residua::curve_fit(problem.model, problem.x, problem.y, problem.start));
+  const auto fit = residua::curve_fit(problem.model, problem.x, problem.y, problem.start);
+  CHECK(fit.parameters[1] > 200);
+  CHECK_FALSE(check_claims(problem, fit));
 }
 
 }  // namespace fit::honesty

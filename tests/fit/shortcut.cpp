@@ -10,10 +10,29 @@ namespace fit::shortcut {
 using Eigen::VectorXd;
 using residua::curve_fit;
 
+/// The parameters that the lean walk finds when it is run by itself, or none where it gives up.
+VectorXd walk_alone(const zoo::Case& task, const VectorXd& start, const residua::Bounds& bounds) {
+  namespace detail = residua::detail;
+  constexpr int size = residua::dynamic;
+  const detail::Settings<double> settings(bounds);
+  const auto x = detail::predictors_of(task.x);
+  const detail::Series y(task.y);
+  detail::CurveSource<const zoo::Model, detail::Predictors<0>, double, size, false, true> source(task.model, x);
+  detail::Box<double, size> box(start.size());
+  detail::RowStream<double> stream(source, &y, settings, start.size(), box.lower.data(), box.upper.data());
+  if (box.enclose(start, &bounds, nullptr) || stream.open(start.data())) return {};
+  detail::Squares<double> problem(stream);
+  residua::Fit<double> fit;
+  detail::Headway<double, size> headway;
+  return detail::Shortcut(problem, box, start).take(fit, headway) ? fit.parameters : VectorXd();
+}
+
 TEST_CASE("The shortcut ends where the general solver does, in about as many evaluations", "[fit][shortcut]") {
   const residua::OnIteration watch{[](const auto& /*iteration*/) { return true; }};
   int evaluations = 0;
   int general_evaluations = 0;
+  int finished_alone = 0;
+  int told_apart = 0;
   for (unsigned seed = 0; seed < 240; ++seed) {
     const zoo::Case task(seed, 1.3);
     const VectorXd start = task.start.cwiseAbs();
@@ -24,6 +43,12 @@ TEST_CASE("The shortcut ends where the general solver does, in about as many eva
     CAPTURE(seed, fit, general);
     REQUIRE(fit.status == general.status);
     if (!fit.converged()) continue;
+    // The last bits show which of the two a default fit has run.
+    if (const VectorXd alone = walk_alone(task, start, bounds); alone.size() > 0) {
+      CHECK(fit.parameters == alone);
+      ++finished_alone;
+      told_apart += general.parameters != alone ? 1 : 0;
+    }
     evaluations += fit.evaluations;
     general_evaluations += general.evaluations;
     CHECK(fit.rank() == general.rank());
@@ -36,8 +61,44 @@ TEST_CASE("The shortcut ends where the general solver does, in about as many eva
       CHECK_THAT(fit.standard_error(j), WithinRel(error, 1e-3));
     }
   }
+  CHECK(finished_alone > 190);  // one model in twelve is singular, and is left to the general solver
+  CHECK(told_apart > 100);
   CHECK(general_evaluations > 1000);
   CHECK(evaluations < 1.1 * general_evaluations);
+}
+
+/// The residuals of a case, with the least chi-square that they have given.
+struct Recorded {
+  const zoo::Case& task;
+  double& least;
+
+  template <class Parameters>
+  auto operator()(const Parameters& p) const {
+    using T = typename Parameters::Scalar;
+    Eigen::VectorX<T> residuals(task.x.size());
+    for (Eigen::Index i = 0; i < task.x.size(); ++i) residuals[i] = task.model(T(task.x[i]), p) - task.y[i];
+    least = std::fmin(least, residua::detail::number_in(residuals.dot(residuals)));
+    return residuals;
+  }
+};
+
+TEST_CASE("A small fit that runs out of budget holds the lowest point that it saw", "[fit][shortcut]") {
+  int unfinished = 0;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    const zoo::Case task(seed, 3);
+    for (int limit = 1; limit <= 8; ++limit) {
+      for (const residua::Stopping& budget : {residua::Stopping{.max_iterations = limit}, {.max_evaluations = limit}}) {
+        double least = INFINITY;
+        const auto fit = residua::LevenbergMarquardt<>{}.solve(Recorded{task, least}, task.start, budget);
+        if (fit.status != residua::Status::out_of_budget) continue;
+        CAPTURE(seed, limit, fit);
+        // A trust region rejects a step that gains less than 1e-4 of what it promised.
+        CHECK_THAT(fit.chi_square, WithinRel(least, 1e-4));
+        ++unfinished;
+      }
+    }
+  }
+  CHECK(unfinished > 500);
 }
 
 TEST_CASE("Fits on the caller's own threads give the bits that they give alone", "[fit][shortcut]") {

@@ -51,6 +51,9 @@ struct Case {
   Eigen::VectorXd y;
   Eigen::VectorXd start;
 
+  Case(Model its_model, Eigen::VectorXd its_x, Eigen::VectorXd its_y, Eigen::VectorXd its_start)
+      : model(its_model), x(std::move(its_x)), y(std::move(its_y)), start(std::move(its_start)) {}
+
   /// Each starting value is off by a factor of up to `spread`, and one in eight has the wrong sign.
   /// All numbers are exact in float.
   Case(unsigned seed, double spread) : model{seed % Model::sizes.size()} {

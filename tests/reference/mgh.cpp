@@ -11,15 +11,15 @@ namespace {
 
 using support::mgh::Problem;
 
-/// How many of the 105 runs cminpack's lmder solves: `benchmark_reliability --solvers=cminpack`.
-constexpr int solved_by_cminpack = 90;
+/// A solver may fall this far short of its figure in docs/performance.md, since rounding decides a few far starts.
+constexpr int slack = 3;
 
 /// Checks every claim of convergence, and returns how many of them are at a known minimum.
-int count_solved(const auto& solver, const residua::Stopping& stopping = {}) {
+int count_solved(const auto& solver) {
   int solved = 0;
   for (const Problem& problem : support::mgh::problems()) {
     for (const double factor : support::mgh::start_factors) {
-      const auto result = solver.solve(problem, problem.start(factor), stopping);
+      const auto result = solver.solve(problem, problem.start(factor));
       if (!result.converged()) continue;
       INFO(problem.name << " from " << factor << " times the start ends with chi-square " << result.chi_square);
       CHECK(problem.is_stationary(result.parameters));
@@ -42,18 +42,14 @@ TEST_CASE("The judge of stationarity accepts a minimum and nothing short of it",
   CHECK_FALSE(support::is_stationary(linear, linear.start(-1.01)));
 }
 
-TEST_CASE("Levenberg-Marquardt solves as many standard problems as cminpack", "[reference][mgh]") {
-  CHECK(count_solved(residua::LevenbergMarquardt<double>{}) >= solved_by_cminpack);
-}
-
-TEST_CASE("No solver claims convergence at a point that is not stationary", "[reference][mgh]") {
-  // The full-rank linear problem is solvable from its three starts by any method, so no solver passes by silence.
-  SECTION("Dogleg") { CHECK(count_solved(residua::Dogleg<double>{}) >= 3); }
-  SECTION("GaussNewton") { CHECK(count_solved(residua::GaussNewton<double>{}) >= 3); }
-  SECTION("DampedNewton") { CHECK(count_solved(residua::DampedNewton<double>{}) >= 3); }
-  SECTION("Newton") { CHECK(count_solved(residua::Newton<double>{}) >= 3); }
-  SECTION("Lbfgs") { CHECK(count_solved(residua::Lbfgs<double>{}) >= 3); }
-  SECTION("GradientDescent") { CHECK(count_solved(residua::GradientDescent<double>{}, {.max_iterations = 2000}) >= 3); }
+TEST_CASE("Each solver solves as many standard problems as the manual says, and claims no others", "[reference][mgh]") {
+  SECTION("LevenbergMarquardt") { CHECK(count_solved(residua::LevenbergMarquardt<double>{}) >= 96 - slack); }
+  SECTION("Dogleg") { CHECK(count_solved(residua::Dogleg<double>{}) >= 92 - slack); }
+  SECTION("GaussNewton") { CHECK(count_solved(residua::GaussNewton<double>{}) >= 64 - slack); }
+  SECTION("DampedNewton") { CHECK(count_solved(residua::DampedNewton<double>{}) >= 92 - slack); }
+  SECTION("Newton") { CHECK(count_solved(residua::Newton<double>{}) >= 63 - slack); }
+  SECTION("Lbfgs") { CHECK(count_solved(residua::Lbfgs<double>{}) >= 98 - slack); }
+  SECTION("GradientDescent") { CHECK(count_solved(residua::GradientDescent<double>{}) >= 47 - slack); }
 }
 
 TEST_CASE("Solvers that have the Hessian do not call a saddle a minimum", "[reference][mgh]") {

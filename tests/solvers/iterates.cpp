@@ -86,6 +86,45 @@ TEST_CASE("A step of Levenberg-Marquardt solves the damped normal equations", "[
   check_iterates(LevenbergMarquardt<>{}, root_of_two, list({1}), {list({1.5}), list({17.0 / 12})});
 }
 
+/// Residuals with their Jacobian, which note each point where that is asked for: those that a solve accepts.
+template <class Residuals, class Jacobian>
+struct Noting {
+  Residuals residuals;
+  Jacobian slopes;
+  std::vector<VectorXd>& points;
+
+  auto operator()(const VectorXd& p) const { return residuals(p); }
+  [[nodiscard]] Eigen::MatrixXd jacobian(const VectorXd& p) const {
+    points.push_back(p);
+    return slopes(p);
+  }
+};
+
+TEST_CASE("Levenberg-Marquardt takes such steps without a callback too, on the engine of small fits",
+          "[solvers][iterates]") {
+  const auto points_of = []<class R, class J>(R residuals, J slopes, const VectorXd& start) {
+    std::vector<VectorXd> points;
+    CHECK(LevenbergMarquardt<>{}.solve(Noting<R, J>{residuals, slopes, points}, start).converged());
+    return points;
+  };
+  const auto heron = points_of(
+      root_of_two, [](const VectorXd& p) { return VectorXd(2 * p); }, list({1}));
+  check_near(list({heron.at(1)[0], heron.at(2)[0], heron.at(3)[0]}), list({1.5, 17.0 / 12, 577.0 / 408}), 1e-14);
+
+  // Each damped step is along the Gauss-Newton step. Its length |D d| is the radius, which begins at 3 and doubles.
+  const auto line = points_of(
+      far_away,
+      [](const VectorXd&) {
+        return Eigen::Matrix2d{{1, 0}, {0, 2}};
+      },
+      list({1, 0}));
+  const VectorXd direction = list({40, 10}) / hypot(40, 20);
+  check_near(line.at(1), line[0] + 3 * direction, 1e-12);
+  check_near(line.at(2), line[1] + 6 * direction, 1e-12);
+  check_near(line.at(3), line[2] + 12 * direction, 1e-12);
+  check_near(line.at(4), list({41, 10}), 1e-12);
+}
+
 TEST_CASE("The dogleg goes down the gradient, and then toward the Gauss-Newton step", "[solvers][iterates]") {
   const Dogleg<> solver{Damping::identity};
   // -g = (40, 40), and the lowest point on that line is (16, 16) away. The radius begins at 3 and doubles.

@@ -27,9 +27,12 @@ struct AnySolver {
       : name(its_name),
         is_damped(solver.is_damped()),
         run([solver](const Functor& functor, const VectorXd& start, const Stopping& stopping, const Bounds& bounds,
-                     const Callback& callback) -> Fit<double> {
-          if (functor) return solver.solve(functor, start, stopping, bounds, callback);
-          return solver.solve(ranges, start, stopping, bounds, callback);
+                     const Callback* callback) {
+          const auto with = [&](const auto&... options) -> Fit<double> {
+            if (functor) return solver.solve(functor, start, stopping, bounds, options...);
+            return solver.solve(ranges, start, stopping, bounds, options...);
+          };
+          return callback != nullptr ? with(*callback) : with();
         }) {}
 
   /// An empty functor stands for `ranges` on dual numbers.
@@ -38,13 +41,14 @@ struct AnySolver {
     const Callback callback([this](const Iteration<double>& state) {
       return path.recorder()(state) && std::ssize(path.points) != stop_after;
     });
-    return run(functor, start, stopping, bounds, callback);
+    return run(functor, start, stopping, bounds, is_watched ? &callback : nullptr);
   }
 
   const char* name;
   bool is_damped;
-  std::function<Fit<double>(const Functor&, const VectorXd&, const Stopping&, const Bounds&, const Callback&)> run;
+  std::function<Fit<double>(const Functor&, const VectorXd&, const Stopping&, const Bounds&, const Callback*)> run;
   VectorXd start = list({2.5, 1});
+  bool is_watched = true;  ///< without a callback, Levenberg-Marquardt begins with the engine of small fits
   Path path;
   int stop_after = -1;
 };
@@ -61,7 +65,8 @@ TEST_CASE("Every solver keeps the laws", "[solvers][laws]") {
                               AnySolver("Newton", Newton<>{}), AnySolver("DampedNewton", DampedNewton<>{}),
                               AnySolver("Lbfgs", Lbfgs<>{}), AnySolver("GradientDescent", GradientDescent<>{}),
                               AnySolver("FixedStep", GradientDescent<>{FixedStep{0.3}}));
-  INFO(solver.name);
+  solver.is_watched = GENERATE(true, false);
+  CAPTURE(solver.name, solver.is_watched);
   const auto cost_at = [](const VectorXd& p) { return plain_ranges(p)->squaredNorm() / 2; };
 
   SECTION("It finds the minimum, its cost and its errors, with either kind of derivative") {
@@ -71,7 +76,7 @@ TEST_CASE("Every solver keeps the laws", "[solvers][laws]") {
       CHECK(fit.derivatives == (is_plain ? Derivatives::finite_differences : Derivatives::dual_numbers));
       CHECK_THAT(fit.cost, WithinRel(0.375, 1e-12));
       check_near(fit.standard_errors(), VectorXd::Constant(2, sqrt(0.75 / 1.5)), 1e-6);  // J'J = 1.5 I
-      CHECK(solver.path.points.back() == fit.parameters);
+      if (solver.is_watched) CHECK(solver.path.points.back() == fit.parameters);
     }
   }
   SECTION("It stays at a minimum") {
@@ -95,6 +100,7 @@ TEST_CASE("Every solver keeps the laws", "[solvers][laws]") {
     check_minimum(solver.solve({}, {}, Bounds{{2.4, 0}, {3, 1.1}}), list({2.4, 1.1}), 0);
   }
   SECTION("A callback stops it at once, and it keeps its best point") {
+    solver.is_watched = true;
     for (solver.stop_after = 1; solver.stop_after <= 3; ++solver.stop_after) {
       const auto fit = solver.solve({});
       CHECK(fit.status == Status::stopped);
@@ -105,7 +111,9 @@ TEST_CASE("Every solver keeps the laws", "[solvers][laws]") {
     }
   }
   SECTION("It keeps to its budgets") {
-    for (int limit = 0; limit <= 2; ++limit) {
+    // The engine of small fits runs from a budget of three steps on, and no solver has finished by then from here.
+    solver.start = list({5.5, -1});
+    for (int limit = 0; limit <= 4; ++limit) {
       const auto fit = solver.solve({}, {.max_iterations = limit});
       CHECK(fit.status == Status::out_of_budget);
       CHECK(fit.iterations == limit);
