@@ -33,7 +33,7 @@ std::vector<readers::Role> roles_for(const Command& command, const readers::Tabl
   for (const readers::Column& column : table.columns()) {
     if (column.is_numeric()) names.push_back(readers::lower_case(column.bare_name()));
   }
-  const auto has = [&](const char* name) { return std::ranges::count(names, name) > 0; };
+  const auto has = [&](const char* name) { return std::count(names.begin(), names.end(), name) > 0; };
   const bool is_x_measured = !has("y") && has("x") && names.back() == "x";  // as in the header t, x
 
   std::vector<readers::Role> roles{{"x", is_x_measured ? "" : "x x1", command.x}};

@@ -122,8 +122,8 @@ class Options {
 
  private:
   void take(const Setting& setting, const std::vector<std::string>& names) {
-    const auto j =
-        static_cast<std::size_t>(std::ranges::find(names, readers::lower_case(setting.name)) - names.begin());
+    const auto j = static_cast<std::size_t>(std::find(names.begin(), names.end(), readers::lower_case(setting.name)) -
+                                            names.begin());
     if (j == names.size()) {
       error = "the model has no parameter " + readers::in_quotes(setting.name) + ". It has";
       for (const std::string& name : names) (error += ' ') += name;

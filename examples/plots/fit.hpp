@@ -6,11 +6,18 @@
 #include <cmath>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "plots/gnuplot.hpp"
 
 namespace plots {
+
+/// The least and the greatest of some values, of which there is at least one.
+inline std::pair<double, double> extremes(std::span<const double> values) {
+  const auto [least, greatest] = std::minmax_element(values.begin(), values.end());
+  return {*least, *greatest};
+}
 
 /// A view of a std::vector or an Eigen vector.
 struct Values : std::span<const double> {
@@ -62,7 +69,7 @@ inline std::vector<std::size_t> visible(Values x, Values y) {
 /// Where to draw the curve: at even steps, and more finely where the data are dense.
 inline std::vector<double> stations(Values x) {
   constexpr std::size_t steps = 600;
-  const auto [low, high] = std::ranges::minmax(x);
+  const auto [low, high] = extremes(x);
   std::vector<double> result;
   for (std::size_t k = 0; k <= steps; ++k) result.push_back(std::lerp(low, high, static_cast<double>(k) / steps));
   for (std::size_t i = 0; i < x.size(); i += x.size() / (8 * steps) + 1) result.push_back(x[i]);
@@ -98,7 +105,7 @@ inline Figure curve_figure(const Data& data, const Curve& curve, Values fitted) 
 
   const std::string dots = std::string(" pt 7 lc rgb '#1f4e79' ps ") + (data.x.size() > 300 ? "0.3" : "0.6");
   std::string script = block("points", points) + block("curve", line) + block("residuals", below);
-  if (const auto [low, high] = std::ranges::minmax(data.y); std::isnormal(8 * (high - low))) {
+  if (const auto [low, high] = extremes(data.y); std::isnormal(8 * (high - low))) {
     // A band that the data hardly limit must not flatten them.
     script += "lowest = " + row({low - 2 * (high - low)}) + "highest = " + row({high + 2 * (high - low)}) +
               "set yrange [lowest < * : * < highest]\n";

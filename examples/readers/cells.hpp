@@ -3,12 +3,12 @@
 // The pieces of a table in plain text: its lines, the cells of a line, and the number in a cell.
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "readers/decimal.hpp"
 #include "readers/lines.hpp"
 
 namespace readers {
@@ -21,7 +21,6 @@ inline constexpr std::string_view typeset_minus = "\xE2\x88\x92";
 inline constexpr std::size_t nowhere = std::string_view::npos;
 
 inline bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
-inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 inline std::string_view trimmed(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
@@ -86,9 +85,9 @@ inline std::optional<Number> number_in(std::string_view cell) {
     number.may_be_grouped =
         k >= 1 && k <= 3 && size[0] != '0' && size.size() == k + 4 && size.find_first_not_of(digits, k + 1) == nowhere;
   }
-  const auto [stop, status] = std::from_chars(plain, plain + size.size(), number.value);
-  if (status != std::errc() || stop != plain + size.size()) return std::nullopt;
-  if (size.size() < cell.size() && cell[0] != '+') number.value = -number.value;
+  const std::optional<double> value = parse_decimal({plain, size.size()});
+  if (!value) return std::nullopt;
+  number.value = size.size() < cell.size() && cell[0] != '+' ? -*value : *value;
   return number;
 }
 

@@ -38,7 +38,7 @@ class ColumnChoice {
  private:
   static constexpr const char* choose = "Choose columns with --x, --y and --sigma, by name or by number.";
 
-  [[nodiscard]] bool is_taken(std::size_t column) const { return std::ranges::count(found, column) > 0; }
+  [[nodiscard]] bool is_taken(std::size_t column) const { return std::count(found.begin(), found.end(), column) > 0; }
 
   template <class Predicate>
   [[nodiscard]] std::vector<std::size_t> columns_where(Predicate holds) const {
@@ -84,7 +84,8 @@ class ColumnChoice {
   /// Beside named columns, one with no name is a row counter. Where none has a name, none may be left over.
   void take_in_order(const std::vector<Role>& roles) {
     const auto& columns = table_.columns();
-    const bool has_names = std::ranges::any_of(columns, [](const Column& column) { return !column.name.empty(); });
+    const bool has_names =
+        std::any_of(columns.begin(), columns.end(), [](const Column& column) { return !column.name.empty(); });
     unused = columns_where([&](std::size_t k) {
       const bool may_hold_numbers = has_names ? columns[k].numbers >= columns[k].words : columns[k].is_numeric();
       return !is_taken(k) && may_hold_numbers && columns[k].name.empty() != has_names;
@@ -93,7 +94,7 @@ class ColumnChoice {
     for (std::size_t k = 0; k < roles.size(); ++k) {
       if (found[k] != nowhere || roles[k].is_optional) continue;
       if (unused.empty()) return table_.fail(table_.first_row(), "there is no column of numbers for " + roles[k].label);
-      auto next = k > 0 ? std::ranges::upper_bound(unused, found[k - 1]) : unused.begin();
+      auto next = k > 0 ? std::upper_bound(unused.begin(), unused.end(), found[k - 1]) : unused.begin();
       if (next == unused.end()) next = unused.begin();
       found[k] = *next;
       unused.erase(next);

@@ -19,7 +19,8 @@ void require(bool holds) {
 }
 
 bool are_below(const std::vector<int>& indices, std::size_t count) {
-  return std::ranges::all_of(indices, [&](int k) { return k >= 0 && static_cast<std::size_t>(k) < count; });
+  return std::all_of(indices.begin(), indices.end(),
+                     [&](int k) { return k >= 0 && static_cast<std::size_t>(k) < count; });
 }
 
 /// The length of the text picks the options, so that a plain file is a seed for all of them.

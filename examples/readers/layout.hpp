@@ -144,7 +144,7 @@ class Layout {
   }
 
   static bool names_axes(const Cells& names) {
-    return std::ranges::count_if(names, [](std::string_view name) { return is_one_of(name, "x y"); }) == 2;
+    return std::count_if(names.begin(), names.end(), [](std::string_view name) { return is_one_of(name, "x y"); }) == 2;
   }
 
   /// Whether the line of words at `place` may be a damaged row, so that the line above it is the header and no title.
@@ -152,10 +152,10 @@ class Layout {
     const Line &line = lines[place], &header = lines[place - 1];
     const Cells names = names_in(header.text), cells = names_in(line.text);
     if (names_axes(cells)) return false;
-    if (names_axes(names) || std::ranges::any_of(cells, looks_numeric)) return true;
+    if (names_axes(names) || std::any_of(cells.begin(), cells.end(), looks_numeric)) return true;
     if (kind_of(line.text) == Kind::title) return cells.size() < usual_width;
     // A title reads like prose, stands apart, or is one of several.
-    const bool is_prose = separator == ' ' || std::ranges::any_of(names, [&](std::string_view name) {
+    const bool is_prose = separator == ' ' || std::any_of(names.begin(), names.end(), [&](std::string_view name) {
                             return name.empty() || name.substr(0, name.find_first_of("([") - 1).find(' ') != nowhere ||
                                    name.ends_with(':');
                           });
@@ -177,7 +177,8 @@ class Layout {
       if (kind_of(above(1)) == Kind::damaged_row) continue;
       if (first_row < 2 || kind_of(above(2)) != Kind::header) break;
       units = names_in(above(1));
-      if (std::ranges::all_of(units, [](std::string_view cell) { return cell.empty() || is_unit(cell); })) break;
+      if (std::all_of(units.begin(), units.end(), [](std::string_view cell) { return cell.empty() || is_unit(cell); }))
+        break;
       units.clear();
       if (!may_be_row(lines, first_row - 1)) break;
     }

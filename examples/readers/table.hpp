@@ -123,14 +123,15 @@ class Table {
 
   /// Many programs write the header as the last comment above the rows.
   void take_names_from(const std::vector<Line>& comments) {
-    const auto last = std::ranges::find_if(comments.rbegin(), comments.rend(), [&](const Line& comment) {
+    const auto last = std::find_if(comments.rbegin(), comments.rend(), [&](const Line& comment) {
       return comment.index < first_row().index && !is_empty(comment.text);
     });
     if (last == comments.rend()) return;
     Layout named = layout_;
     if (!named.take_names(trimmed(last->text)) || named.columns.size() != columns().size()) return;
     const auto is_x = [](const Column& column) { return is_one_of(column.bare_name(), "x"); };
-    const bool is_prose = is_one_of(named.columns[0].name, "y") && std::ranges::none_of(named.columns, is_x);
+    const bool is_prose =
+        is_one_of(named.columns[0].name, "y") && std::none_of(named.columns.begin(), named.columns.end(), is_x);
     if (!is_prose) layout_ = named;  // "# y values" must not swap the axes
   }
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <istream>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
+#include "readers/decimal.hpp"
 #include "readers/lines.hpp"
 
 namespace readers {
@@ -43,20 +44,20 @@ class Words {
 
   /// Empty at the end of the line.
   std::string_view word() {
-    const std::string_view result = {line_.begin(), std::ranges::find_if(line_, is_blank)};
+    const std::string_view result = {line_.begin(), std::find_if(line_.begin(), line_.end(), is_blank)};
     line_.remove_prefix(result.size());
     skip_blanks();
     return result;
   }
 
-  /// The next word as a finite number. `what` names it in a failure, which gives zero.
+  /// The next word as an integer or a finite double. `what` names it in a failure, which gives zero.
   template <class Number = double>
   Number number(const char* what) {
     const std::string_view text = word();
-    const char* end = text.data() + text.size();
-    Number value = 0;
-    const auto [stop, status] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
-    if (status == std::errc() && stop == end && std::isfinite(value) && !text.starts_with("+-")) return value;
+    std::optional<Number> value;
+    if constexpr (std::is_integral_v<Number>) value = parse_integer<Number>(text);
+    else value = parse_decimal(text);
+    if (value) return *value;
     const char* nothing = rest_.empty() ? "the end of the file" : "the end of the line";
     fail(std::string("expected ") + what + ", but found " + (text.empty() ? nothing : in_quotes(text)));
     return 0;
@@ -65,7 +66,7 @@ class Words {
  private:
   static constexpr auto is_blank = [](char letter) { return letter == ' ' || letter == '\t'; };
 
-  void skip_blanks() { line_ = {std::ranges::find_if_not(line_, is_blank), line_.end()}; }
+  void skip_blanks() { line_ = {std::find_if_not(line_.begin(), line_.end(), is_blank), line_.end()}; }
 
   std::string text_;
   std::string_view rest_;

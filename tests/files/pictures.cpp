@@ -54,7 +54,7 @@ TEST_CASE("Long data are thinned, but not of an outlier", "[files]") {
   }
   const auto kept = plots::visible(x, y);
   CHECK(kept.size() < 20000);
-  CHECK(std::ranges::count(kept, 54321U) == 1);
+  CHECK(std::count(kept.begin(), kept.end(), 54321U) == 1);
 }
 
 }  // namespace picture_tests

@@ -134,7 +134,7 @@ TEST_CASE("Any numbers come back exactly from a long table", "[files]") {
       text << values[k % 2].emplace_back(value) << (k % 2 == 0 ? separator : '\n');
     }
     std::string saved = text.str();
-    if (separator == ';') std::ranges::replace(saved, '.', ',');
+    if (separator == ';') std::replace(saved.begin(), saved.end(), '.', ',');
     CHECK(read(saved).contents == values);
   }
 }
