@@ -30,8 +30,11 @@ int refuse_file(const Command& command, const std::string& error, const std::str
 /// x, any x2, y, and any sigma, in this order.
 std::vector<readers::Role> roles_for(const Command& command, const readers::Table& table, bool is_surface) {
   std::vector<std::string> names;
-  for (const readers::Column& column : table.columns()) {
-    if (column.is_numeric()) names.push_back(readers::lower_case(column.bare_name()));
+  const std::vector<readers::Contents> contents = table.contents();
+  for (std::size_t k = 0; k < contents.size(); ++k) {
+    const readers::Column& column = table.columns()[k];
+    if (column.is_numeric() || contents[k].are_mostly_values())
+      names.push_back(readers::lower_case(column.bare_name()));
   }
   const auto has = [&](const char* name) { return std::count(names.begin(), names.end(), name) > 0; };
   const bool is_x_measured = !has("y") && has("x") && names.back() == "x";  // as in the header t, x
@@ -61,6 +64,11 @@ void print_reading(const readers::Table& table, const std::vector<readers::Role>
     left_out(titles.size(), " title line", ", ending with " + readers::in_quotes(titles.back().text));
   }
   if (!choice.unused.empty()) left_out(choice.unused.size(), " column", ", from " + table.describe(choice.unused[0]));
+  if (!choice.labels.empty()) {
+    const std::size_t first = choice.labels[0];
+    left_out(choice.labels.size(), " column",
+             " of words, from " + table.describe(first) + " with " + readers::in_quotes(table.first_cell(first)));
+  }
   left_out(rows.missing, " row", " with a missing value");
   left_out(rows.outside, " row", " out of range");
 }

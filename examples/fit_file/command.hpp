@@ -31,7 +31,7 @@ MODEL is one of these, or a sum such as gaussian+gaussian+line. Here t = x - ori
   gaussian2d         a Gaussian in two columns, x and x2; it adds only to itself and to constant
 
 Columns, by name in any letter case or by number from 1:
-  --x COLUMN, --y COLUMN    by default those named x and y, or else the first two that hold numbers
+  --x COLUMN, --y COLUMN    by default those named x and y, or else the first two that do not hold labels
   --x2 COLUMN               the second predictor of gaussian2d
   --sigma COLUMN            the standard deviation of each y; by default a column named sigma, error or the like.
                             --sigma none takes the noise from the scatter of the residuals instead
@@ -49,6 +49,9 @@ The file:
   --lines FIRST:LAST        read only these lines; either end may be left out
   --separator NAME          comma, semicolon, tab or space, where it is not found from the file
   --decimal NAME            point or comma, likewise
+  --thousands NAME          point, comma, apostrophe or space, to read numbers such as 1.002 or 1'002 as 1002
+  --no-dates                numbers that look like dates or times of day, such as 31.01, are plain numbers
+  --no-units                words beside the numbers that look like changing units, such as mV and V, are labels
 The results:
   --plot PICTURE            draw data, fit, band and residuals with gnuplot, into a .png, .svg or .pdf file
   --digits                  also list each value and its standard error with every digit
@@ -72,6 +75,8 @@ struct Command {
       if (word == "--help" || word == "-h") wants_help = true;
       else if (word == "--poisson") is_poisson = true;
       else if (word == "--skip-missing") format.skips_missing = true;
+      else if (word == "--no-dates") format.checks_dates = false;
+      else if (word == "--no-units") format.checks_units = false;
       else if (word == "--digits") wants_digits = true;
       else if (word == "-" || !word.starts_with('-')) plain.emplace_back(word);
       else if (equals != readers::nowhere) take(word.substr(0, equals), word.substr(equals + 1));
@@ -82,6 +87,9 @@ struct Command {
     else model = plain[0], path = plain[1];
     if (int{is_poisson} + int{noise.has_value()} + int{!sigma.empty() && sigma != "none"} > 1) {
       error = "give only one of --sigma, --noise and --poisson";
+    }
+    if (format.thousands_mark != '\0' && format.thousands_mark == format.decimal_mark) {
+      error = "--decimal and --thousands cannot be the same mark";
     }
   }
 
@@ -119,6 +127,7 @@ struct Command {
     else if (option == "--lines") take_lines();
     else if (option == "--separator") format.separator = mark({"comma", "semicolon", "tab", "space"}, ",;\t ");
     else if (option == "--decimal") format.decimal_mark = mark({"point", "comma"}, ".,");
+    else if (option == "--thousands") format.thousands_mark = mark({"point", "comma", "apostrophe", "space"}, ".,' ");
     else if (option == "--plot") require(!plots::terminal_for(picture = value).empty(), "a .png, .svg or .pdf file");
     else error = "there is no option " + readers::in_quotes(option);
     require(!value.empty(), "a value");

@@ -40,6 +40,23 @@ inline bool is_one_of(std::string_view word, std::string_view list) {
   return is_word && (' ' + std::string(list) + ' ').find(' ' + lower_case(word) + ' ') != nowhere;
 }
 
+/// Whether any word of a name such as "Start date" or "price_unit" is in such a list.
+inline bool has_word_of(std::string_view name, std::string_view list) {
+  constexpr std::string_view dividers = " _-./([])";
+  for (std::size_t start = name.find_first_not_of(dividers); start != nowhere;) {
+    const std::size_t end = name.find_first_of(dividers, start);
+    if (is_one_of(name.substr(start, end - start), list)) return true;
+    start = name.find_first_not_of(dividers, end);
+  }
+  return false;
+}
+
+/// A word without the brackets and stops around it, as in "(mV)" or "Jan.".
+inline std::string_view without_punctuation(std::string_view word, std::string_view punctuation = ".,;:()[]") {
+  word.remove_prefix(std::min(word.find_first_not_of(punctuation), word.size()));
+  return word.substr(0, word.find_last_not_of(punctuation) + 1);
+}
+
 inline std::string_view without_sign(std::string_view cell) {
   if (cell.starts_with(typeset_minus)) return cell.substr(typeset_minus.size());
   return cell.substr(cell.starts_with('-') || cell.starts_with('+') ? 1 : 0);

@@ -18,10 +18,11 @@ struct Role {
   bool is_optional = false;  ///< so it takes a column only by choice or by name
 };
 
-/// Gives each role a column: that chosen, else that with a usual name, else the next one left that is not of words.
+/// Gives each role a column: that chosen, else that with a usual name, else the next one that is not of labels.
 class ColumnChoice {
  public:
   ColumnChoice(Table& table, const std::vector<Role>& roles) : found(roles.size(), nowhere), table_(table) {
+    if (table.error.empty()) contents_ = table.contents();
     for (std::size_t k = 0; k < roles.size() && table.error.empty(); ++k) {
       if (!roles[k].choice.empty()) take_chosen(roles[k].choice, k);
     }
@@ -29,11 +30,13 @@ class ColumnChoice {
       if (found[k] == nowhere) take_usual(roles[k], k);
     }
     if (table.error.empty()) take_in_order(roles);
+    for (std::size_t k = 0; k < roles.size() && table.error.empty(); ++k) check_not_empty(roles[k], found[k]);
     std::erase(found, nowhere);
   }
 
   std::vector<std::size_t> found;   ///< for each role, less the optional ones that have none
   std::vector<std::size_t> unused;  ///< the other columns that might have been meant
+  std::vector<std::size_t> labels;  ///< the columns of words that were passed over on the way to x and y
 
  private:
   static constexpr const char* choose = "Choose columns with --x, --y and --sigma, by name or by number.";
@@ -75,37 +78,81 @@ class ColumnChoice {
     const auto matches = columns_where([&](std::size_t k) {
       const Column& column = table_.columns()[k];
       return is_one_of(column.bare_name(), role.usual_names) && !is_taken(k) &&
-             (!role.is_optional || column.numbers > 0);
+             (!role.is_optional || column.numbers > 0 || contents_[k].are_mostly_values());
     });
     if (matches.size() > 1) refuse("several columns might be " + role.label);
     else if (matches.size() == 1) found[place] = matches[0];
   }
 
-  /// Beside named columns, one with no name is a row counter. Where none has a name, none may be left over.
-  void take_in_order(const std::vector<Role>& roles) {
-    const auto& columns = table_.columns();
-    const bool has_names =
-        std::any_of(columns.begin(), columns.end(), [](const Column& column) { return !column.name.empty(); });
-    unused = columns_where([&](std::size_t k) {
-      const bool may_hold_numbers = has_names ? columns[k].numbers >= columns[k].words : columns[k].is_numeric();
-      return !is_taken(k) && may_hold_numbers && columns[k].name.empty() != has_names;
-    });
-    bool has_guessed = false;
-    for (std::size_t k = 0; k < roles.size(); ++k) {
-      if (found[k] != nowhere || roles[k].is_optional) continue;
-      if (unused.empty()) return table_.fail(table_.first_row(), "there is no column of numbers for " + roles[k].label);
-      auto next = k > 0 ? std::upper_bound(unused.begin(), unused.end(), found[k - 1]) : unused.begin();
-      if (next == unused.end()) next = unused.begin();
-      found[k] = *next;
-      unused.erase(next);
-      has_guessed = true;
-    }
-    if (has_guessed && !has_names && !unused.empty()) {
-      table_.fail(table_.first_row(), "there are more columns than are needed, and no header tells them apart", choose);
+  [[nodiscard]] bool is_numeric(std::size_t column) const { return table_.columns()[column].is_numeric(); }
+  [[nodiscard]] bool is_empty(std::size_t column) const { return !is_numeric(column) && contents_[column].are_empty(); }
+
+  /// Whether the column will be refused for what it holds, whatever the options are.
+  [[nodiscard]] bool is_surely_refused(std::size_t column) const {
+    const std::string_view cell = table_.first_cell(column);
+    return is_empty(column) || !(number_in(cell) || grouped_number_in(cell) || is_missing(cell));
+  }
+
+  /// Sorts the columns that no role has taken into `labels` and `unused`. Under a header, those without a name are
+  /// neither if they are empty, or if they come first, as the row counters of pandas and R do.
+  void sort_columns(bool has_header) {
+    bool is_before_names = has_header, is_before_numbers = true;
+    for (std::size_t k = 0; k < table_.columns().size(); ++k) {
+      const std::string& name = table_.columns()[k].name;
+      const bool is_unnamed = name.empty() || name == "Unnamed: 0";  // as pandas names a counter that it reads back
+      is_before_names = is_before_names && is_unnamed;
+      if (is_before_names || (has_header && is_unnamed && is_empty(k))) continue;
+      is_before_numbers = is_before_numbers && !is_numeric(k);
+      if (!is_taken(k)) (!is_numeric(k) && contents_[k].are_labels(is_before_numbers) ? labels : unused).push_back(k);
     }
   }
 
+  /// Gives the roles that are left the next columns. Without a header, no column of numbers may be left over.
+  void take_in_order(const std::vector<Role>& roles) {
+    const auto& columns = table_.columns();
+    const bool has_header =
+        std::any_of(columns.begin(), columns.end(), [](const Column& column) { return !column.name.empty(); });
+    sort_columns(has_header);
+    std::vector<std::size_t> guessed;
+    for (std::size_t k = 0; k < roles.size(); ++k) {
+      if (found[k] != nowhere || roles[k].is_optional) continue;
+      if (unused.empty()) return refuse_for_lack_of(roles[k]);
+      auto next = k > 0 ? std::upper_bound(unused.begin(), unused.end(), found[k - 1]) : unused.begin();
+      if (next == unused.end()) next = unused.begin();
+      guessed.push_back(found[k] = *next);
+      unused.erase(next);
+    }
+    const std::size_t last_guess = guessed.empty() ? 0 : *std::max_element(guessed.begin(), guessed.end());
+    std::erase_if(labels, [&](std::size_t k) { return k >= last_guess; });
+    if (has_header) return;
+    std::erase_if(unused, [&](std::size_t k) { return !is_numeric(k); });
+    const bool has_better_message =
+        std::any_of(guessed.begin(), guessed.end(), [&](std::size_t k) { return is_surely_refused(k); });
+    if (!guessed.empty() && !unused.empty() && !has_better_message) {
+      table_.fail(table_.first_row(), "there are more columns than are needed, and no header tells them apart",
+                  table_.advice_on_cut_numbers() + choose);
+    }
+  }
+
+  void refuse_for_lack_of(const Role& role) {
+    std::string message = "there is no column of numbers for " + role.label;
+    if (!labels.empty()) {
+      message +=
+          ", since " + table_.describe(labels[0]) + " holds words such as " + in_quotes(table_.first_cell(labels[0]));
+    }
+    table_.fail(table_.first_row(), message, std::string("Give each a column of plain numbers. ") + choose);
+  }
+
+  /// Leaving out the rows with a missing value would not help here, since none would be left.
+  void check_not_empty(const Role& role, std::size_t column) {
+    if (column == nowhere || !is_empty(column)) return;
+    table_.fail(table_.first_row(),
+                table_.describe(column) + ", which would be " + role.label + ", has no value in any row",
+                "Fill it in, or choose other columns with --x, --y and --sigma.");
+  }
+
   Table& table_;
+  std::vector<Contents> contents_;
 };
 
 }  // namespace readers

@@ -25,8 +25,8 @@ bool are_below(const std::vector<int>& indices, std::size_t count) {
 
 /// The length of the text picks the options, so that a plain file is a seed for all of them.
 void try_table(std::istream& text, std::size_t size) {
-  readers::Table table(text,
-                       {"\0\0\0,; \t"[size % 7], "\0.,"[size % 3], 1 + size % 2, readers::nowhere, size % 5 == 0});
+  readers::Table table(text, {"\0\0\0,; \t"[size % 7], "\0.,"[size % 3], 1 + size % 2, readers::nowhere, size % 5 == 0,
+                              "\0\0\0\0\0\0\0\0\0.,' "[size % 13]});
   const readers::ColumnChoice choice(table, {{"x", "x", size % 11 == 0 ? "2" : ""}, {"y", "y"}, {"e", "e", "", true}});
   const readers::Rows rows = table.read(choice.found);
   require(table.error.size() < 2000);

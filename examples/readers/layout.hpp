@@ -7,15 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "readers/cells.hpp"
+#include "readers/entries.hpp"
+#include "readers/thousands.hpp"
 
 namespace readers {
-
-/// A line that is neither blank nor a comment.
-struct Line {
-  std::string_view text;
-  std::size_t index;  ///< in the file, from 0
-};
 
 struct Column {
   std::string name;
@@ -38,7 +33,9 @@ class Layout {
   Layout(const std::vector<Line>& lines, char its_separator) : separator(its_separator) {
     if (separator == '\0') choose_separator(lines);
     survey_columns(lines);
-    if (!columns.empty()) find_rows(lines);
+    if (columns.empty()) return;
+    has_row_names_ = lines.back().text.starts_with('"') && !lines.back().text.ends_with('"');
+    find_rows(lines);
   }
 
   char separator = '\0';
@@ -47,6 +44,12 @@ class Layout {
   std::size_t least_width = 0;  ///< a row may leave out only the columns after the last numeric one
   std::size_t titles = 0;       ///< the lines above the header
   std::size_t first_row = 0;    ///< as a place among the lines; the header lies between the titles and it
+
+  /// As in "column 2 (signal)".
+  [[nodiscard]] std::string describe(std::size_t column) const {
+    const std::string& name = columns[column].name;
+    return "column " + std::to_string(column + 1) + (name.empty() ? "" : " (" + printable(name, 40) + ')');
+  }
 
   /// Names the columns, if this line would do as their header.
   bool take_names(std::string_view line) {
@@ -64,12 +67,15 @@ class Layout {
   static bool is_word(std::string_view cell) { return !looks_numeric(cell) && !is_missing(cell) && !is_failure(cell); }
 
   /// How much a line counts as a row: most if it is all numbers, so that a few rows outvote many lines of prose.
-  static std::size_t vote(const Cells& cells) {
+  /// With `allows_groups`, 1 002 counts as one number, so that its blank is not taken for the separator.
+  static std::size_t vote(const Cells& cells, bool allows_groups = true) {
     std::size_t numbers = 0, filled = 0;
     for (const std::string_view cell : cells) {
-      numbers += number_in(cell) ? 1 : 0;
+      numbers += number_in(cell) || (allows_groups && grouped_number_in(cell)) ? 1 : 0;
       filled += cell.empty() ? 0 : 1;
     }
+    // A row such as "1 s,801 mV" must outvote the one bare number that splitting it at its blanks would give.
+    if (numbers == 0 && cells.size() > 1 && std::all_of(cells.begin(), cells.end(), looks_numeric)) return 2;
     return numbers < 2 ? numbers : numbers < filled ? 8 : 64;
   }
 
@@ -83,11 +89,21 @@ class Layout {
     }
   }
 
+  /// The line 3,1 102 may be the numbers 3,1 and 102, or 3 and 1 102. A line such as x,y or 1,801 or 3,1 002 tells.
+  static bool shows_comma_separates(const Line& line) {
+    const std::string_view text = trimmed(line.text);
+    const std::size_t comma = text.find(','), blank = text.find_last_of(blanks);
+    if (comma == nowhere) return false;
+    if (blank == nowhere || !looks_numeric(text.substr(comma + 1))) return true;
+    return text[blank + 1] == '0' && count_digits(text.substr(blank + 1)) == digits_per_group;
+  }
+
   void choose_separator(const std::vector<Line>& lines) {
     std::size_t most = 0;
     for (const char candidate : {'\t', ';', ',', ' '}) {
       std::size_t votes = 1;
-      sample(lines, candidate, [&](const Cells& cells) { votes += cells.size() > 1 ? vote(cells) : 0; });
+      const bool allows_groups = candidate != ',' || std::any_of(lines.begin(), lines.end(), shows_comma_separates);
+      sample(lines, candidate, [&](const Cells& cells) { votes += cells.size() > 1 ? vote(cells, allows_groups) : 0; });
       if (votes > most) separator = candidate;
       most = std::max(most, votes);
     }
@@ -113,7 +129,8 @@ class Layout {
     for (std::size_t k = 0; k < usual_width; ++k) least_width = columns[k].is_numeric() ? k + 1 : least_width;
   }
 
-  /// Between blanks, a unit in brackets belongs to the name before it.
+  /// Between blanks, a unit in brackets belongs to the name before it. R's write.table starts each row with its name
+  /// in quotes, and leaves that column out of the header.
   [[nodiscard]] Cells names_in(std::string_view line) const {
     Cells cells, names;
     split_cells(line, separator, cells);
@@ -121,6 +138,9 @@ class Layout {
       if (separator != ' ' || names.empty() || is_unit(names.back()) || !is_unit(cell)) names.push_back(cell);
       else names.back() = {names.back().data(), cell.data() + cell.size()};
     }
+    const bool omits_row_names = has_row_names_ && names.size() > 1 && names.size() + 1 == usual_width &&
+                                 line.starts_with('"') && line.ends_with('"');
+    if (omits_row_names) names.insert(names.begin(), "");
     return names;
   }
 
@@ -188,6 +208,8 @@ class Layout {
       if (!units[k].empty()) (columns[k].name += ' ') += units[k];
     }
   }
+
+  bool has_row_names_ = false;
 };
 
 }  // namespace readers

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <istream>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "readers/layout.hpp"
+#include "readers/advice.hpp"
+#include "readers/contents.hpp"
+#include "readers/marks.hpp"
+#include "readers/meanings.hpp"
 
 namespace readers {
 
@@ -19,6 +23,9 @@ struct TableFormat {
   std::size_t first_line = 1;
   std::size_t last_line = nowhere;
   bool skips_missing = false;
+  char thousands_mark = '\0';  ///< none is read unless it is given
+  bool checks_dates = true;    ///< false if numbers that look like dates are plain numbers
+  bool checks_units = true;    ///< false if words that look like units are labels
 };
 
 /// The values of x to keep, both ends included.
@@ -39,6 +46,8 @@ struct Rows {
 class Table {
  public:
   explicit Table(std::istream& stream, TableFormat format = {}) : text_(read_text(stream)), format_(format) {
+    if (format.thousands_mark == '.') format_.decimal_mark = ',';
+    if (format.thousands_mark == ',') format_.decimal_mark = '.';
     std::vector<Line> comments;
     std::size_t count = 0;
     for (std::string_view rest = text_; !rest.empty() && count < format.last_line && error.empty();) {
@@ -55,57 +64,62 @@ class Table {
     if (!error.empty()) return;
     layout_ = Layout(lines_, format.separator);
     if (lines_.empty()) error = "there is no row of numbers";
-    else if (layout_.columns.empty()) fail(lines_.back(), "there is no row of numbers");
+    else if (layout_.columns.empty()) fail(lines_.back(), "there is no row of numbers", advice::write_plain_numbers);
     else if (layout_.titles == layout_.first_row) take_names_from(comments);
   }
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
 
   std::string error;
-  std::string remedy;  ///< the options of fit_file that would get past the error, if any would
+  std::string remedy;  ///< what a user of fit_file can do about the error
 
   [[nodiscard]] const std::vector<Column>& columns() const { return layout_.columns; }
   [[nodiscard]] const Line& first_row() const { return lines_[layout_.first_row]; }
   [[nodiscard]] std::vector<Line> titles() const { return {lines_.data(), lines_.data() + layout_.titles}; }
 
-  /// As in "column 2 (signal)".
-  [[nodiscard]] std::string describe(std::size_t column) const {
-    const std::string& name = columns()[column].name;
-    return "column " + std::to_string(column + 1) + (name.empty() ? "" : " (" + printable(name, 40) + ')');
+  [[nodiscard]] std::vector<Contents> contents() const { return survey_contents(lines_, layout_); }
+  [[nodiscard]] std::string describe(std::size_t column) const { return layout_.describe(column); }
+
+  /// What a column holds in the first row.
+  [[nodiscard]] std::string_view first_cell(std::size_t column) const {
+    Cells cells;
+    split_cells(first_row().text, layout_.separator, cells);
+    return column < cells.size() ? cells[column] : "";
   }
 
-  void fail(const Line& line, const std::string& message, const char* its_remedy = "") {
+  [[nodiscard]] std::string advice_on_cut_numbers() const { return readers::advice_on_cut_numbers(lines_, layout_); }
+
+  void fail(const Line& line, const std::string& message, const std::string& its_remedy = "") {
     if (!error.empty()) return;
     error = at_line(line.index, message + ": " + in_quotes(line.text));
     remedy = its_remedy;
   }
 
-  /// The numbers in these columns, for the rows in which the first of them is within the range.
+  /// The numbers in these columns, for the rows in which the first of them, the predictor, is within the range.
   Rows read(const std::vector<std::size_t>& wanted, Range range = {}) {
     Rows rows{std::vector<std::vector<double>>(wanted.size()), {}};
+    std::vector<Entries> entries(wanted.size());
     Cells cells;
-    std::vector<double> values;
     for (std::size_t k = layout_.first_row; k < lines_.size() && error.empty(); ++k) {
-      split_cells(lines_[k].text, layout_.separator, cells);
-      check_width(lines_[k], cells);
-      values.clear();
-      for (const std::size_t column : wanted) {
-        const auto value = read_cell(lines_[k], column, column < cells.size() ? cells[column] : "");
-        if (value) values.push_back(*value);
+      const Line& line = lines_[k];
+      split_cells(line.text, layout_.separator, cells);
+      check_width(line, cells);
+      bool is_complete = true;
+      for (std::size_t j = 0; j < wanted.size(); ++j) {
+        const std::string_view cell = wanted[j] < cells.size() ? cells[wanted[j]] : "";
+        if (const auto number = read_cell(line, wanted[j], cell)) entries[j].push_back({&line, cell, *number});
+        else is_complete = false;
       }
-      if (values.size() < wanted.size()) {
+      if (!is_complete) {
         ++rows.missing;
-      } else if (values[0] < range.low || values[0] > range.high) {
+      } else if (const double x = entries[0].back().number.value; x < range.low || x > range.high) {
         ++rows.outside;
       } else {
-        for (std::size_t j = 0; j < values.size(); ++j) rows.columns[j].push_back(values[j]);
-        rows.lines.push_back(lines_[k]);
+        for (std::size_t j = 0; j < wanted.size(); ++j) rows.columns[j].push_back(entries[j].back().number.value);
+        rows.lines.push_back(line);
       }
     }
-    if (doubtful_line_ != nullptr) {
-      fail(*doubtful_line_, "the mark in " + in_quotes(doubtful_cell_) + " may be for decimals or for thousands",
-           "If it is for decimals, give --decimal comma or --decimal point. If not, save the file without it.");
-    }
+    if (error.empty()) check_columns(wanted, entries, rows.lines);
     if (rows.lines.empty() && error.empty()) {
       error = rows.outside > 0 ? "no point lies in the range" : "every row has a missing value";
     }
@@ -113,7 +127,9 @@ class Table {
   }
 
  private:
-  static constexpr const char* other_lines = "If the line is no part of the table, start it with # or give --lines.";
+  void fail(const std::optional<Fault>& fault) {
+    if (fault) fail(*fault->line, fault->message, fault->remedy);
+  }
 
   /// Bare separators, or a rule such as -----.
   static bool is_empty(std::string_view line) {
@@ -140,51 +156,46 @@ class Table {
     while (filled > 0 && cells[filled - 1].empty()) --filled;
     // A comma within a number pushes the rest of the row along, perhaps into a column of notes.
     const bool is_shifted = cells.size() > layout_.usual_width && number_in(cells[layout_.least_width]);
-    if (filled <= columns().size() && cells.size() >= layout_.least_width && !is_shifted) return;
+    const bool is_short = cells.size() < std::min(columns().size(), layout_.least_width);
+    if (filled <= columns().size() && !is_short && !is_shifted) return;
     const std::size_t expected = std::min(columns().size(), layout_.usual_width);
     fail(line, "expected " + std::to_string(expected) + " cells, but found " + std::to_string(cells.size()),
-         other_lines);
+         advice_on_cut_numbers() + advice::other_lines);
   }
 
-  std::optional<double> read_cell(const Line& line, std::size_t column, std::string_view cell) {
-    if (const auto number = number_in(cell)) {
-      if (number->mark != '\0') check_mark(line, cell, *number);
-      return number->value;
+  std::optional<Number> read_cell(const Line& line, std::size_t column, std::string_view cell) {
+    if (format_.thousands_mark != '\0') {
+      const auto grouped = grouped_number_in(cell);
+      if (grouped && grouped->thousands_mark == format_.thousands_mark) return grouped->number;
     }
-    if (!is_missing(cell)) {
-      fail(line, describe(column) + " holds " + in_quotes(cell) + ", which is not a plain finite number",
-           looks_numeric(cell) ? "Write numbers without units or marks for thousands, or choose other columns."
-                               : other_lines);
-    } else if (!format_.skips_missing) {
-      fail(line, describe(column) + " has no value", "To leave out such rows, give --skip-missing.");
-    }
+    if (const auto number = number_in(cell)) return number;
+    if (!is_missing(cell)) fail(fault_in_cell(line, layout_, column, cell));
+    else if (!format_.skips_missing) fail(line, describe(column) + " has no value", advice::skip_missing);
     return std::nullopt;
   }
 
-  /// All numbers share one decimal mark. A comma, or a point between semicolons, is in doubt until some number shows
-  /// that it is not for thousands.
-  void check_mark(const Line& line, std::string_view cell, const Number& number) {
-    const bool is_first = format_.decimal_mark == '\0';
-    if (is_first) format_.decimal_mark = number.mark;
-    if (number.mark != format_.decimal_mark) {
-      const bool blames_earlier = doubtful_line_ != nullptr && !number.may_be_grouped;
-      fail(blames_earlier ? *doubtful_line_ : line,
-           in_quotes(blames_earlier ? doubtful_cell_ : cell) + " does not have the table's decimal mark",
-           "Save the file with one decimal mark, and with no marks for thousands.");
-    } else if (!number.may_be_grouped) {
-      doubtful_line_ = nullptr;
-    } else if (is_first && (number.mark == ',' || layout_.separator == ';')) {
-      doubtful_line_ = &line;
-      doubtful_cell_ = cell;
+  /// Looks for what only a whole column shows. A doubtful mark is reported last, since a date such as 31.01 or a change
+  /// from 899 mV to 1.002 V would be its cause.
+  void check_columns(const std::vector<std::size_t>& wanted, std::vector<Entries>& entries,
+                     const std::vector<Line>& kept) {
+    for (std::size_t j = 0; j < wanted.size() && format_.checks_dates; ++j) {
+      fail(check_dates(entries[j], layout_, wanted[j], j == 0));
     }
+    const std::optional<Fault> wrong_mark = check_marks(entries, format_.decimal_mark, layout_.separator);
+    // The unit of a row that is left out does not matter, except that the predictor decides which rows those are.
+    std::vector<bool> is_kept(lines_.back().index + 1);
+    for (const Line& line : kept) is_kept[line.index] = true;
+    for (std::size_t j = 0; j < wanted.size() && format_.checks_units; ++j) {
+      if (j > 0) std::erase_if(entries[j], [&](const Entry& entry) { return !is_kept[entry.line->index]; });
+      fail(check_units(entries[j], layout_, wanted[j]));
+    }
+    fail(wrong_mark);
   }
 
   std::string text_;
   TableFormat format_;
   std::vector<Line> lines_;
   Layout layout_;
-  const Line* doubtful_line_ = nullptr;
-  std::string_view doubtful_cell_;
 };
 
 }  // namespace readers

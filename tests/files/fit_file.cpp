@@ -107,6 +107,8 @@ TEST_CASE("fit_file says what it leaves out and what it refuses", "[files]") {
              StartsWith("3 rows: x is column 1 (a), y is column 2 (b)\nleft out: 1 title line, ending with 'A title'\n"
                         "left out: 1 column, from column 3 (c)\nleft out: 1 row with a missing value\n"
                         "left out: 1 row out of range\n"));
+  CHECK_THAT(run("line", "t,site,v\n1,north,2\n2,south,3\n3,east,5\n"),
+             ContainsSubstring("left out: 1 column of words, from column 2 (site) with 'north'\n"));
   const std::tuple<const char*, const char*, const char*, const char*> cases[] = {
       {"line", "1,2\n2,abc\n3,4\n", "", "data: line 2: column 2 holds 'abc'"},
       {"line", "x,y,sigma\n\n1,2,1\n2,3,0\n3,4,1\n", "", "data: line 4: "},
@@ -122,6 +124,8 @@ TEST_CASE("fit_file says what it leaves out and what it refuses", "[files]") {
       {"line", points, "--fix slope=1 --bound slope=2:", "no value of slope"},
       {"line", points, "--loss mean", "takes huber"},
       {"line", points, "--plot data", "takes a .png"},
+      {"line", points, "--decimal point --thousands point", "cannot be the same mark"},
+      {"line", "x,y,sigma\n1,2,$1\n2,3,$1\n3,5,$2\n", "", "line 2: column 3 (sigma) holds '$1'"},
       {"line", points, "--x", "takes a value"},
       {"line", points, "--colour red", "no option '--colour'"},
   };
@@ -130,6 +134,25 @@ TEST_CASE("fit_file says what it leaves out and what it refuses", "[files]") {
   }
   CHECK_THAT(run("--help", ""), StartsWith("Usage: ") && EndsWith("exit 0\n"));
   CHECK(scratch.file_count() == 2);
+}
+
+TEST_CASE("The option that a refusal advises gives the fit that was meant", "[files]") {
+  if (!is_built()) return;
+  const files::Scratch scratch;
+  // Each table lies on a line through the origin. Its refusal holds the advice, and the options follow that advice.
+  const std::tuple<const char*, const char*, const char*, double> cases[] = {
+      {"8\t800\n9\t900\n11\t1.100\n", "--thousands point", "--thousands point", 100},
+      {"800 400\n900 450\n2.002 1.001\n", "--decimal point", "--decimal point", 0.5},
+      {"8;800\n9;900\n11;1'100\n", "--thousands apostrophe", "--thousands apostrophe", 100},
+      {"202401 404802\n202402 404804\n202405 404810\n", "--no-dates", "--no-dates", 2},
+      {"1 3 m\n2 6 m\n3 9 ft\n", "--no-units", "--no-units", 3},
+      {"n,price,volume\n1,$8,4\n2,$9,8\n3,$5,12\n", "--x and --y", "--y volume", 4},
+      {"1,,4\n2,,8\n3,,12\n", "--y", "--y 3", 4},
+  };
+  for (const auto& [text, advice, options, slope] : cases) {
+    CHECK_THAT(run("line", text, "--fix intercept=0"), ContainsSubstring(advice) && EndsWith("exit 2\n"));
+    check_fit(run("line", text, std::string("--fix intercept=0 ") + options), {0, slope});
+  }
 }
 
 TEST_CASE("fit_file draws when asked, and runs without gnuplot", "[files]") {
