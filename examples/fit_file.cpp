@@ -45,7 +45,9 @@ std::vector<readers::Role> roles_for(const Command& command, const readers::Tabl
   if (command.is_poisson || command.noise || command.sigma == "none") return roles;
   std::string usual = "sigma sigma_y error err dy yerr y_err y_error uncertainty";
   if (has("x") && has("y") && names.size() == 3) usual += " e";
-  roles.push_back({"sigma", names.size() > roles.size() ? usual : "", command.sigma, true});
+  // A column with such a name is y only if it is needed for that, and not if it would merely move up behind an empty x.
+  const bool starts_empty = !contents.empty() && !table.columns()[0].is_numeric() && contents[0].are_empty();
+  roles.push_back({"sigma", names.size() > roles.size() || starts_empty ? usual : "", command.sigma, true});
   return roles;
 }
 

@@ -139,6 +139,8 @@ class ColumnChoice {
     if (!labels.empty()) {
       message +=
           ", since " + table_.describe(labels[0]) + " holds words such as " + in_quotes(table_.first_cell(labels[0]));
+    } else if (is_empty(0)) {
+      message += ", and " + table_.describe(0) + " has no value in any row";
     }
     table_.fail(table_.first_row(), message, std::string("Give each a column of plain numbers. ") + choose);
   }

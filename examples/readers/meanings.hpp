@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "readers/advice.hpp"
 #include "readers/date_columns.hpp"
@@ -86,6 +87,24 @@ inline std::optional<Fault> check_units(const Entries& entries, const Layout& la
                      " does not hold its units, give --no-units."};
   }
   return std::nullopt;
+}
+
+/// Refuses a last row that sums up the others. Its label is in a column that is not used, so nothing else would stop
+/// it. A label that other rows have too is a category.
+inline std::optional<Fault> check_last_row(const std::vector<Line>& rows, const Layout& layout) {
+  Cells cells;
+  const auto label_of = [&](const Line& line) {
+    split_cells(line.text, layout.separator, cells);
+    return cells.empty() ? "" : without_punctuation(cells[0]);
+  };
+  if (rows.empty()) return std::nullopt;
+  const std::string_view label = label_of(rows.back());
+  const bool is_summary =
+      is_one_of(label, "total totals sum mean average summe gesamt") &&
+      std::none_of(rows.begin(), rows.end() - 1, [&](const Line& row) { return label_of(row) == label; });
+  if (!is_summary) return std::nullopt;
+  return Fault{&rows.back(), "the row " + in_quotes(label) + " seems to sum up the others",
+               std::string(advice::other_lines) + " If it is a measurement, give it another label."};
 }
 
 }  // namespace readers

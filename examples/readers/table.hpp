@@ -189,6 +189,7 @@ class Table {
       if (j > 0) std::erase_if(entries[j], [&](const Entry& entry) { return !is_kept[entry.line->index]; });
       fail(check_units(entries[j], layout_, wanted[j]));
     }
+    fail(check_last_row(kept, layout_));
     fail(wrong_mark);
   }
 

@@ -20,8 +20,7 @@ inline constexpr std::string_view currency_names =
 
 /// Units of one quantity that differ by more than a prefix, in lower case.
 inline constexpr std::string_view units_by_quantity[] = {
-    "s sec secs second seconds min mins minute minutes h hr hrs hour hours d day days week weeks month months yr year "
-    "years",
+    "s sec second seconds min mins minute minutes h hr hrs hour hours d day days week weeks month months yr year years",
     "m in inch ft yd mi mile miles \xC3\x85 \xE2\x84\xAB",  // the last two are the angstrom
     "g t lb lbs oz",
     "l gal cc",

@@ -126,6 +126,7 @@ TEST_CASE("fit_file says what it leaves out and what it refuses", "[files]") {
       {"line", points, "--plot data", "takes a .png"},
       {"line", points, "--decimal point --thousands point", "cannot be the same mark"},
       {"line", "x,y,sigma\n1,2,$1\n2,3,$1\n3,5,$2\n", "", "line 2: column 3 (sigma) holds '$1'"},
+      {"line", ",counts,sigma\n,2,1\n,3,2\n,5,2\n", "", "for y, and column 1 has no value in any row"},
       {"line", points, "--x", "takes a value"},
       {"line", points, "--colour red", "no option '--colour'"},
   };

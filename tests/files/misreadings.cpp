@@ -210,6 +210,13 @@ TEST_CASE("The next column is not taken for one that was meant for numbers", "[f
   CHECK(read("t,,v\n1,801,47\n2,899,12\n").y == Values{801, 899});
 }
 
+TEST_CASE("A row of totals is not fitted", "[files]") {
+  const std::string text = "name,t,v\nab,1,801\ncd,2,899\nTotal,3,1700\n";
+  check_refusal(read(text), {"line 4: the row 'Total' seems to sum up the others", "--lines"});
+  CHECK(read(text, {.last_line = 3}).y == Values{801, 899});
+  CHECK(read("kind,t,v\ntotal,1,801\ntotal,2,899\n").y == Values{801, 899});
+}
+
 TEST_CASE("Dates and times that pass for numbers are refused", "[files]") {
   for (const Words& dates : std::vector<Words>{
            {"29.01", "30.01", "31.01", "01.02", "02.02"},

@@ -129,7 +129,7 @@ TEST_CASE("Any numbers come back exactly from a long table", "[files]") {
     Columns values(2);
     std::ostringstream text;
     text.precision(17);
-    for (int k = 0; k < 6000; ++k) {
+    for (std::size_t k = 0; k < 6000; ++k) {
       const double value = std::ldexp(static_cast<double>(random()) - 9e18, static_cast<int>(random() % 200) - 160);
       text << values[k % 2].emplace_back(value) << (k % 2 == 0 ? separator : '\n');
     }
