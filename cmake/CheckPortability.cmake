@@ -1,5 +1,6 @@
 # Script: passes if, among the headers of ROOT (include/residua),
-#   only core/compiler.hpp names a compiler or one of its extensions, and
+#   only core/compiler.hpp names a compiler or one of its extensions,
+#   only core/parallel.hpp uses OpenMP, whose constructs no exception may leave, and
 #   all code that may reach lanes is in the namespace of its instruction set (see core/target.hpp).
 cmake_minimum_required(VERSION 3.21)
 
@@ -31,6 +32,9 @@ foreach(header IN LISTS headers)
   string(REGEX REPLACE "//[^\n]*" "" code "${code}")
   if(code MATCHES "${extension}")
     message(SEND_ERROR "${header} has `${CMAKE_MATCH_0}`: use a macro of core/compiler.hpp, or add one")
+  endif()
+  if(code MATCHES "pragma +omp|_OPENMP" AND NOT header STREQUAL "core/parallel.hpp")
+    message(SEND_ERROR "${header} has `${CMAKE_MATCH_0}`: use a function of core/parallel.hpp, or add one")
   endif()
 
   # Includes have no cycles, so a header that starts with another of the library's has reached core/target.hpp.

@@ -6,6 +6,11 @@
 #error "Residua detects bad data and failed steps by NaN and infinity, which -ffast-math removes: add -fno-fast-math."
 #endif
 
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+/// Whether this build has `try` and `catch`. The library throws nothing, but the caller's code may.
+#define RESIDUA_HAS_EXCEPTIONS
+#endif
+
 // GCC 12 warns of its own AVX-512 intrinsics wherever they are inlined, unless they were first included like this.
 #if defined(__GNUC__) && __GNUC__ == 12 && defined(__AVX512F__)
 #pragma GCC diagnostic push

@@ -6,6 +6,7 @@
 
 #include "residua/core/block.hpp"
 #include "residua/core/function_ref.hpp"
+#include "residua/core/parallel.hpp"
 #include "residua/diff/stencil.hpp"
 
 namespace residua::detail {
@@ -42,17 +43,11 @@ class Differences {
       for (Index i = 0; only_gaps && i < block.rows; ++i) {
         if (!std::isfinite(column[i])) column[i] = slopes[i];
       }
-#ifdef _OPENMP
-#pragma omp critical(residua_differences)
-#endif
-      columns_[j].note(response);
+      one_at_a_time([&] { columns_[j].note(response); });
     }
     if (!checks || central || only_gaps) return;
     const Scalar miss = stencil.miss(first, block, [&](Index j) { return step(j, p[j]); });
-#ifdef _OPENMP
-#pragma omp critical(residua_differences)
-#endif
-    check_.note({0, 0, miss});
+    one_at_a_time([&] { check_.note({0, 0, miss}); });
   }
 
   /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time. True if it must be repeated.

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
+#include "residua/core/parallel.hpp"
 #include "residua/diff/differences.hpp"
 #include "residua/problem/observations.hpp"
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 namespace residua::detail {
 
@@ -197,37 +194,47 @@ class RowStream {
     return tally;
   }
 
+  /// The sums of one chunk, before they are merged.
+  struct ChunkSums {
+    SmallBuffer<Scalar> total;
+    Tally<Scalar> tally = {};
+  };
+
   RESIDUA_OUTLINE Tally<Scalar> reduce_chunks(const Scalar* p, Index chunks, bool with_jacobian,
                                               Reduction<Scalar> reduction, Block<Scalar> total) {
     Tally<Scalar> tally;
-    const auto compute = [&](Index chunk, const Block<Scalar>& workspace, Block<Scalar> part) {
-      part.fill(0);
-      return reduce_chunk(p, chunk, with_jacobian, reduction, workspace, part);
+    const auto compute = [&](Index chunk, const Block<Scalar>& workspace, ChunkSums& sums) {
+      sums.total.fill(0);
+      sums.tally = reduce_chunk(p, chunk, with_jacobian, reduction, workspace, sums.total);
     };
-    const auto merge = [&](Block<Scalar> part, const Tally<Scalar>& its_tally) {
-      reduction.add_total(part, total);
-      tally.add(its_tally);
+    const auto merge = [&](const ChunkSums& sums) {
+      reduction.add_total(sums.total, total);
+      tally.add(sums.tally);
     };
-#ifdef _OPENMP
-    if (const int threads = static_cast<int>(std::min<Index>(settings.threads, chunks)); threads > 1) {
-#pragma omp parallel num_threads(threads)
-      {
-        const Workspace workspace(workspace_.rows, workspace_.columns);
-        const SmallBuffer<Scalar> part(total.rows, total.columns);
-        if (omp_get_thread_num() == 0) threads_used = omp_get_num_threads();
-#pragma omp for ordered schedule(static, 1)
-        for (Index chunk = 0; chunk < chunks; ++chunk) {
-          const Tally<Scalar> its_tally = compute(chunk, workspace, part);
-#pragma omp ordered
-          merge(part, its_tally);
-        }
-      }
+    if (threads_for(settings.threads, chunks) > 1) {
+      threads_used = share_chunks(chunks, total, compute, merge);
       return tally;
     }
-#endif
-    const SmallBuffer<Scalar> part(total.rows, total.columns);
-    for (Index chunk = 0; chunk < chunks; ++chunk) merge(part, compute(chunk, workspace_, part));
+    // One thread uses the stream's own workspace, which spares the stack a second one.
+    ChunkSums sums{{total.rows, total.columns}};
+    for (Index chunk = 0; chunk < chunks; ++chunk) {
+      compute(chunk, workspace_, sums);
+      merge(sums);
+    }
     return tally;
+  }
+
+  /// Gives each thread a workspace, and sums of the shape of `total`. Returns how many threads ran.
+  template <class Compute, class Merge>
+  RESIDUA_OUTLINE int share_chunks(Index chunks, Block<Scalar> total, Compute compute, Merge merge) const {
+    struct Own {
+      Workspace workspace;
+      ChunkSums sums;
+    };
+    const auto make_own = [&] { return Own{{workspace_.rows, workspace_.columns}, {{total.rows, total.columns}}}; };
+    return share_in_order(
+        settings.threads, chunks, make_own, [&](Index chunk, Own& own) { compute(chunk, own.workspace, own.sums); },
+        [&](Index /*chunk*/, const Own& own) { merge(own.sums); });
   }
 
   Index rows_at_once_ = 0;

@@ -4,13 +4,10 @@
 #include <atomic>
 #include <optional>
 
+#include "residua/core/parallel.hpp"
 #include "residua/fit/batch/curves.hpp"
 #include "residua/fit/batch/result.hpp"
 #include "residua/statistics/fit.hpp"
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 namespace residua::detail {
 
@@ -21,28 +18,23 @@ class Schedule {
  public:
   Schedule(const Curves<Scalar, N>& curves, BatchFit<Scalar, N>& fits) : curves_(curves), fits_(fits) {}
 
-  /// Calls `solve(first, end)` for each run of `share` curves.
-  void run(Index share, FunctionRef<void(Index, Index)> solve) {
+  /// Calls `solve(first, end)` for each run of `share_size` curves.
+  void run(Index share_size, FunctionRef<void(Index, Index)> solve) {
     const Index count = curves_.count();
-    const auto work = [&](bool is_caller) {
-      for (Index first = 0; !cancelled_ && (first = next_.fetch_add(share)) < count;) {
-        const Index end = std::min(first + share, count);
-        solve(first, end);
-        const Index done = done_ += end - first;
-        if (is_caller && done < count && curves_.progress && !curves_.progress(done, count)) cancelled_ = true;
+    const Index shares = (count + share_size - 1) / share_size;
+    const int threads = curves_.settings.threads;
+    fits_.threads = share(threads, shares, [&](Index number) {
+      const Index first = number * share_size;
+      const Index end = std::min(first + share_size, count);
+      if (cancelled_) {
+        for (Index k = first; k < end; ++k) fits_.leave(k, Status::stopped);
+        return;
       }
-    };
-#ifdef _OPENMP
-    if (const auto threads = std::min<Index>(curves_.settings.threads, (count + share - 1) / share); threads > 1) {
-#pragma omp parallel num_threads(static_cast <int>(threads))
-      {
-        if (omp_get_thread_num() == 0) fits_.threads = omp_get_num_threads();
-        work(omp_get_thread_num() == 0);
-      }
-    }
-#endif
-    work(true);
-    for (Index k = done_; k < count; ++k) fits_.leave(k, Status::stopped);
+      solve(first, end);
+      const Index done = done_ += end - first;
+      const bool reports = curves_.progress && done < count && is_calling_thread(threads, shares);
+      if (reports && !curves_.progress(done, count)) cancelled_ = true;
+    });
     if (curves_.progress && !cancelled_) curves_.progress(count, count);
   }
 
@@ -68,18 +60,14 @@ class Schedule {
     fits_.chi_square[k] = fit.chi_square;
     fits_.degrees_of_freedom[k] = fit.degrees_of_freedom;
     fits_.iterations[k] = fit.iterations;
-#ifdef _OPENMP
-#pragma omp critical(residua_batch)
-#endif
-    {
+    one_at_a_time([&] {
       ++fits_.refitted;
       if (fit.cause) fits_.causes.emplace(k, fit.cause);
-    }
+    });
   }
 
   const Curves<Scalar, N>& curves_;
   BatchFit<Scalar, N>& fits_;
-  std::atomic<Index> next_ = 0;
   std::atomic<Index> done_ = 0;
   std::atomic<bool> cancelled_ = false;
 };
