@@ -1,7 +1,7 @@
 # Script: passes if, among the headers of ROOT (include/residua),
 #   only core/compiler.hpp names a compiler or one of its extensions,
 #   only core/parallel.hpp uses OpenMP, whose constructs no exception may leave, and
-#   all code that may reach lanes is in the namespace of its instruction set (see core/target.hpp).
+#   all code that may depend on the build is in the namespace that is named after it (see core/target.hpp).
 cmake_minimum_required(VERSION 3.21)
 
 set(extension "gnu::|clang::|msvc::|__attribute|__declspec|__builtin|__restrict|__int128|__typeof|__asm|[^a-z_]asm[ (]"

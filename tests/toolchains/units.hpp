@@ -1,6 +1,6 @@
 #pragma once
 
-// What translation units for different instruction sets have in common: a model type, options and results.
+// What translation units with different flags have in common: a model type, options and results.
 
 #include <residua/core/options.hpp>
 #include <residua/statistics/fit.hpp>
@@ -15,9 +15,16 @@ struct Step {
   }
 };
 
-/// unit.cpp defines this for the number of doubles in its registers.
-template <int Lanes>
+#ifdef _OPENMP
+constexpr bool has_openmp = true;
+#else
+constexpr bool has_openmp = false;
+#endif
+
+/// unit.cpp defines this for the number of doubles in its registers, and for whether it has OpenMP.
+template <int Lanes, bool HasOpenMp>
 residua::Fit<double, 3> fit_with(const std::vector<double>& x, const std::vector<double>& y,
-                                 const residua::Sigma& sigma, const residua::Stopping& stopping);
+                                 const residua::Sigma& sigma, const residua::Stopping& stopping,
+                                 residua::Threads threads);
 
 }  // namespace toolchains

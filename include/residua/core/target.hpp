@@ -1,41 +1,75 @@
 #pragma once
 
-// Translation units that are built for different instruction sets may share a program. The linker keeps one definition
-// of each inline function, so all code that reaches lanes is in an inline namespace named after the instruction set.
-// Results and options stay outside it, so that such units can pass them to each other.
+// Translation units that are built in different ways may share a program. The linker keeps one definition of each
+// inline function, so all code that depends on the build is in an inline namespace named after it, such as
+// isa_avx2_fma_openmp. Results and options stay outside it, so that such units can pass them to each other.
+
+#include "residua/core/compiler.hpp"
 
 #if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
-#define RESIDUA_ISA(suffix) isa_avx512##suffix
+#define RESIDUA_ISA isa_avx512
 #elif defined(__AVX512F__)
-#define RESIDUA_ISA(suffix) isa_avx512f##suffix
+#define RESIDUA_ISA isa_avx512f
 #elif defined(__AVX2__) && defined(__FMA__)
-#define RESIDUA_ISA(suffix) isa_avx2_fma##suffix
+#define RESIDUA_ISA isa_avx2_fma
 #elif defined(__AVX2__)
-#define RESIDUA_ISA(suffix) isa_avx2##suffix
+#define RESIDUA_ISA isa_avx2
 #elif defined(__FMA__)
-#define RESIDUA_ISA(suffix) isa_avx_fma##suffix
+#define RESIDUA_ISA isa_avx_fma
 #elif defined(__AVX__)
-#define RESIDUA_ISA(suffix) isa_avx##suffix
+#define RESIDUA_ISA isa_avx
 #elif defined(__SSE4_2__)
-#define RESIDUA_ISA(suffix) isa_sse4_2##suffix
+#define RESIDUA_ISA isa_sse4_2
 #elif defined(__SSE4_1__)
-#define RESIDUA_ISA(suffix) isa_sse4_1##suffix
+#define RESIDUA_ISA isa_sse4_1
 #elif defined(__SSE3__)
-#define RESIDUA_ISA(suffix) isa_sse3##suffix
+#define RESIDUA_ISA isa_sse3
 #elif defined(__ARM_FEATURE_SVE)
-#define RESIDUA_ISA(suffix) isa_sve##suffix
+#define RESIDUA_ISA isa_sve
 #elif defined(__ARM_NEON)
-#define RESIDUA_ISA(suffix) isa_neon##suffix
+#define RESIDUA_ISA isa_neon
 #else
-#define RESIDUA_ISA(suffix) isa_base##suffix
+#define RESIDUA_ISA isa_base
 #endif
 
+// Each switch that changes the library's code adds a word to the name.
 #if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/xsimd.hpp>)
 #define RESIDUA_FINDS_XSIMD
-#define RESIDUA_TARGET inline RESIDUA_ISA()
-#else
-#define RESIDUA_TARGET inline RESIDUA_ISA(_one_lane)
 #endif
+
+#ifndef RESIDUA_FINDS_XSIMD
+#define RESIDUA_LANES_WORD _one_lane
+#elif defined(RESIDUA_NO_LIBMVEC)
+#define RESIDUA_LANES_WORD _no_libmvec
+#else
+#define RESIDUA_LANES_WORD
+#endif
+
+#ifdef _OPENMP
+#define RESIDUA_THREADS_WORD _openmp
+#else
+#define RESIDUA_THREADS_WORD
+#endif
+
+#ifdef RESIDUA_HAS_CHOLMOD
+#define RESIDUA_ORDERING_WORD _cholmod
+#else
+#define RESIDUA_ORDERING_WORD
+#endif
+
+// Code that is built without exceptions runs no destructors when one passes through it.
+#ifdef RESIDUA_HAS_EXCEPTIONS
+#define RESIDUA_EXCEPTIONS_WORD
+#else
+#define RESIDUA_EXCEPTIONS_WORD _no_exceptions
+#endif
+
+// The words are expanded by the second macro, and joined by the first.
+#define RESIDUA_PASTE(a, b, c, d, e) a##b##c##d##e
+#define RESIDUA_JOIN(a, b, c, d, e) RESIDUA_PASTE(a, b, c, d, e)
+#define RESIDUA_TARGET                                                                              \
+  inline RESIDUA_JOIN(RESIDUA_ISA, RESIDUA_LANES_WORD, RESIDUA_THREADS_WORD, RESIDUA_ORDERING_WORD, \
+                      RESIDUA_EXCEPTIONS_WORD)
 
 // A later `namespace residua::detail` extends the one here, so every header reaches this one before it opens any.
 namespace residua::RESIDUA_TARGET {
