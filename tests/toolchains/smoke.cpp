@@ -25,7 +25,7 @@ ArrayXd shuffled() {
   return ArrayXd::NullaryExpr(points, [](Index i) { return (double(i * 37 % points) + 0.3) / points; });
 }
 
-bool near(double found, double expected, double tolerance) {
+bool is_near(double found, double expected, double tolerance) {
   return abs(found - expected) <= tolerance * abs(expected);
 }
 
@@ -73,9 +73,9 @@ void check_functions(Checks& check, const Start& ones, int lanes) {
     const auto fit = residua::curve_fit(model, x, y, ones, residua::Sigma{1}, residua::Fixed{1, 2});
     const std::string name = text + std::string(sizeof(Scalar) == 4 ? " in float" : " in double");
     check("the lanes of " + name, fit.lanes == lanes);
-    check("the value of " + name, fit.converged() && near(fit.parameters[0], 1, rounding) &&
+    check("the value of " + name, fit.converged() && is_near(fit.parameters[0], 1, rounding) &&
                                       sqrt(double{fit.chi_square}) <= rounding * y.matrix().norm());
-    check("the derivative of " + name, near(fit.standard_error(0), 1 / slope.matrix().norm(), rounding + 1e-9));
+    check("the derivative of " + name, is_near(fit.standard_error(0), 1 / slope.matrix().norm(), rounding + 1e-9));
   }
 }
 
@@ -98,8 +98,8 @@ void check_options(Checks& check) {
   const residua::Bounds level{{0, 0, 0}, {9, 0, 0}}, low{{0, 0, 0}, {1, 0, 0}};
   const VectorXd flat = Eigen::Vector3d{0.5, 0, 0};
   const auto counts = residua::curve_fit(decay, x, y, flat, level, residua::Poisson{});
-  check("counts", near(counts.parameters[0], y.mean(), 1e-7));
-  check("the error of counts", near(counts.standard_error(0), sqrt(y.mean() / points), 1e-6));
+  check("counts", is_near(counts.parameters[0], y.mean(), 1e-7));
+  check("the error of counts", is_near(counts.standard_error(0), sqrt(y.mean() / points), 1e-6));
   check("a bound", residua::curve_fit(decay, x, y, flat, low).parameters[0] == 1);
 
   y[100] += 50;
@@ -126,19 +126,40 @@ void check_batch(Checks& check, double tolerance) {
   check("a batch runs side by side", fits.refitted < truth.cols() / 2);
 }
 
-void check_linear(Checks& check) {
+void check_liis_near(Checks& check) {
   const ArrayXd x = shuffled();
   const VectorXd y = x.square();
   Eigen::MatrixXd a(points, 2);
   a << VectorXd::Ones(points), x;
   const ArrayXd centred = x - x.mean();
   const double slope = (centred * y.array()).sum() / centred.square().sum();
-  check("a line", near(residua::linear_fit(a, y).parameters[1], slope, 1e-12));
+  check("a line", is_near(residua::linear_fit(a, y).parameters[1], slope, 1e-12));
 
   // Powers up to the eighth are too ill-conditioned for the normal equations.
   a.conservativeResize(points, 9);
   for (Index j = 2; j < a.cols(); ++j) a.col(j) = a.col(j - 1).array() * x;
   check("a streamed QR", residua::linear_fit(a, a.rowwise().sum()).parameters.isOnes(1e-7));
+}
+
+/// (1 + e) (1 - e) - 1 is -e^2, which is lost if the product is rounded first.
+template <class V>
+void check_fused_product(Checks& check) {
+  using Scalar = typename V::Scalar;
+  const volatile Scalar unknown_to_the_compiler = std::numeric_limits<Scalar>::epsilon();
+  const Scalar e = unknown_to_the_compiler;
+  const V result = multiply_add(V(1 + e), V(1 - e), V(-1));
+  check("a fused product", !residua::detail::has_fused_multiply_add || all(result == -e * e));
+}
+
+/// A quintic with huge residuals, like NIST's Wampler5, whose digits need sums in twice the precision. The residuals
+/// are the weights of a sixth difference, so they are orthogonal to every column and the coefficients are exactly 1.
+void check_refinement(Checks& check) {
+  constexpr std::array sixth_difference{1, -6, 15, -20, 15, -6, 1};
+  Eigen::MatrixXd a = Eigen::MatrixXd::Ones(21, 6);
+  for (Index j = 1; j < a.cols(); ++j) a.col(j) = a.col(j - 1).cwiseProduct(VectorXd::LinSpaced(21, 0, 20));
+  VectorXd y = a.rowwise().sum();
+  for (Index i = 0; i < y.size(); ++i) y[i] += 123456789.0 * sixth_difference.data()[i % 7];
+  check("refinement", residua::linear_fit(a, y).parameters.isOnes(1e-12));
 }
 
 void check_rotation(Checks& check) {
@@ -168,7 +189,7 @@ void check_sparse(Checks& check) {
   problem.add_residuals(misfit, steps, ring[from], ring[to]);
   const auto fit = problem.solve();
   check("a sparse problem",
-        fit.converged() && near(fit.cost, 12.5 * size, 1e-10) && fit[ring][20].isApprox(start[0], 1e-3));
+        fit.converged() && is_near(fit.cost, 12.5 * size, 1e-10) && fit[ring][20].isApprox(start[0], 1e-3));
 }
 
 }  // namespace toolchains
@@ -182,7 +203,11 @@ int main(int count, char** arguments) {
   toolchains::check_options(check);
   toolchains::check_batch<float>(check, 1e-4);
   toolchains::check_batch<double>(check, 1e-8);
-  toolchains::check_linear(check);
+  toolchains::check_liis_near(check);
+  toolchains::check_fused_product<residua::detail::Narrow<double>>(check);
+  toolchains::check_fused_product<residua::detail::Wide<float>>(check);
+  toolchains::check_fused_product<residua::detail::Wider<double, 2>>(check);
+  toolchains::check_refinement(check);
   toolchains::check_rotation(check);
   toolchains::check_sparse(check);
   return check.exit_status();

@@ -3,6 +3,7 @@
 // The only place that names xsimd's types.
 
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <utility>
 
@@ -71,24 +72,40 @@ struct Pair {
   Half high;
 };
 
-/// Whether `multiply_add` on registers is sure to round once.
 #if (defined(__AVX2__) && defined(__FMA__)) || defined(__AVX512F__)
+/// Whether `fused` is sure to round once, in float and double.
 constexpr bool has_fused_multiply_add = true;
+
+/// The instructions are named here because xsimd's fma rounds twice on some processors that have them: with AVX-512 in
+/// version 8, and with AVX-VNNI from version 12.1.
+template <class Batch>
+Batch fused_register(Batch a, Batch b, Batch c) {
+  constexpr bool is_double = std::same_as<typename Batch::value_type, double>;
+  constexpr std::size_t bits = 8 * sizeof(Batch);
+  if constexpr (bits == 512 && is_double) return _mm512_fmadd_pd(a, b, c);
+  else if constexpr (bits == 512) return _mm512_fmadd_ps(a, b, c);
+  else if constexpr (bits == 256 && is_double) return _mm256_fmadd_pd(a, b, c);
+  else if constexpr (bits == 256) return _mm256_fmadd_ps(a, b, c);
+  else if constexpr (is_double) return _mm_fmadd_pd(a, b, c);
+  else return _mm_fmadd_ps(a, b, c);
+}
 #else
 constexpr bool has_fused_multiply_add = false;
+
+template <class Batch>
+Batch fused_register(Batch a, Batch b, Batch c) {
+  return fma(a, b, c);
+}
 #endif
 
+/// a b + c on numbers, registers or pairs, in one instruction where there is one.
 template <class Values>
 Values fused(Values a, Values b, Values c) {
-  if constexpr (Arithmetic<Values>) return a * b + c;
+  constexpr bool is_float_or_double = std::same_as<Values, float> || std::same_as<Values, double>;
+  if constexpr (is_float_or_double && has_fused_multiply_add) return std::fma(a, b, c);
+  else if constexpr (Arithmetic<Values>) return a * b + c;
   else if constexpr (requires { a.low; }) return {fused(a.low, b.low, c.low), fused(a.high, b.high, c.high)};
-#if defined(RESIDUA_HAS_XSIMD) && XSIMD_WITH_AVX512F
-  // xsimd 8 has no fused product for AVX-512.
-  else if constexpr (std::same_as<typename Values::value_type, double>) return _mm512_fmadd_pd(a, b, c);
-  else return _mm512_fmadd_ps(a, b, c);
-#else
-  else return fma(a, b, c);
-#endif
+  else return fused_register(a, b, c);
 }
 
 RESIDUA_BEGIN_INLINE
