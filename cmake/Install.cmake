@@ -28,7 +28,7 @@ if(residua_fetched_xsimd)
   install(DIRECTORY "${residua_fetched_xsimd}/include/xsimd" DESTINATION "${bundle_dir}/xsimd")
   install(FILES "${residua_fetched_xsimd}/LICENSE" DESTINATION "${bundle_dir}/xsimd" OPTIONAL)
   string(APPEND pkgconfig_flags " -isystem \${includedir}/${bundle}/xsimd")
-elseif(TARGET xsimd)
+elseif(residua_found_xsimd)
   # pkg-config has no optional requirement, but a compiler ignores a folder that is not there.
   get_target_property(folders xsimd INTERFACE_INCLUDE_DIRECTORIES)
   foreach(folder IN LISTS folders)

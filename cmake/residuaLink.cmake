@@ -27,6 +27,21 @@ function(residua_link_package target package library)
   endif()
 endfunction()
 
+# Links `target` to the machine's xsimd, and sets `result` to whether there is one that Residua can use.
+function(residua_link_xsimd target result)
+  set(oldest 8)  # as in core/target.hpp
+  if(NOT TARGET xsimd)
+    find_package(xsimd CONFIG QUIET)
+  endif()
+  set(${result} FALSE PARENT_SCOPE)
+  if(xsimd_VERSION AND xsimd_VERSION VERSION_LESS oldest)
+    message(STATUS "Residua: xsimd ${xsimd_VERSION} is not used, since it is older than version ${oldest}")
+  elseif(TARGET xsimd)
+    residua_link_package(${target} xsimd xsimd)
+    set(${result} TRUE PARENT_SCOPE)
+  endif()
+endfunction()
+
 # Defines the interface target `name`, Residua with threads, if the compiler has OpenMP. The other arguments go to
 # add_library.
 function(residua_add_openmp name)

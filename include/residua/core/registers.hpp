@@ -9,12 +9,8 @@
 
 #include "residua/core/types.hpp"
 
-#ifdef RESIDUA_FINDS_XSIMD
-#include <xsimd/config/xsimd_config.hpp>
-#ifndef XSIMD_NO_SUPPORTED_ARCHITECTURE
+#ifdef RESIDUA_HAS_XSIMD
 #include <xsimd/xsimd.hpp>
-#define RESIDUA_HAS_XSIMD
-#endif
 #endif
 
 namespace residua::RESIDUA_TARGET {

@@ -32,12 +32,16 @@
 #define RESIDUA_ISA isa_base
 #endif
 
-// Each switch that changes the library's code adds a word to the name.
-#if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/xsimd.hpp>)
-#define RESIDUA_FINDS_XSIMD
+// An xsimd before version 8 has another interface, and counts as none. cmake/residuaLink.cmake has the same limit.
+#if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/config/xsimd_config.hpp>)
+#include <xsimd/config/xsimd_config.hpp>
+#if XSIMD_VERSION_MAJOR >= 8 && !defined(XSIMD_NO_SUPPORTED_ARCHITECTURE)
+#define RESIDUA_HAS_XSIMD
+#endif
 #endif
 
-#ifndef RESIDUA_FINDS_XSIMD
+// Each switch that changes the library's code adds a word to the name.
+#ifndef RESIDUA_HAS_XSIMD
 #define RESIDUA_LANES_WORD _one_lane
 #elif defined(RESIDUA_NO_LIBMVEC)
 #define RESIDUA_LANES_WORD _no_libmvec
