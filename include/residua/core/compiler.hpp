@@ -4,6 +4,27 @@
 
 #if (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
 #error "Residua detects bad data and failed steps by NaN and infinity, which -ffast-math removes: add -fno-fast-math."
+#elif defined(__ASSOCIATIVE_MATH__)
+#error "Residua recovers rounding errors from sums, which -fassociative-math reorders: add -fno-fast-math."
+#elif defined(__GNUC__)
+#if __has_attribute(error)
+// Clang defines no macro for the parts of -ffast-math, nor does GCC before version 12, so the optimiser is asked what
+// it assumes. A call of one of these functions that it does not remove stops the build.
+namespace residua::build_checks {
+
+[[gnu::error("Residua detects bad data and failed steps by NaN and infinity: add -fno-fast-math.")]] void
+refuse_finite_math();
+[[gnu::error("Residua recovers rounding errors from sums, which this build reorders: add -fno-fast-math.")]] void
+refuse_associative_math();
+
+/// It is compiled in every unit and never called, so the optimiser can know nothing about x.
+[[gnu::used]] inline void check_arithmetic(double x) {
+  if (__builtin_constant_p(__builtin_isnan(x)) || __builtin_constant_p(__builtin_isinf(x))) refuse_finite_math();
+  if (__builtin_constant_p((x + 1) - x)) refuse_associative_math();
+}
+
+}  // namespace residua::build_checks
+#endif
 #endif
 
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)

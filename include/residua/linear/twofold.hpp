@@ -3,7 +3,8 @@
 // Sums of products in twice the working precision.
 //
 // A compiler may fuse any a * b + c into one rounding. That is harmless here: every product that is written with * is
-// exact, or belongs to a low part.
+// exact, or belongs to a low part. Reordering the sums would cancel the low parts, so core/compiler.hpp refuses a build
+// that does.
 
 #include <limits>
 #include <utility>
