@@ -5,8 +5,9 @@ if(NOT TARGET residua::mpi OR NOT MPIEXEC_EXECUTABLE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 
+find_package(Threads REQUIRED)
 residua_add_program(test_mpi SOURCES curve_fit.cpp)
-target_link_libraries(test_mpi PRIVATE residua::mpi)
+target_link_libraries(test_mpi PRIVATE residua::mpi Threads::Threads)
 target_compile_options(test_mpi PRIVATE -UNDEBUG "$<$<AND:${residua_gnu_like},$<NOT:$<CONFIG:Debug>>>:-O1>")
 
 set(page "${PROJECT_SOURCE_DIR}/docs/parallel.md")
@@ -35,6 +36,9 @@ foreach(ranks 2 3)
   set_tests_properties(mpi.${ranks}_ranks PROPERTIES TIMEOUT 120 PROCESSORS ${ranks})
 endforeach()
 
+add_test(NAME mpi.no_threads
+         COMMAND "${MPIEXEC_EXECUTABLE}" ${flags} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:test_mpi> single)
+
 add_test(NAME mpi.manual
          COMMAND "${MPIEXEC_EXECUTABLE}" ${flags} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:test_mpi_manual>)
-set_tests_properties(mpi.manual PROPERTIES TIMEOUT 120 PROCESSORS 2)
+set_tests_properties(mpi.no_threads mpi.manual PROPERTIES TIMEOUT 120 PROCESSORS 2)

@@ -1,11 +1,14 @@
 // Runs under mpirun. Each rank makes all the data, so that a fit of them on its own is the oracle.
+// With the argument `single`, MPI is started without support for threads.
 // It does without Catch2, where a failed REQUIRE on one rank would leave the others waiting.
 
 #include "residua/mpi/curve_fit.hpp"
 
 #include <iostream>
 #include <random>
+#include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "residua/fit/models/trends.hpp"
@@ -141,16 +144,64 @@ void test_refusals(World& world) {
   world.check_same_bits("one rank's callback", stopped);
 }
 
+void test_intercommunicator(World& world) {
+  MPI_Comm group = MPI_COMM_NULL;
+  MPI_Comm between_groups = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, world.is_last() ? 1 : 0, 0, &group);
+  MPI_Intercomm_create(group, 0, MPI_COMM_WORLD, world.is_last() ? 0 : world.ranks - 1, 0, &between_groups);
+  const Data data(101);
+  world.check_refused(mpi::curve_fit(between_groups, decay, data.x, data.y, world.start), "intercommunicator");
+  MPI_Comm_free(&between_groups);
+  MPI_Comm_free(&group);
+}
+
+void test_threads(World& world, int level) {
+  const Data data(20000);
+  const auto fit = [&] { return mpi::curve_fit(MPI_COMM_WORLD, decay, data.x, data.y, world.start, Threads{2}); };
+  const int expected = level == MPI_THREAD_SINGLE ? 1 : detail::threads_for(2, 2);
+  world.check(fit().threads == expected, "threads", "their number");
+  if (level == MPI_THREAD_FUNNELED) std::thread([&] { world.check_refused(fit(), "only the thread that"); }).join();
+}
+
+/// The model throws on the last rank, or on all, at each stage of the fit in turn.
+void test_exceptions(World& world) {
+  const Data data(11);
+  int calls_left = 0;
+  const auto model = [&calls_left](double x, const VectorXd& p) {
+    return calls_left-- != 0 ? decay(x, p) : throw std::out_of_range("the model");
+  };
+  const auto fit = [&] { return mpi::curve_fit(MPI_COMM_WORLD, model, data.x, data.y, world.start); };
+  calls_left = -1;
+  world.check(fit().converged(), "an exception", "the fit without one");
+  const int all_calls = -1 - calls_left;
+  for (const bool on_all : {false, true}) {
+    const bool throws = on_all || world.is_last();
+    for (int calls = all_calls - 1; calls >= 0; calls -= int(data.x.size())) {
+      calls_left = throws ? calls : -1;
+      try {
+        world.check_refused(fit(), "on rank " + std::to_string(world.ranks - 1) + ", an exception");
+        world.check(!throws, "an exception", "it was lost");
+      } catch (const std::out_of_range&) {
+        world.check(throws, "an exception", "it came from nowhere");
+      }
+    }
+  }
+}
+
 }  // namespace
 
 int main(int count, char** words) {
   World world;
   world.check_refused(mpi::curve_fit(MPI_COMM_WORLD, decay, world.start, world.start, world.start), "not running");
+  const bool is_single = count > 1 && std::string(words[1]) == "single";
   int level = 0;
-  MPI_Init_thread(&count, &words, MPI_THREAD_FUNNELED, &level);
+  MPI_Init_thread(&count, &words, is_single ? MPI_THREAD_SINGLE : MPI_THREAD_FUNNELED, &level);
   MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &world.ranks);
   test_refusals(world);
+  test_intercommunicator(world);
+  test_threads(world, level);
+  test_exceptions(world);
   test_results(world);
   MPI_Finalize();
   return world.failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -24,10 +24,12 @@ template <class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const Series& y,
                             const Vector<Scalar, N>& start, Settings<Scalar> settings, const Options&... options) {
   Fit<Scalar, N> fit;
-  if (!Exchange::can_use(communicator)) {
-    fit.refuse({"MPI is not running, or the communicator is null"}, start.size());
+  if (const Cause cause = Exchange::fault(communicator)) {
+    fit.refuse(cause, start.size());
     return fit;
   }
+  // An invalid number of threads is left as it is, to be refused as in any other fit.
+  if (!Exchange::allows_threads() && !settings.fault(start.size())) settings.threads = 1;
   Ranks<Scalar> ranks(communicator, source, settings, start.size());
   const auto vote = [&ranks, own = settings.callback](const Iteration<Scalar>& state) {
     return ranks.go_on(!own || own(state));

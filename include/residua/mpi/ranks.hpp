@@ -57,6 +57,13 @@ class Ranks final : public Team<Scalar> {
  public:
   Ranks(MPI_Comm communicator, Source<Scalar>& source, const Settings<Scalar>& settings, Index size)
       : exchange_(communicator), source_(source), settings_(settings), size_(size) {}
+  Ranks(const Ranks&) = delete;
+  Ranks& operator=(const Ranks&) = delete;
+
+  /// Only an exception ends a solve before its conclusion. The other ranks are told, or they would wait for ever.
+  ~Ranks() {
+    if (!has_concluded_) exchange_.leave();
+  }
 
   Cause open(Cause own, Survey<Scalar>& survey) override {
     has_opened_ = true;
@@ -116,6 +123,7 @@ class Ranks final : public Team<Scalar> {
       // Where the model fails at the start, only the ranks that hold such a row can name it.
       if (fit.status == Status::invalid_input) refusal_ = first_of(fit.bad_index() >= 0 ? fit.cause : Cause());
     }
+    has_concluded_ = true;
     if (exchange_.has_parted()) refusal_ = parted();
     if (!refusal_) return;
     Fit<Scalar, N> refused;
@@ -126,7 +134,8 @@ class Ranks final : public Team<Scalar> {
  private:
   enum class Meeting { faults, survey, sums, response, vote, end };
 
-  static Cause parted() {
+  [[nodiscard]] Cause parted() const {
+    if (const auto rank = exchange_.rank_that_left()) return {"on rank #, an exception ended the fit", *rank};
     return {
         "the ranks took different steps; give each the same start, bounds, kind of noise, loss, solver and Stopping"};
   }
@@ -155,6 +164,7 @@ class Ranks final : public Team<Scalar> {
   Index size_;
   Cause refusal_;
   bool has_opened_ = false;
+  bool has_concluded_ = false;
 };
 
 }  // namespace residua::detail
