@@ -12,6 +12,46 @@
 
 #ifdef RESIDUA_HAS_CHOLMOD
 #include <cholmod.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <mutex>
+
+// There is one rand() in a process, so this is outside the namespace of the build, and all units share its mutex.
+namespace residua::process_wide {
+
+/// Lends rand() to METIS, which seeds it and draws from it for each separator, and then restores the caller's sequence.
+/// Solves on several threads take turns, so that the numbers of each, and with them its ordering, are always the same.
+class BorrowedRand {
+ public:
+  BorrowedRand(const BorrowedRand&) = delete;
+  BorrowedRand& operator=(const BorrowedRand&) = delete;
+
+#ifdef __GLIBC__
+  // In glibc rand() is random(), whose state can be exchanged.
+  BorrowedRand() : callers_state_(initstate(1, own_state, sizeof(own_state))) {}
+  ~BorrowedRand() { setstate(callers_state_); }
+#else
+  // Other C libraries hide the state. The caller's numbers then go on from a seed that was drawn from them, so that
+  // they still depend on the caller's seed and do not repeat after each solve.
+  BorrowedRand() : next_seed_(static_cast<unsigned>(std::rand())) {}
+  ~BorrowedRand() { std::srand(next_seed_); }
+#endif
+
+ private:
+  static inline std::mutex mutex;
+  std::scoped_lock<std::mutex> lock_{mutex};
+#ifdef __GLIBC__
+  /// The size selects the generator. This is the usual one, so METIS finds the separators that it otherwise would.
+  static constexpr std::size_t usual_state_bytes = 128;
+  alignas(std::int32_t) static inline char own_state[usual_state_bytes];
+  char* callers_state_;
+#else
+  unsigned next_seed_;
+#endif
+};
+
+}  // namespace residua::process_wide
 #endif
 
 namespace residua::detail {
@@ -115,6 +155,7 @@ inline List<int> dissection_order([[maybe_unused]] const BlockPattern& pattern) 
     common.nmethods = 1;
     common.method[0].ordering = CHOLMOD_NESDIS;
     common.supernodal = CHOLMOD_SIMPLICIAL;
+    const process_wide::BorrowedRand for_metis;
     cholmod_factor* factor = cholmod_analyze(graph, &common);
     if (factor != nullptr) order.assign(static_cast<int*>(factor->Perm), static_cast<int*>(factor->Perm) + count);
     cholmod_free_factor(&factor, &common);
