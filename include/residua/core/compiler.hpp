@@ -76,6 +76,13 @@ refuse_associative_math();
 #define RESIDUA_IN_REGISTER(value)
 #endif
 
+#if __has_cpp_attribute(clang::lifetimebound)
+/// Marks an argument that the result views, so that the compiler warns where the result outlives it.
+#define RESIDUA_LIFETIME_BOUND [[clang::lifetimebound]]
+#else
+#define RESIDUA_LIFETIME_BOUND
+#endif
+
 // Clang's flatten reaches only the calls that a function makes itself. So the arithmetic between these two marks is
 // always inlined, and a function that calls the user's model is flattened in its turn.
 #ifdef __clang__

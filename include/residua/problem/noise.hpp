@@ -36,6 +36,18 @@ struct Noise {
   [[nodiscard]] Scalar at(Index i) const { return values != nullptr ? values->template at<Scalar>(i) : constant; }
 };
 
+/// An Eigen matrix or array that holds its own numbers, as a map or an expression does not.
+template <class T>
+concept OwningMatrix = EigenNumbers<T> && std::derived_from<T, Eigen::PlainObjectBase<std::remove_cv_t<T>>>;
+
+/// A list that is viewed where it is an lvalue, and whose numbers end with it. An option takes one by a constructor of
+/// its own, with RESIDUA_LIFETIME_BOUND. An inherited constructor would lose that mark, and on one that takes anything
+/// else it would give false warnings: a temporary or a scattered list is copied, and the numbers of a span outlive it.
+template <class T>
+concept OwningList = Numbers<T> &&
+    (OwningMatrix<T> || (!EigenDense<T> && std::ranges::contiguous_range<T> && !std::ranges::borrowed_range<T> &&
+                         !std::ranges::view<std::remove_cv_t<T>>));
+
 template <NoiseKind Kind>
 class PerPointNoise {
  public:
@@ -140,17 +152,24 @@ using ViewedOrOwned = std::conditional_t<std::is_lvalue_reference_v<T>, const st
 /// The standard deviation of each observation, or one for all. It is absolute: errors are not rescaled by the fit.
 struct Sigma : detail::PerPointNoise<NoiseKind::sigma> {
   using PerPointNoise::PerPointNoise;
+  template <detail::OwningList T>
+  explicit Sigma(T& for_each RESIDUA_LIFETIME_BOUND) : PerPointNoise(for_each) {}
 };
 
 /// A factor for each residual; zero drops the row. They are relative: errors are scaled by the scatter of the fit.
 struct ResidualWeights : detail::PerPointNoise<NoiseKind::relative_weights> {
   using PerPointNoise::PerPointNoise;
+  template <detail::OwningList T>
+  explicit ResidualWeights(T& for_each RESIDUA_LIFETIME_BOUND) : PerPointNoise(for_each) {}
 };
 
 /// The covariance matrix of the observations.
 template <class Matrix>
 struct NoiseCovariance : detail::CorrelatedNoise<Matrix, false> {
   using detail::CorrelatedNoise<Matrix, false>::CorrelatedNoise;
+  template <EigenNumbers T>
+  requires std::is_reference_v<Matrix>
+  explicit NoiseCovariance(T& matrix RESIDUA_LIFETIME_BOUND) : detail::CorrelatedNoise<Matrix, false>(matrix) {}
 };
 template <EigenNumbers T>
 NoiseCovariance(T&&) -> NoiseCovariance<detail::ViewedOrOwned<T>>;
@@ -159,6 +178,9 @@ NoiseCovariance(T&&) -> NoiseCovariance<detail::ViewedOrOwned<T>>;
 template <class Matrix>
 struct Information : detail::CorrelatedNoise<Matrix, true> {
   using detail::CorrelatedNoise<Matrix, true>::CorrelatedNoise;
+  template <EigenNumbers T>
+  requires std::is_reference_v<Matrix>
+  explicit Information(T& matrix RESIDUA_LIFETIME_BOUND) : detail::CorrelatedNoise<Matrix, true>(matrix) {}
 };
 template <EigenNumbers T>
 Information(T&&) -> Information<detail::ViewedOrOwned<T>>;

@@ -18,7 +18,9 @@ namespace residua {
 /// a temporary. A row and column of zeros says that nothing is known about that number of the residual.
 template <std::ranges::sized_range Matrices>
 struct InformationEach {
-  explicit InformationEach(Matrices&& each) : matrices(std::forward<Matrices>(each)) {}
+  explicit InformationEach(std::remove_reference_t<Matrices>&& each) : matrices(std::move(each)) {}
+  explicit InformationEach(std::remove_reference_t<Matrices>& each
+                               RESIDUA_LIFETIME_BOUND) requires std::is_reference_v<Matrices> : matrices(each) {}
 
   Matrices matrices;
 };
@@ -29,6 +31,8 @@ InformationEach(Matrices&&) -> InformationEach<Matrices>;
 struct LossScales {
   template <Numbers T>
   explicit LossScales(T&& each) : scales(std::forward<T>(each)) {}  // NOLINT(bugprone-forwarding-*)
+  template <detail::OwningList T>
+  explicit LossScales(T& each RESIDUA_LIFETIME_BOUND) : scales(each) {}
 
   detail::Series scales;
 };

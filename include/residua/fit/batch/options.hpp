@@ -19,8 +19,14 @@ class Table {
   /// One column that serves every curve.
   explicit Table(Series column) : first_(std::move(column)), columns_(1) {}
 
+  /// An option takes a Table by value, to which these two convert. The compiler then follows the mark from there.
+  template <OwningMatrix T>
+  Table(T& matrix RESIDUA_LIFETIME_BOUND) : columns_(matrix.cols()) {
+    view(matrix, {});
+  }
+
   template <EigenNumbers T>
-  explicit Table(T&& matrix) : columns_(matrix.cols()) {  // NOLINT(bugprone-forwarding-*)
+  Table(T&& matrix) : columns_(matrix.cols()) {  // NOLINT(bugprone-forwarding-*)
     if constexpr (InMemory<T> && Lasting<T>) {
       view(matrix, {});
     } else {
@@ -54,8 +60,7 @@ struct BatchOption {};
 
 template <NoiseKind Kind>
 struct NoisePerCurve : BatchOption {
-  template <EigenNumbers T>
-  explicit NoisePerCurve(T&& matrix) : table(std::forward<T>(matrix)) {}  // NOLINT(bugprone-forwarding-*)
+  explicit NoisePerCurve(Table values) : table(std::move(values)) {}
 
   static constexpr NoiseKind kind = Kind;
   Table table;
@@ -65,19 +70,18 @@ struct NoisePerCurve : BatchOption {
 
 /// Sigma with a column per curve: a matrix of the shape of Y, or a row with one value for all points of each curve.
 struct SigmaPerCurve : detail::NoisePerCurve<NoiseKind::sigma> {
-  using NoisePerCurve::NoisePerCurve;
+  explicit SigmaPerCurve(detail::Table matrix RESIDUA_LIFETIME_BOUND) : NoisePerCurve(std::move(matrix)) {}
 };
 
 /// ResidualWeights with a column per curve, in the same shapes.
 struct ResidualWeightsPerCurve : detail::NoisePerCurve<NoiseKind::relative_weights> {
-  using NoisePerCurve::NoisePerCurve;
+  explicit ResidualWeightsPerCurve(detail::Table matrix RESIDUA_LIFETIME_BOUND) : NoisePerCurve(std::move(matrix)) {}
 };
 
 /// Bounds with a row per parameter and a column per curve. A side with a single column holds for all curves.
 struct BoundsPerCurve : detail::BatchOption {
-  template <EigenNumbers Lower, EigenNumbers Upper>
-  BoundsPerCurve(Lower&& lower_bounds, Upper&& upper_bounds)
-      : lower(std::forward<Lower>(lower_bounds)), upper(std::forward<Upper>(upper_bounds)) {}
+  BoundsPerCurve(detail::Table lower_bounds RESIDUA_LIFETIME_BOUND, detail::Table upper_bounds RESIDUA_LIFETIME_BOUND)
+      : lower(std::move(lower_bounds)), upper(std::move(upper_bounds)) {}
 
   detail::Table lower;
   detail::Table upper;
