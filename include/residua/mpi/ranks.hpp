@@ -60,9 +60,10 @@ class Ranks final : public Team<Scalar> {
   Ranks(const Ranks&) = delete;
   Ranks& operator=(const Ranks&) = delete;
 
-  /// Only an exception ends a solve before its conclusion. The other ranks are told, or they would wait for ever.
+  /// Only an exception ends a solve before its conclusion. The other ranks are told, or they would wait for ever. After
+  /// a refusal they expect no further meeting.
   ~Ranks() {
-    if (!has_concluded_) exchange_.leave();
+    if (!has_concluded_ && !refusal_) exchange_.leave();
   }
 
   Cause open(Cause own, Survey<Scalar>& survey) override {
