@@ -27,6 +27,11 @@ refuse_associative_math();
 #endif
 #endif
 
+// <windows.h> makes macros of these unless NOMINMAX is set, and they would replace std::min and the functions on lanes.
+// The headers that the manual names put them back at their end.
+#undef min
+#undef max
+
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 /// Whether this build has `try` and `catch`. The library throws nothing, but the caller's code may.
 #define RESIDUA_HAS_EXCEPTIONS

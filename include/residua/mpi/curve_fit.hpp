@@ -2,6 +2,12 @@
 
 // Curve fits whose data are spread over MPI ranks. It needs MPI: link residua::mpi.
 
+// The macros of <windows.h> are set aside for the length of this header.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <cstddef>
 #include <type_traits>
 
@@ -77,3 +83,6 @@ template <class Model, class X, Numbers Y, std::size_t Size, class... Options>
 
 }  // namespace mpi
 }  // namespace residua
+
+#pragma pop_macro("min")
+#pragma pop_macro("max")
