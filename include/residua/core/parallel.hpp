@@ -99,6 +99,29 @@ RESIDUA_OUTLINE int on_threads(int threads, const MakeScratch& make_scratch, con
   return threads_used;
 }
 
+// The two loops are not written in the lambdas that call them, where Clang 14 crashes on a schedule with a variable.
+
+/// This thread's part of a loop whose merges come in order.
+template <class Run, class Work, class Merge>
+void take_tasks_in_order(Index count, const Run& run, const Work& work, const Merge& merge) {
+#pragma omp for ordered schedule(static, 1)
+  for (Index k = 0; k < count; ++k) {
+    run(k, work);
+#pragma omp ordered
+    run(k, merge);
+  }
+}
+
+/// This thread's part of a loop in which a thread takes more tasks as soon as it is free.
+template <class Run, class Work>
+void take_tasks_when_free(Index count, const Run& run, const Work& work) {
+  // With this many turns the threads end within about 1% of each other, and seldom contend for the next tasks.
+  constexpr Index turns_per_thread = 128;
+  const Index tasks_per_turn = 1 + count / (turns_per_thread * omp_get_num_threads());
+#pragma omp for schedule(dynamic, tasks_per_turn)
+  for (Index k = 0; k < count; ++k) run(k, work);
+}
+
 #endif
 
 /// Calls `work(k, scratch)` and then `merge(k, scratch)` for each k below `count`. The work is shared among threads,
@@ -108,14 +131,7 @@ template <class MakeScratch, class Work, class Merge>
 int share_in_order([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, Work work, Merge merge) {
 #ifdef _OPENMP
   if (const int wanted = threads_for(threads, count); wanted > 1) {
-    return on_threads(wanted, make_scratch, [&](const auto& run) {
-#pragma omp for ordered schedule(static, 1)
-      for (Index k = 0; k < count; ++k) {
-        run(k, work);
-#pragma omp ordered
-        run(k, merge);
-      }
-    });
+    return on_threads(wanted, make_scratch, [&](const auto& run) { take_tasks_in_order(count, run, work, merge); });
   }
 #endif
   auto scratch = make_scratch();
@@ -126,18 +142,12 @@ int share_in_order([[maybe_unused]] int threads, Index count, MakeScratch make_s
   return 1;
 }
 
-/// The same for work that leaves nothing to merge, so that a thread takes more as soon as it is free.
+/// The same for work that leaves nothing to merge.
 template <class MakeScratch, class Work>
 int share([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, Work work) {
 #ifdef _OPENMP
   if (const int wanted = threads_for(threads, count); wanted > 1) {
-    // With this many turns the threads end within about 1% of each other, and seldom contend for the next tasks.
-    constexpr Index turns_per_thread = 128;
-    const Index tasks_per_turn = 1 + count / (turns_per_thread * wanted);
-    return on_threads(wanted, make_scratch, [&](const auto& run) {
-#pragma omp for schedule(dynamic, tasks_per_turn)
-      for (Index k = 0; k < count; ++k) run(k, work);
-    });
+    return on_threads(wanted, make_scratch, [&](const auto& run) { take_tasks_when_free(count, run, work); });
   }
 #endif
   auto scratch = make_scratch();
