@@ -2,6 +2,12 @@
 
 // All of Residua that is dense.
 
+// The macros of <windows.h> are set aside for the length of this header.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include "residua/core/compiler.hpp"
 #include "residua/fit/bands.hpp"
 #include "residua/fit/batch.hpp"
@@ -32,3 +38,6 @@
 #include "residua/solvers/levenberg_marquardt.hpp"
 #include "residua/solvers/newton.hpp"
 #include "residua/statistics/propagate.hpp"
+
+#pragma pop_macro("min")
+#pragma pop_macro("max")

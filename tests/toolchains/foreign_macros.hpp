@@ -11,3 +11,7 @@
 
 #include <residua/residua.hpp>
 #include <residua/sparse.hpp>
+
+#if !defined(min) || !defined(max)
+#error "The caller's macros were not put back."
+#endif

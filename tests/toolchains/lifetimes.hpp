@@ -4,6 +4,9 @@
 #include <array>
 #include <list>
 #include <residua/fit/batch/options.hpp>
+#include <residua/fit/sigma_x.hpp>
+#include <residua/problem/callable.hpp>
+#include <residua/problem/objective.hpp>
 #include <residua/sparse/weights.hpp>
 #include <span>
 #include <vector>
@@ -31,6 +34,10 @@ auto lower_per_curve() { MatrixXd m; return BoundsPerCurve{m, MatrixXd()}; }    
 auto upper_per_curve() { MatrixXd m; return BoundsPerCurve{lasting_matrix, m}; }      // expected-warning {{stack memory}}
 auto information_each() { Matrices m; return InformationEach{m}; }                    // expected-warning {{stack memory}}
 auto loss_scales() { VectorXd s; return LossScales{s}; }                              // expected-warning {{stack memory}}
+auto sigma_x_of_list() { std::vector<double> s; return SigmaX{s}; }                   // expected-warning {{stack memory}}
+auto sigma_x_of_matrix() { MatrixXd m; return SigmaX{m}; }                            // expected-warning {{stack memory}}
+auto numeric_model() { auto f = [](double x) { return x; }; return numeric(f); }      // expected-warning {{stack memory}}
+auto objective_of() { auto f = [](double x) { return x; }; return objective(f); }     // expected-warning {{stack memory}}
 
 auto of_number() { double s = 1; return Sigma{s}; }
 auto of_braces() { return Sigma{{1, 2, 3}}; }
@@ -51,6 +58,8 @@ auto per_curve_of_temporary() { return SigmaPerCurve{MatrixXd()}; }
 auto bounds_of_temporary() { MatrixXd m; return BoundsPerCurve{-m, lasting_matrix}; }
 auto each_of_temporary() { return InformationEach{Matrices()}; }
 auto scales_of_temporary() { return LossScales{VectorXd()}; }
+auto sigma_x_of_temporary() { return SigmaX{MatrixXd()}; }
+auto numeric_of_temporary() { return numeric([](double x) { return x; }); }
 // clang-format on
 
 void keep_temporaries() {

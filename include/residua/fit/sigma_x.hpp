@@ -7,6 +7,7 @@
 
 #include "residua/core/series.hpp"
 #include "residua/core/status.hpp"
+#include "residua/problem/noise.hpp"
 
 namespace residua {
 
@@ -31,6 +32,14 @@ class SigmaX {
     }
     is_matrix_ = true;
   }
+
+  /// The same for a list and a matrix that are viewed, with the mark that lets the compiler see them dangle.
+  template <detail::OwningList T>
+  explicit SigmaX(T& list RESIDUA_LIFETIME_BOUND) : columns_{detail::Series(list)} {}
+
+  template <detail::OwningMatrix T>
+  requires(!Numbers<T>) explicit SigmaX(T& matrix RESIDUA_LIFETIME_BOUND)
+      : SigmaX(T::Map(matrix.data(), matrix.rows(), matrix.cols())) {}
 
   [[nodiscard]] Cause check_shape(Index rows, Index predictors) const {
     if (is_matrix_ && std::ssize(columns_) != predictors) {

@@ -31,6 +31,10 @@ template <class F>
 Numeric<F> numeric(F&& function) {
   return {std::forward<F>(function)};
 }
+template <class F>
+Numeric<F&> numeric(F& function RESIDUA_LIFETIME_BOUND) {
+  return {function};
+}
 
 namespace detail {
 

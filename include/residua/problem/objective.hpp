@@ -18,6 +18,10 @@ template <class F>
 Objective<F> objective(F&& function) {
   return {std::forward<F>(function)};
 }
+template <class F>
+Objective<F&> objective(F& function RESIDUA_LIFETIME_BOUND) {
+  return {function};
+}
 
 namespace detail {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "residua/core/parallel.hpp"
 #include "residua/sparse/layout.hpp"
 #include "residua/sparse/pattern.hpp"
-#include "residua/sparse/threads.hpp"
 
 namespace residua::detail {
 

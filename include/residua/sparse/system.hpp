@@ -5,10 +5,10 @@
 #include <optional>
 #include <random>
 
+#include "residua/core/parallel.hpp"
 #include "residua/core/status.hpp"
 #include "residua/sparse/cholesky.hpp"
 #include "residua/sparse/schur.hpp"
-#include "residua/sparse/threads.hpp"
 
 namespace residua {
 

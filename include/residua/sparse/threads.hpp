@@ -1,3 +1,0 @@
-#pragma once
-
-#include "residua/core/parallel.hpp"
