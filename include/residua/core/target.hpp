@@ -4,7 +4,10 @@
 // inline function, so all code that depends on the build is in an inline namespace named after it, such as
 // isa_avx2_fma_openmp. Results and options stay outside it, so that such units can pass them to each other.
 
-#include "residua/core/compiler.hpp"
+// clang-format off
+#include "residua/core/compiler.hpp"  // first, since it prepares for the headers that Eigen includes
+#include <Eigen/Core>
+// clang-format on
 
 #if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
 #define RESIDUA_ISA isa_avx512
@@ -32,8 +35,14 @@
 #define RESIDUA_ISA isa_base
 #endif
 
+// Models keep their numbers in Eigen vectors, so Eigen's heap must be aligned for a register. Under EIGEN_DONT_VECTORIZE
+// it has only the 16 bytes of malloc, unless EIGEN_MAX_ALIGN_BYTES asks for more.
+#if (defined(__AVX512F__) && EIGEN_DEFAULT_ALIGN_BYTES < 64) || (defined(__AVX__) && EIGEN_DEFAULT_ALIGN_BYTES < 32)
+#define RESIDUA_HEAP_IS_UNALIGNED
+#endif
+
 // An xsimd before version 8 has another interface, and counts as none. cmake/residuaLink.cmake has the same limit.
-#if !defined(RESIDUA_NO_XSIMD) && __has_include(<xsimd/config/xsimd_config.hpp>)
+#if !defined(RESIDUA_NO_XSIMD) && !defined(RESIDUA_HEAP_IS_UNALIGNED) && __has_include(<xsimd/config/xsimd_config.hpp>)
 #include <xsimd/config/xsimd_config.hpp>
 #if XSIMD_VERSION_MAJOR >= 8 && !defined(XSIMD_NO_SUPPORTED_ARCHITECTURE)
 #define RESIDUA_HAS_XSIMD

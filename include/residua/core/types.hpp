@@ -5,14 +5,12 @@
 #include <math.h>    // NOLINT(modernize-deprecated-headers)
 #include <stdlib.h>  // NOLINT(modernize-deprecated-headers)
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <limits>
 #include <type_traits>
 
-#include "residua/core/compiler.hpp"
 #include "residua/core/target.hpp"
 
 static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "Residua needs Eigen 3.4 or later.");
