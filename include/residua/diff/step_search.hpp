@@ -75,7 +75,9 @@ class StepSearch {
       const Scalar factor = curved ? Step::least_error / first.error() : first.error() / Step::least_error;
       const Scalar guess = std::max(length * factor, Step::shortest(parameter_));
       const Scalar error = probe_(guess).error();
-      if (error < 64 * Step::least_error) return {guess, std::max(error, Step::least_error)};
+      // Where curvature and rounding are alike, the guess may go the wrong way.
+      const Step better = error <= first.error() ? Step{guess, error} : Step{length, first.error()};
+      if (error < 64 * Step::least_error) return {better.forward, std::max(better.error, Step::least_error)};
     }
     const Scalar felt = shortest_felt(length, first.is_felt());
     if (!std::isfinite(felt)) return {};
