@@ -19,6 +19,7 @@ inline constexpr std::string_view blanks = " \t";
 inline constexpr std::string_view digits = "0123456789";
 inline constexpr std::string_view typeset_minus = "\xE2\x88\x92";
 inline constexpr std::size_t nowhere = std::string_view::npos;
+inline constexpr std::size_t digits_per_group = 3;  ///< between two marks for thousands
 
 inline bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
 
@@ -99,8 +100,8 @@ inline std::optional<Number> number_in(std::string_view cell) {
     if (plain[k] != '.') continue;
     if (size[k] == ',' && (k + 1 == size.size() || !is_digit(size[k + 1]))) return std::nullopt;
     number.mark = size[k];
-    number.may_be_grouped =
-        k >= 1 && k <= 3 && size[0] != '0' && size.size() == k + 4 && size.find_first_not_of(digits, k + 1) == nowhere;
+    number.may_be_grouped = k >= 1 && k <= digits_per_group && size[0] != '0' &&
+                            size.size() == k + 1 + digits_per_group && size.find_first_not_of(digits, k + 1) == nowhere;
   }
   const std::optional<double> value = parse_decimal({plain, size.size()});
   if (!value) return std::nullopt;

@@ -75,8 +75,10 @@ class Layout {
       filled += cell.empty() ? 0 : 1;
     }
     // A row such as "1 s,801 mV" must outvote the one bare number that splitting it at its blanks would give.
-    if (numbers == 0 && cells.size() > 1 && std::all_of(cells.begin(), cells.end(), looks_numeric)) return 2;
-    return numbers < 2 ? numbers : numbers < filled ? 8 : 64;
+    constexpr std::size_t amounts_alone = 2, numbers_among_words = 8, numbers_alone = 64;
+    if (numbers == 0 && cells.size() > 1 && std::all_of(cells.begin(), cells.end(), looks_numeric))
+      return amounts_alone;
+    return numbers < 2 ? numbers : numbers < filled ? numbers_among_words : numbers_alone;
   }
 
   /// Visits the cells of about a thousand lines, spread over the table from its end.

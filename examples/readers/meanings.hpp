@@ -100,7 +100,7 @@ inline std::optional<Fault> check_last_row(const std::vector<Line>& rows, const 
   if (rows.empty()) return std::nullopt;
   const std::string_view label = label_of(rows.back());
   const bool is_summary =
-      is_one_of(label, "total totals sum mean average summe gesamt") &&
+      has_word_of(label, "total totals subtotal sum mean average median sd std stdev summe gesamt") &&
       std::none_of(rows.begin(), rows.end() - 1, [&](const Line& row) { return label_of(row) == label; });
   if (!is_summary) return std::nullopt;
   return Fault{&rows.back(), "the row " + in_quotes(label) + " seems to sum up the others",

@@ -11,8 +11,6 @@
 
 namespace readers {
 
-inline constexpr std::size_t digits_per_group = 3;
-
 /// What the options --decimal and --thousands call a mark.
 inline std::string name_of_mark(char mark) {
   return mark == '.' ? "point" : mark == ',' ? "comma" : mark == ' ' ? "space" : "apostrophe";

@@ -214,6 +214,8 @@ TEST_CASE("A row of totals is not fitted", "[files]") {
   const std::string text = "name,t,v\nab,1,801\ncd,2,899\nTotal,3,1700\n";
   check_refusal(read(text), {"line 4: the row 'Total' seems to sum up the others", "--lines"});
   CHECK(read(text, {.last_line = 3}).y == Values{801, 899});
+  check_refusal(read("name,t,v\nab,1,801\ncd,2,899\nGrand Total,3,1700\n"), {"line 4: the row 'Grand Total'"});
+  check_refusal(read("name,t,v\nab,1,801\ncd,2,899\nMean,1.5,850\nSD,0.7,69\n"), {"line 5: the row 'SD'"});
   CHECK(read("kind,t,v\ntotal,1,801\ntotal,2,899\n").y == Values{801, 899});
 }
 
