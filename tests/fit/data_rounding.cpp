@@ -60,4 +60,10 @@ TEST_CASE("A fit in float takes data whose rounding does no harm", "[fit][roundi
   CHECK_THAT(fit.parameters[1], WithinRel(2 / (high - low), 1e-4));
 }
 
+TEST_CASE("A fit in float takes data that are constant but for their own rounding", "[fit][rounding]") {
+  const auto fit =
+      curve_fit(Line{0}, samples::list({0, 1, 2}), samples::list({0.3, 0.1 * 3, 0.3}), Eigen::VectorXf::Ones(2).eval());
+  CHECK_THAT(fit.parameters[0], WithinRel(0.3, 1e-6));
+}
+
 }  // namespace fit::data_rounding

@@ -39,9 +39,11 @@ TEST_CASE("Every way of reading outside p is caught", "[fit][start]") {
     if (way == 1) return x < 4.99 ? p[0] : p[1] * p(700);  // only in the last row
     if (way == 2) return p[-1] + p[0];
     if (way == 3) return p.template segment<2>(1).sum() * x;
+    if (way == 4) return p.head(5).sum() * x;
+    if (way == 5) return (p[0] > 1.5 ? p[6] : p[0]) + p[1] * x;  // only once the solve has moved
     return p.segment(3, 2).sum() * x;
   };
-  for (const int index : {2, 700, -1, 2, 4}) {
+  for (const int index : {2, 700, -1, 2, 4, 6, 4}) {
     check_refused(curve_fit(model, data.x, data.y, list({1, 1})), index);
     ++way;
   }

@@ -90,11 +90,15 @@ TEST_CASE("Readings that stick at one value, or are cut off below a threshold, l
 }
 
 TEST_CASE("Glitches among constant readings are still outliers", "[fit][ties]") {
+  // One glitch, the same one many times, two kinds, and a pair that happens to lie on a grid.
+  const auto glitches = GENERATE(list({1000}), list({85, 85, 85, 85, 85}), list({85, 127, 85, 127}), list({120, 220}));
   Readings data(0, list({20, 0}), [](double truth, double /*error*/) { return truth; });
-  for (int i = 3; i < 200; i += 25) data.y[i] = i % 2 == 0 ? 85 : 127;
-  const auto fit = data.fit(Huber{});
-  CHECK_THAT(fit.parameters[0], WithinAbs(20, 0.5));  // least squares is off by 4
-  CHECK(fit.confidence_interval(0, 0.99).contains(20));
+  for (Eigen::Index k = 0; k < glitches.size(); ++k) data.y[30 + 37 * k] = glitches[k];
+  for (const auto& fit : {data.fit(Huber{}), data.fit_residuals(Huber{})}) {
+    CAPTURE(glitches, fit);
+    CHECK_THAT(fit.parameters[0], WithinAbs(20, 0.05));  // least squares is off by 2 or more
+    CHECK(fit.confidence_interval(0, 0.99).contains(20));
+  }
 }
 
 TEST_CASE("Exact data with outliers are still fitted exactly", "[fit][ties]") {

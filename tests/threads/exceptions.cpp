@@ -92,12 +92,12 @@ TEST_CASE("an exception from a thread's scratch or from a merge leaves the loop"
   const auto no_memory = []() -> int { throw Failure{0}; };
   const auto scratch = [] { return 0; };
   const auto idle = [](Index /*task*/, int /*scratch*/) {};
-  CHECK(place_of_failure([&] { detail::share(threads, 100, no_memory, idle); }) == 0);
-  CHECK(place_of_failure([&] { detail::share_in_order(threads, 100, no_memory, idle, idle); }) == 0);
+  CHECK(place_of_failure([&] { detail::parallel_for(threads, 100, no_memory, idle); }) == 0);
+  CHECK(place_of_failure([&] { detail::parallel_for_ordered(threads, 100, no_memory, idle, idle); }) == 0);
 
   Index merges = 0;
   const auto merge = [&](Index task, int /*scratch*/) { merges += task < 40 ? 1 : throw Failure{double(task)}; };
-  CHECK(place_of_failure([&] { detail::share_in_order(threads, 100, scratch, idle, merge); }) == 40);
+  CHECK(place_of_failure([&] { detail::parallel_for_ordered(threads, 100, scratch, idle, merge); }) == 40);
   CHECK(merges == 40);
 }
 

@@ -24,12 +24,12 @@ class MissingParameter {
     return static_cast<Scalar>(std::bit_cast<float>(pattern | static_cast<std::uint32_t>(index + index_offset)));
   }
 
-  /// The cause that a marked value stands for, and no cause for any other.
+  /// The cause that a marked value stands for, or for any other value `otherwise`.
   template <class Scalar>
-  static Cause cause_in(Scalar value) {
-    if (!std::isnan(value)) return {};
+  RESIDUA_OUTLINE static Cause cause_in(Scalar value, const Cause& otherwise = {}) {
+    if (!std::isnan(value)) return otherwise;
     const auto bits = std::bit_cast<std::uint32_t>(std::abs(static_cast<float>(value)));
-    return (bits & ~index_mask) == pattern ? cause(static_cast<Index>(bits & index_mask) - index_offset) : Cause();
+    return (bits & ~index_mask) == pattern ? cause(static_cast<Index>(bits & index_mask) - index_offset) : otherwise;
   }
 
   static Cause cause(Index index) { return Cause::at("the model reads p[#], but the start has no such entry", index); }
@@ -127,7 +127,12 @@ class CheckedParameters : public Plain {
       missing_parameter = first + length(Size...) - 1;  // It would fit nowhere in p, so zeros stand in for it.
       return Vector<typename Plain::Scalar, (Size + ...)>::Zero().eval();
     } else {
-      return self.Plain::template segment<Size...>(self.inside(first, length(count..., Size...)), count...);
+      const auto shortened = [&]<class Count>(Count asked) {
+        if constexpr (std::integral<Count> && sizeof...(Size) == 0)
+          return std::min(static_cast<Index>(asked), self.size());
+        else return asked;
+      };
+      return self.Plain::template segment<Size...>(self.inside(first, length(count..., Size...)), shortened(count)...);
     }
   }
 };

@@ -128,7 +128,7 @@ void take_tasks_when_free(Index count, const Run& run, const Work& work) {
 /// each with a scratch from `make_scratch()`. The merges come in order, so that no sum depends on the thread count.
 /// Returns how many threads ran. An exception reaches the caller as it would from a plain loop.
 template <class MakeScratch, class Work, class Merge>
-int share_in_order([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, Work work, Merge merge) {
+int parallel_for_ordered([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, Work work, Merge merge) {
 #ifdef _OPENMP
   if (const int wanted = threads_for(threads, count); wanted > 1) {
     return on_threads(wanted, make_scratch, [&](const auto& run) { take_tasks_in_order(count, run, work, merge); });
@@ -144,7 +144,7 @@ int share_in_order([[maybe_unused]] int threads, Index count, MakeScratch make_s
 
 /// The same for work that leaves nothing to merge.
 template <class MakeScratch, class Work>
-int share([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, Work work) {
+int parallel_for([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, Work work) {
 #ifdef _OPENMP
   if (const int wanted = threads_for(threads, count); wanted > 1) {
     return on_threads(wanted, make_scratch, [&](const auto& run) { take_tasks_when_free(count, run, work); });
@@ -157,9 +157,9 @@ int share([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, W
 
 /// The same for work that needs no scratch, and is called as `work(k)`.
 template <class Work>
-int share(int threads, Index count, Work work) {
+int parallel_for(int threads, Index count, Work work) {
   struct NoScratch {};
-  return share(
+  return parallel_for(
       threads, count, [] { return NoScratch(); }, [&](Index k, NoScratch /*unused*/) { work(k); });
 }
 

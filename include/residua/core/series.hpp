@@ -65,11 +65,8 @@ class Series {
 
   [[nodiscard]] Index size() const { return size_; }
 
-  /// Whether Scalar holds every number of the caller's type exactly, but for overflow.
-  template <class Scalar>
-  [[nodiscard]] bool is_exact_in() const {
-    return readers_->digits <= std::numeric_limits<Scalar>::digits;
-  }
+  /// The precision of the caller's type, in bits.
+  [[nodiscard]] int digits() const { return readers_->digits; }
 
   /// The first number and every `step`-th after it.
   [[nodiscard]] Series every(Index step) const {
@@ -116,7 +113,7 @@ class Series {
     void (*convert)(const std::byte*, Index, Index, Scalar*);
   };
   struct Readers : Reader<float>, Reader<double>, Reader<long double> {
-    int digits;  ///< of the caller's type, in bits
+    int digits;
   };
 
   template <class From, class To>

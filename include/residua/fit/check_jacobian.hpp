@@ -53,8 +53,7 @@ JacobianCheck check_source(Source<Scalar>& source, const Vector<Scalar, N>& p) {
   source.fill(p.data(), 0, supplied);
   values(p.data(), 0, source.rows, expected.last_column());
   if (const Index row = first_not_finite(expected.last_column(), source.rows); row >= 0) {
-    const Cause missing = MissingParameter::cause_in(expected.last_column()[row]);
-    check.refusal = missing ? missing : Cause::at("residual # is not finite", row);
+    check.refusal = MissingParameter::cause_in(expected.last_column()[row], Cause::at("residual # is not finite", row));
   }
   Differences<Scalar> differences(size, box.lower.data(), box.upper.data());
   differences.central = true;

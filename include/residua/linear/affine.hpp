@@ -29,8 +29,8 @@ class Affine {
     for (Index i = 0; i < rows_.rows && !fault; ++i) {
       for (Index j = 0; j <= size_; ++j) {
         if (std::isfinite(rows_(i, j))) continue;
-        fault = MissingParameter::cause_in(rows_(i, j));
-        if (!fault) fault = Cause::at("residual # is not finite everywhere, so it is not affine", i);
+        fault = MissingParameter::cause_in(rows_(i, j),
+                                           Cause::at("residual # is not finite everywhere, so it is not affine", i));
       }
     }
     check_at(start);

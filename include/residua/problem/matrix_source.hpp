@@ -91,8 +91,7 @@ class MatrixSource final : public Source<Scalar> {
   }
 
   [[nodiscard]] Cause check_rounding() const override {
-    if (std::numeric_limits<typename Matrix::Scalar>::digits <= std::numeric_limits<Scalar>::digits) return {};
-    for (Index j = 0; j < matrix_.cols(); ++j) {
+    for (Index j = 0; !std::same_as<typename Matrix::Scalar, Scalar> && j < matrix_.cols(); ++j) {
       const auto column = matrix_.col(j);
       const Index bad = first_rounded_away<Scalar>(Series(column), most_rounding);
       if (bad >= 0) return Cause::at("rounding A(#, #) to the solver's scalar type blurs its column", bad, j);

@@ -14,11 +14,9 @@ namespace residua::detail {
 /// One pass that sums up the loss and leaves the rows alone.
 template <class Scalar>
 Tally<Scalar> measure_loss(RowStream<Scalar>& stream, const Scalar* p) {
-  const LossMode mode = std::exchange(stream.loss_mode, LossMode::measure);
+  const ScopedValue measuring(stream.loss_mode, LossMode::measure);
   const auto nothing = [](Block<Scalar>, Block<Scalar>) {};
-  const Tally<Scalar> tally = stream.reduce(p, false, {nothing, nothing}, {});
-  stream.loss_mode = mode;
-  return tally;
+  return stream.reduce(p, false, {nothing, nothing}, {});
 }
 
 /// Chooses the scale of the loss for each round of a solve.
@@ -56,6 +54,7 @@ class RobustScale {
  private:
   static constexpr Scalar stage = 4;
   static constexpr int most_rounds = 50;
+  static constexpr int falls_of_collapse = 25;  ///< a scale that settles does so in far fewer rounds
   static constexpr auto gaussian_median = Scalar(0.6744897501960817L);  ///< of |r|, in standard deviations
 
   /// Calls `visit(piece, i)` for each row that has weight and a finite residual, before the loss has weighed it.
@@ -94,25 +93,28 @@ class RobustScale {
     const Scalar typical = stream_.observations.survey.size / std::sqrt(static_cast<Scalar>(count));
     const Scalar rounding = gaussian_median * epsilon_to<Scalar>(3, 4) * (typical > 0 ? typical : largest);
     const Scalar median = std::max(*middle, rounding);
-    const bool has_collapsed = median == rounding || falls_ == most_rounds / 2;
-    if (has_collapsed && half_step_ == 0) half_step_ = find_half_step(p, median);
-    const Scalar deviation = std::max(median, half_step_) / gaussian_median;
+    const bool has_collapsed = median == rounding || falls_ == falls_of_collapse;
+    if (has_collapsed && least_median_ == 0) least_median_ = find_quantum(p, median);
+    const Scalar deviation = std::max(median, least_median_) / gaussian_median;
     return deviation > 0 ? rule_.tuning * deviation : stream_.loss_scale;
   }
 
-  /// Most residuals have all but vanished. Either the data are exact but for outliers, and the answer is 0, or they are
-  /// whole steps, and the curve has locked onto them. Then its values in those rows differ by multiples of the least
-  /// residual that is left. A functor does not show its values, so they are taken as J p, which a linear model makes
-  /// exact and a level curve makes constant.
-  Scalar find_half_step(const Scalar* p, Scalar median) {
-    const Scalar vanished = 64 * median;  // beyond the scatter of those that vanish, and well short of a step
-    std::vector<Scalar> left, values;
-    Scalar step = infinity<Scalar>, scatter = 0;  // both without the weights
+  /// The size of a residual of one quantum, where quantisation has made the scale collapse. It is 0 where the data are
+  /// exact but for outliers. This serves where TiedReadings cannot: for a functor, which does not show its readings,
+  /// and for a curve that rises by whole quanta, so that no two readings are equal.
+  ///
+  /// Under quantisation, the curve's values in the rows whose residuals vanish differ by multiples of the least other
+  /// residual. Those values are taken as J p, which is exact for a linear model and constant for a level curve.
+  Scalar find_quantum(const Scalar* p, Scalar median) {
+    const Scalar vanished = 64 * median;     // beyond the scatter of those that vanish, and well short of a quantum
+    std::vector<Scalar> values, departures;  // these two and `scatter` are without the weights
+    Scalar scatter = 0, quantum = infinity<Scalar>, least_residual = infinity<Scalar>;
     each_row(p, true, [&](const auto& piece, Index i) {
       const Scalar size = std::abs(piece.misfits[i]), weight = piece.factors[i];
       if (size > vanished) {
-        left.push_back(size);
-        step = std::min(step, size / weight);
+        departures.push_back(-piece.misfits[i] / weight);
+        quantum = std::min(quantum, size / weight);
+        least_residual = std::min(least_residual, size);
         return;
       }
       Scalar value = 0;
@@ -123,21 +125,22 @@ class RobustScale {
     stream_.retune(p);
     const auto is_on_grid = [&](Scalar value) {
       const Scalar rise = value - values[0];
-      // The step is known as well as the residuals have vanished, and J p as well as differences give J.
-      const Scalar error = 2 * scatter * (1 + std::abs(rise) / step) + epsilon_to<Scalar>(3, 8) * std::abs(value);
-      return 4 * error < step && is_multiple(rise, step, error);
+      // The quantum is known as well as the residuals have vanished, and J p as well as differences give J.
+      const Scalar error = 2 * scatter * (1 + std::abs(rise) / quantum) + epsilon_to<Scalar>(3, 8) * std::abs(value);
+      // With an error of a quarter of a quantum, every other value would pass by chance.
+      return 4 * error < quantum && is_multiple(rise, quantum, error);
     };
-    if (left.empty() || !std::all_of(values.begin(), values.end(), is_on_grid)) return 0;
+    if (values.empty() || departures.empty() || !std::all_of(values.begin(), values.end(), is_on_grid)) return 0;
     rounds_ = 0;
-    return step_share(left) * *std::min_element(left.begin(), left.end()) / 2;
+    return resolution_fraction(values[0], departures) * least_residual;
   }
 
   RowStream<Scalar>& stream_;
   const LossRule<Scalar>& rule_;
   std::optional<TiedReadings<Scalar>> ties_;
-  Scalar half_step_ = 0;  ///< of readings in whole steps, once they have shown as such: the least median residual
+  Scalar least_median_ = 0;  ///< a residual of one quantum, once a collapse has shown the readings to be quantised
   int rounds_ = 0;
-  int falls_ = 0;  ///< the last rounds in a row that each took over 1% off the scale; one that settles has few
+  int falls_ = 0;  ///< the last rounds in a row that each took over 1% off the scale
 };
 
 }  // namespace residua::detail

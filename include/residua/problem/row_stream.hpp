@@ -232,7 +232,7 @@ class RowStream {
       ChunkSums sums;
     };
     const auto make_own = [&] { return Own{{workspace_.rows, workspace_.columns}, {{total.rows, total.columns}}}; };
-    return share_in_order(
+    return parallel_for_ordered(
         settings.threads, chunks, make_own, [&](Index chunk, Own& own) { compute(chunk, own.workspace, own.sums); },
         [&](Index /*chunk*/, const Own& own) { merge(own.sums); });
   }

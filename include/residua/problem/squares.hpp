@@ -5,6 +5,7 @@
 
 #include "residua/algebra/packed.hpp"
 #include "residua/algebra/quadratic.hpp"
+#include "residua/core/checked_parameters.hpp"
 #include "residua/problem/robust_scale.hpp"
 
 namespace residua::detail {
@@ -186,7 +187,10 @@ class Squares {
     return held_ == Sums::triangle ? dot(sums_.column(j), sums_.column(j), j + 1) : sums_(j, j);
   }
 
+  /// A model that has read outside p, perhaps on a branch that the start did not take, ends the solve here.
   [[nodiscard]] Scalar cost_of(const Tally<Scalar>& tally, Scalar residual_squares) const {
+    if (std::isnan(residual_squares)) [[unlikely]]
+      stream.source.fault = MissingParameter::cause_in(residual_squares, stream.source.fault);
     if (is_plain()) return residual_squares / 2;
     const Scalar loss_unit = stream.loss_scale / unit();
     return stream.settings.loss ? tally.loss * loss_unit * loss_unit : tally.deviance / unit() / unit();

@@ -19,18 +19,29 @@ bool is_multiple(Scalar number, Scalar step, Scalar error) {
   return std::abs(std::remainder(number, step)) <= error;
 }
 
-/// The step in which readings were recorded, as a share of the least of their distances from a tied value. That least
-/// distance is one step if the next few are its multiples. Otherwise these readings are outliers, and the step is less.
+/// Tells quantisation from outliers, by the `departures` of some readings from the value that the others share. It
+/// returns the resolution of the readings as a fraction of the smallest departure: 1 if that is one quantum.
 template <class Scalar>
-Scalar step_share(const std::vector<Scalar>& distances) {
-  constexpr Scalar nearby = 4;                // further readings may be outliers, which need not lie on any grid
-  constexpr auto unevenness = Scalar(0.1);    // of the steps of a converter, or of steps printed with few digits
-  constexpr Scalar below_outliers = 1 / 16.;  // small enough to take their pull, and far above rounding
-  const Scalar least = *std::min_element(distances.begin(), distances.end());
-  const auto fits = [&](Scalar distance) {
-    return distance > nearby * least || is_multiple(distance, least, unevenness * least);
-  };
-  return std::all_of(distances.begin(), distances.end(), fits) ? 1 : below_outliers;
+Scalar resolution_fraction(Scalar tied_value, const std::vector<Scalar>& departures) {
+  constexpr Scalar nearby = 4;                     // quanta; further readings may be outliers, which lie on no grid
+  constexpr auto unevenness = Scalar(0.1);         // of the quanta of a converter, or of those printed with few digits
+  constexpr auto slight = Scalar(0.1);             // of the tied value; a glitch departs by more
+  constexpr auto for_outliers = Scalar(1) / 1024;  // it takes nearly all their pull, and is still far above rounding
+  Scalar nearest = infinity<Scalar>;
+  for (const Scalar departure : departures) nearest = std::abs(departure) < std::abs(nearest) ? departure : nearest;
+  const Scalar quantum = std::abs(nearest), error = unevenness * quantum;
+  Index on_next_level = 0;
+  bool has_more_levels = false;
+  for (const Scalar departure : departures) {
+    if (std::abs(departure) > nearby * quantum) continue;
+    if (!is_multiple(departure, quantum, error)) return for_outliers;
+    on_next_level += std::abs(departure) <= quantum + error ? 1 : 0;
+    has_more_levels = has_more_levels || std::abs(departure - nearest) > error;
+  }
+  // Any two values lie on a grid, so it takes more evidence than that.
+  const bool counts_from_zero = is_multiple(tied_value, quantum, epsilon_to<Scalar>(3, 8) * quantum);
+  const bool is_grid_shown = on_next_level > 1 && (has_more_levels || counts_from_zero);
+  return is_grid_shown || quantum <= slight * std::abs(tied_value) ? 1 : for_outliers;
 }
 
 /// The commonest value of y, and the least absolute residual that a reading of that value is counted with.
@@ -55,11 +66,13 @@ class TiedReadings {
       most = std::max<Index>(most, end - std::exchange(run, end));
     }
     if (most < fewest_tied || least_share * most < std::ssize(sample)) return std::nullopt;
-    std::vector<Scalar> distances;
+    std::vector<Scalar> departures;
     for (Index i = 0; i < y.size(); ++i) {
-      if (const Scalar distance = std::abs(y.at<Scalar>(i) - commonest); distance > 0) distances.push_back(distance);
+      const Scalar departure = y.at<Scalar>(i) - commonest;
+      if (departure != 0 && std::isfinite(departure)) departures.push_back(departure);
     }
-    return distances.empty() ? std::nullopt : std::optional(TiedReadings(commonest, step_share(distances)));
+    if (departures.empty()) return std::nullopt;
+    return TiedReadings(commonest, resolution_fraction(commonest, departures));
   }
 
   Scalar value;
@@ -70,8 +83,8 @@ class TiedReadings {
     std::sort(others.begin(), others.end());
     const Index count = std::ssize(others);
     // Gaussian noise has a tenth of its residuals below an eighth of their median. Where there are none, the others lie
-    // whole steps from the curve, and a tied reading may be off by a step too.
-    if (8 * others.front() > others.data()[count / 2]) return step_share_ * others.front();
+    // whole quanta from the curve or are outliers, and a tied reading may be off by the resolution.
+    if (8 * others.front() > others.data()[count / 2]) return resolution_fraction_ * others.front();
     // Otherwise they show the noise themselves, apart from those that the fit makes vanish. Twice the lower quartile is
     // about the median of Gaussian noise, and stays so where most of the others are outliers.
     const Index vanishing = std::min(parameters - 1, count - 1);
@@ -80,9 +93,9 @@ class TiedReadings {
   }
 
  private:
-  TiedReadings(Scalar its_value, Scalar its_step_share) : value(its_value), step_share_(its_step_share) {}
+  TiedReadings(Scalar its_value, Scalar its_fraction) : value(its_value), resolution_fraction_(its_fraction) {}
 
-  Scalar step_share_;
+  Scalar resolution_fraction_;
 };
 
 }  // namespace residua::detail

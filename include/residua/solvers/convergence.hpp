@@ -218,7 +218,8 @@ class Convergence {
         if (gradient == 0 || norm(model_.step()) <= tolerance_ * norm(model_.reach)) return Status::converged;
       } else {
         next_inspection_ = gradient / 16;
-        const ScopedValue same_point(model_.evaluations, model_.evaluations);  // which has been counted already
+        // This point has been counted already, so the count of evaluations is restored afterwards.
+        const ScopedValue uncounted(model_.evaluations, model_.evaluations);
         const bool inspected = Model::is_squares ? model_.rebuild(Order::gauss_newton) : model_.inspect_curvature();
         if (inspected && is_at_minimum()) return Status::converged;
       }

@@ -74,6 +74,7 @@ class Looseness {
  private:
   static constexpr Index most_tried = 8;       ///< parameters that are looked at one by one
   static constexpr Index straight_points = 3;  ///< two about the start and one about the minimum
+  static constexpr Scalar rank_margin = 16;  ///< how many times the usual error J may have at a point that nobody chose
 
   [[nodiscard]] bool takes_differences() const { return model_.problem.stream.takes_differences(); }
 
@@ -106,7 +107,7 @@ class Looseness {
       for (Index n = 0; is_straight && n < directions.count(); ++n) {
         const Vec direction = directions.column(n);
         is_straight = std::sqrt(there_.quadratic.curvature(direction)) <
-                      16 * model_.problem.rank_tolerance() * scaled_norm(there_.quadratic.scale, direction);
+                      rank_margin * model_.problem.rank_tolerance() * scaled_norm(there_.quadratic.scale, direction);
       }
     }
     model_.problem.forget_steps();
@@ -155,7 +156,7 @@ class Looseness {
       if (scale[j] > 0) error = std::max(error, rounding / scale[j] / stream.differences.step(j, point[j]));
     }
     const Scalar cancellation = std::min(epsilon_to<Scalar>(3, 8), std::sqrt(here_.factor.smallest_pivot()) / 16);
-    return std::max({16 * model_.problem.rank_tolerance(), 8 * error, cancellation});
+    return std::max({rank_margin * model_.problem.rank_tolerance(), 8 * error, cancellation});
   }
 
   Model& model_;

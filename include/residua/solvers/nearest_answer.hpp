@@ -14,7 +14,7 @@
 namespace residua::detail {
 
 /// Minimises the distance from the start along such a valley, by projected gradient steps. After each, Gauss-Newton
-/// steps find the floor of the valley again.
+/// steps return to the minimum cost.
 template <class Model>
 class NearestAnswer {
   using Scalar = typename Model::Scalar;
@@ -25,30 +25,33 @@ class NearestAnswer {
   /// The model is at a minimum, to the relative `tolerance` of its test of convergence.
   NearestAnswer(Model& model, Scalar tolerance) : model_(model), there_(model.x.size()) {
     const Scalar share = std::max(tolerance, 4 * model.problem.derivative_error());
-    floor_gap_ = std::max({share * model.residual_norm(), 2 * model.first.gap, 2 * model.residual_noise()});
+    converged_gap_ = std::max({share * model.residual_norm(), 2 * model.first.gap, 2 * model.residual_noise()});
   }
 
   /// True if it has moved the model's point, so that the model must be rebuilt.
   RESIDUA_OUTLINE bool move_there() {
     Vec point = model_.x;
-    Vec pull = free_directions(model_.first).part_of(model_.start - point);
-    Scalar length = 1;  // of the next step, as a multiple of the pull
+    // Minus the gradient of half the squared distance, projected onto the free directions.
+    Vec descent = free_directions(model_.first).part_of(model_.start - point);
+    Scalar length = 1;  // of the next step, as a multiple of the descent
     for (int steps = 0, failures = 0; steps < most_steps && failures < most_failures; ++steps) {
-      if (!(norm(model_.box.cut_short(point, pull)) > negligible_pull() * distance(point))) break;
-      const std::optional<Vec> next = find_floor(model_.box.move(point, model_.box.cut_short(point, length * pull)));
-      const Vec next_pull = next ? free_directions(there_).part_of(model_.start - *next) : pull;
-      // Close to the nearest point the distance changes by less than its error, but the pull still shows progress.
-      if (!next || !(distance(*next) < distance(point) || 2 * norm(next_pull) < norm(pull))) {
+      if (!(norm(model_.box.cut_short(point, descent)) > negligible_descent() * distance(point))) break;
+      const std::optional<Vec> next =
+          find_minimum(model_.box.move(point, model_.box.cut_short(point, length * descent)));
+      const Vec next_descent = next ? free_directions(there_).part_of(model_.start - *next) : descent;
+      // Close to the nearest point the distance changes by less than its error, but the projected gradient still shows
+      // progress.
+      if (!next || !(distance(*next) < distance(point) || 2 * norm(next_descent) < norm(descent))) {
         length /= 4;
         ++failures;
         continue;
       }
       // Barzilai and Borwein's length, which along a single free direction is the secant method.
       const Vec along = (*next - point) / norm(Vec(*next - point));
-      const Scalar secant = along.dot(*next - point) / along.dot(pull - next_pull);
+      const Scalar secant = along.dot(*next - point) / along.dot(descent - next_descent);
       length = secant > 0 ? std::min(secant, 4 * length) : length;
       point = *next;
-      pull = next_pull;
+      descent = next_descent;
     }
     return std::exchange(model_.x, point) != point;
   }
@@ -56,10 +59,11 @@ class NearestAnswer {
  private:
   static constexpr int most_steps = 40;       ///< a valley of one dimension takes about six
   static constexpr int most_failures = 5;     ///< each quarters the step, so a valley that is not level costs little
-  static constexpr int most_corrections = 8;  ///< a step that needs more has gone too far from the floor
+  static constexpr int most_corrections = 8;  ///< a step that needs more has gone too far out of the valley
 
-  /// A pull of this share of the distance is not worth following, or may be only the error of the derivatives.
-  [[nodiscard]] Scalar negligible_pull() const {
+  /// A projected gradient of this share of the distance is not worth following, or may be only the error of the
+  /// derivatives.
+  [[nodiscard]] Scalar negligible_descent() const {
     return std::max(epsilon_to<Scalar>(3, 8), 16 * model_.problem.derivative_error());
   }
 
@@ -71,15 +75,15 @@ class NearestAnswer {
   }
 
   /// A minimum beside this point that is as low as the model's and has its rank. It leaves `there_` at that minimum.
-  std::optional<Vec> find_floor(Vec point) {
+  std::optional<Vec> find_minimum(Vec point) {
     Scalar last_gap = infinity<Scalar>;
     for (int k = 0; k <= most_corrections; ++k) {
       const Scalar cost = model_.evaluate(point, Order::gauss_newton);
       if (!model_.problem.expand(point.data(), Order::gauss_newton, there_.quadratic)) break;
       there_.hold(point, model_.box);
       if (!there_.settle_squares(model_.problem.rank_tolerance()) || there_.decided() != model_.first.decided()) break;
-      if (there_.gap <= floor_gap_) {
-        const bool is_level = cost <= model_.cost + floor_gap_ * floor_gap_ + 4 * model_.cost_noise();
+      if (there_.gap <= converged_gap_) {
+        const bool is_level = cost <= model_.cost + converged_gap_ * converged_gap_ + 4 * model_.cost_noise();
         return is_level ? std::optional(point) : std::nullopt;
       }
       if (!(there_.gap < std::exchange(last_gap, there_.gap))) break;
@@ -91,7 +95,7 @@ class NearestAnswer {
 
   Model& model_;
   Subproblem<Scalar, size_at_compile_time> there_;
-  Scalar floor_gap_;  ///< a point is on the floor where the Gauss-Newton step would change |r| by no more than this
+  Scalar converged_gap_;  ///< a point is a minimum where the Gauss-Newton step would change |r| by no more than this
 };
 
 }  // namespace residua::detail

@@ -51,6 +51,7 @@ class NewtonRay {
     if (newton.shift > std::sqrt(error)) return;
     const FreeDirections level(newton.quadratic.stationarity(newton.held), newton.held, error);
     const Vec shortest = level.shortest(direction_, model.x, model.box);
+    // Along a direction that is really level, the slope keeps at least half the digits that the Hessian has.
     const Scalar slope = newton.descent.dot(direction_);
     if (std::abs(newton.descent.dot(shortest) - slope) <= std::sqrt(error) * std::abs(slope)) direction_ = shortest;
   }

@@ -22,7 +22,7 @@ class Review {
   static constexpr int size_at_compile_time = Vec::SizeAtCompileTime;
 
  public:
-  /// A method that takes only its formula's steps is not moved by the review: it gets the honest status instead.
+  /// A method that takes only its formula's steps is not moved to a lower point: it gets the honest status instead.
   Review(Model& model, const Convergence<Model>& convergence, bool may_move)
       : model_(model), convergence_(convergence), probes_(model, may_move ? 16 : 0) {}
 
@@ -81,8 +81,12 @@ class Review {
   }
 
   bool moves_to_nearest_answer() {
-    return model_.has_free_directions() && returns_left_-- > 0 &&
-           NearestAnswer<Model>(model_, convergence_.tolerance()).move_there();
+    if (!model_.has_free_directions() || returns_left_ == 0) return false;
+    if (!NearestAnswer<Model>(model_, convergence_.tolerance()).move_there()) return false;
+    --returns_left_;
+    model_.problem.forget_steps();  // those of finite differences were found for the point that has been left
+    probes_.has_fresh_steps = false;
+    return true;
   }
 
   /// No cost is lower than none.

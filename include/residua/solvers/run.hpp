@@ -24,8 +24,7 @@ RESIDUA_OUTLINE Cause fault_at_start(RowStream<Scalar>& stream, const Scalar* st
         for (Index j = 0; j < piece.rows.columns && !cause; ++j) {
           if (std::isfinite(piece.rows(i, j))) continue;
           const Index row = piece.first + i;
-          cause = stream.source.fault_in_row(row);
-          if (const Cause missing = MissingParameter::cause_in(piece.rows(i, j))) cause = missing;
+          cause = MissingParameter::cause_in(piece.rows(i, j), stream.source.fault_in_row(row));
           if (cause) break;
           if (with_jacobian)
             cause = Cause::at("the derivative of residual # by parameter # is not finite at the start", row, j);

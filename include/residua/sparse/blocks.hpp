@@ -22,6 +22,16 @@ concept PointRange = std::ranges::sized_range<const T> && OnManifold<std::ranges
 template <class T>
 concept IndexRange = std::ranges::sized_range<const T> && std::integral<std::ranges::range_value_t<const T>>;
 
+namespace process_wide {
+
+/// Numbers the arrays of all problems. Results pass between units that are built differently, so they share the count.
+inline std::uint64_t next_array_serial() {
+  static std::atomic<std::uint64_t> arrays_made = 0;
+  return ++arrays_made;
+}
+
+}  // namespace process_wide
+
 namespace detail {
 
 /// An array of blocks, and where its numbers lie among the parameters of its problem.
@@ -35,11 +45,6 @@ struct ArrayShape {
 
   bool operator==(const ArrayShape&) const = default;
 };
-
-inline std::uint64_t next_array_serial() {
-  static std::atomic<std::uint64_t> arrays_made = 0;
-  return ++arrays_made;
-}
 
 /// Some blocks of one array, with the type of its points erased.
 struct Choice {
@@ -126,7 +131,8 @@ struct SparseFit : Result<Scalar> {
   std::vector<Point> operator[](const Blocks<Point>& blocks) const {
     const detail::ArrayShape& shape = blocks.shape;
     std::vector<Point> points;
-    if (std::ranges::find(arrays, shape.serial) == arrays.end()) return points;
+    const bool is_own = std::ranges::find(arrays, shape.serial) != arrays.end();
+    if (!is_own || shape.offset + shape.count * shape.stored > this->parameters.size()) return points;
     points.reserve(static_cast<std::size_t>(shape.count));
     for (Index i = 0; i < shape.count; ++i)
       points.push_back(Manifold<Point>::load(this->parameters.data() + shape.offset + i * shape.stored));

@@ -161,7 +161,7 @@ class BlockEquations {
                       product.right > product.left ? gradient.data() : matrix.values.data());
         }
       };
-      const int used = share_in_order(
+      const int used = parallel_for_ordered(
           threads_, group.batches(), [&] { return Workspace(group); },
           [&](Index batch, Workspace& space) { group.evaluate(x.data(), batch, with_jacobian, space); }, add);
       threads_used = std::max(threads_used, used);

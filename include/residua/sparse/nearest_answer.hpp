@@ -1,7 +1,8 @@
 #pragma once
 
 // Damping by the diagonal of J'J lets a step slide along a free direction, and far where that direction is close to an
-// axis on which the residuals hardly depend. So a solve that has converged takes the slide back.
+// axis on which the residuals hardly depend. So a solve that has converged takes back its *slide*: the part of its
+// displacement from the start that lies in the null space of J.
 
 #include <cmath>
 
@@ -33,7 +34,7 @@ class SparseNearestAnswer {
 
  private:
   static constexpr int most_moves = 8;  ///< one serves a straight valley, and a few one that bends
-  /// A slide is left where it is this share of the way, which is as fine as the default tolerance.
+  /// A slide is left where it is this share of the displacement, which is as fine as the default tolerance.
   static constexpr auto negligible_slide = Scalar(1e-3);
   /// A valley that bends takes as long to follow as the solve did, so that begins only at this share. The distance from
   /// the start is then within half a percent of the least. The gauge of a bundle adjustment usually stays below it.
@@ -62,17 +63,17 @@ class SparseNearestAnswer {
     return std::abs(cost - model_.cost) <= epsilon<Scalar> * effect * effect + 4 * model_.cost_noise();
   }
 
-  /// Whether a notable share of the way from the start lies along some free direction. Solving for the way itself gives
-  /// the direction in which a slide is likeliest.
+  /// Whether a notable share of the displacement lies along some free direction. Solving for the displacement itself
+  /// gives the direction in which a slide is likeliest.
   bool has_slid_far() {
-    const Vec& way = model_.travelled;
-    Vec slide = model_.least_lambda * way;
+    const Vec& displacement = model_.travelled;
+    Vec slide = model_.least_lambda * displacement;
     solve(slide);
-    return slide.dot(way) > notable_slide * norm(slide) * norm(way);
+    return slide.dot(displacement) > notable_slide * norm(slide) * norm(displacement);
   }
 
-  /// The part of the way from the start that lies in free directions. A damping that is even over the unknowns of
-  /// `direction` splits the way at right angles in the caller's units. Empty if that cannot be factored.
+  /// The part of the displacement that lies in free directions. A damping that is even over the unknowns of
+  /// `direction` splits the displacement at right angles in the caller's units. Empty if that cannot be factored.
   Vec find_slide(const Vec& direction) {
     const Vec scale = model_.equations.scale();
     const Scalar largest = (direction.array() != 0).select(scale, 0).maxCoeff();
@@ -81,11 +82,11 @@ class SparseNearestAnswer {
     return model_.travelled - without_null_part([&](Vec& v) { solve(v); }, damping, model_.travelled);
   }
 
-  /// Takes the slide back, or where the valley bends too sharply a part of it, and finds the floor again.
+  /// Takes the slide back, or where the valley bends too sharply a part of it, and finds the minimum cost again.
   bool take_back(const Vec& slide, Scalar highest) {
     const typename SparseModel<Scalar>::Place origin = model_.place();
     for (const Scalar share : {Scalar(1), Scalar(0.25)}) {
-      if (model_.jump(-share * slide) && find_floor() && model_.cost <= highest &&
+      if (model_.jump(-share * slide) && find_minimum() && model_.cost <= highest &&
           norm(model_.travelled) < norm(origin.travelled))
         return true;
       model_.return_to(origin);
@@ -94,8 +95,8 @@ class SparseNearestAnswer {
   }
 
   /// Takes Gauss-Newton steps until they promise no more than the level.
-  bool find_floor() {
-    constexpr int most_steps = 6;  // a move that needs more has gone too far from the floor
+  bool find_minimum() {
+    constexpr int most_steps = 6;  // a move that needs more has gone too far out of the valley
     for (int k = 0; k < most_steps; ++k) {
       const DampedStep<Scalar>& step = model_.undamped();
       if (step.decrease <= level_) {

@@ -42,7 +42,7 @@ class SparseProblem {
                                    std::ranges::ssize(points),
                                    Manifold<Point>::stored,
                                    Manifold<Point>::dimension,
-                                   detail::next_array_serial()};
+                                   process_wide::next_array_serial()};
     if (const Index bad = detail::store_points(points, graph_.start); bad >= 0)
       note(Cause::at("block # of array # is not finite, or not on its manifold", bad, shape.array));
     if (graph_.start.count() > std::numeric_limits<int>::max()) note({"there are more than 2^31 parameters"});
@@ -118,7 +118,7 @@ class SparseProblem {
     const detail::List<detail::Choice> chosen = choices_among(rest...);
     BlockCovariance<Scalar> result;
     result.cause = fault_ ? fault_ : memory.fault();
-    if (!result.cause && !(fit.converged() && fit.arrays == serials()))
+    if (!result.cause && !(fit.converged() && fit.arrays == serials() && fit.parameters.size() == graph_.start.count()))
       result.cause = {"a covariance needs a converged fit of this problem"};
     Index size = 0;
     for (const detail::Choice& choice : chosen) {

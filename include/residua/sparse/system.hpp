@@ -38,7 +38,8 @@ bool raise_until(Scalar& share, Factor factor) {
 /// that inverse in place.
 template <class Solve, class Vec>
 Vec null_part(Solve solve, const Vec& damping, Vec v) {
-  for (int k = 0; k < 4; ++k) {
+  constexpr int power = 4;  // a direction with a hundred times the damping's curvature then keeps 1e-8 of itself
+  for (int k = 0; k < power; ++k) {
     v.array() *= damping.array();
     solve(v);
   }
@@ -64,7 +65,8 @@ inline constexpr int null_damping_margin = 16;
 /// v less that part. Each round takes out what the rounding of the last has left.
 template <class Solve, class Vec>
 Vec without_null_part(Solve solve, const Vec& damping, Vec v) {
-  for (int round = 0; round < 8; ++round) {
+  constexpr int most_rounds = 8;  // each gains two or three digits
+  for (int round = 0; round < most_rounds; ++round) {
     const Vec part = null_part(solve, damping, v);
     v -= part;
     if (norm(part) <= epsilon_to<typename Vec::Scalar>(3, 4) * norm(v)) break;
@@ -111,7 +113,7 @@ class DampedSystem {
     if (!schur_.eliminate(damping.data())) return false;
     kept_damping_ = damping.tail(damping.size() - schur_.first_kept());
     cholesky_->clear();
-    share(
+    parallel_for(
         threads_, schur_.kept(), [&] { return Column(schur_.kept()); },
         [&](Index j, Column& column) { set_column(static_cast<int>(j), column); });
     return cholesky_->factor();

@@ -23,7 +23,7 @@ class Schedule {
     const Index count = curves_.count();
     const Index shares = (count + share_size - 1) / share_size;
     const int threads = curves_.settings.threads;
-    fits_.threads = share(threads, shares, [&](Index number) {
+    fits_.threads = parallel_for(threads, shares, [&](Index number) {
       const Index first = number * share_size;
       const Index end = std::min(first + share_size, count);
       if (cancelled_) {
