@@ -20,8 +20,17 @@ class MissingParameter {
  public:
   template <class Scalar>
   static Scalar mark(Index index) {
-    if (index < -index_offset || index >= index_offset) return not_a_number<Scalar>;
-    return static_cast<Scalar>(std::bit_cast<float>(pattern | static_cast<std::uint32_t>(index + index_offset)));
+    Scalar result;
+    write_marks<1>(index, &result);
+    return result;
+  }
+
+  /// Writes the marks of `Count` indices from `first` on, or plain NaNs where the payload cannot hold them.
+  template <int Count, class T>
+  static void write_marks(Index first, T* to) {
+    const bool fits = first >= -index_offset && first <= index_offset - Count;
+    const std::uint32_t bits = fits ? pattern | static_cast<std::uint32_t>(first + index_offset) : plain_pattern;
+    for (std::uint32_t k = 0; k < Count; ++k) to[k] = static_cast<T>(std::bit_cast<float>(bits + k));
   }
 
   /// The cause that a marked value stands for, or for any other value `otherwise`.
@@ -38,6 +47,7 @@ class MissingParameter {
   /// A quiet float NaN whose payload begins with the bits 10. The NaNs of invalid operations have all zeros or all
   /// ones.
   static constexpr std::uint32_t pattern = 0x7FE00000;
+  static constexpr std::uint32_t plain_pattern = 0x7FC00000;
   static constexpr std::uint32_t index_mask = 0xFFFFF;  ///< the rest of the payload
   static constexpr Index index_offset = 0x80000;        ///< half its range, which leaves room for negative indices
 };
@@ -84,7 +94,7 @@ class CheckedParameters : public Plain {
       // Eigen's storage takes the number of entries to allocate apart from the rows and columns.
       constexpr bool is_row = Plain::RowsAtCompileTime == 1;
       this->m_storage.resize(count + padding, is_row ? 1 : count, is_row ? count : 1);
-      for (Index j = count; j < count + padding; ++j) this->data()[j] = MissingParameter::mark<float>(j);
+      MissingParameter::write_marks<padding>(count, this->data() + count);
     } else {
       this->resize(count);
     }
@@ -107,7 +117,7 @@ class CheckedParameters : public Plain {
 
  private:
   /// A start is rarely short by more than a few terms of a model.
-  static constexpr Index padding = 16;
+  static constexpr int padding = 16;
 
   /// `first`, if `count` entries from there on exist. Otherwise it notes the index that does not, and gives 0.
   [[nodiscard]] Index inside(Index first, Index count) const {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <numbers>
+#include <numeric>
 
 #include "residua/core/parallel.hpp"
 #include "residua/diff/differences.hpp"
@@ -92,6 +94,22 @@ class RowStream {
       if (!visit(produce(p, first, with_jacobian, workspace_, tally))) break;
     }
     return tally;
+  }
+
+  /// Calls `visit(residuals, tally so far)` for each block, until it returns false. The blocks come in an order whose
+  /// first few are spread over all the rows.
+  template <class Visit>
+  void sample_residuals(const Scalar* p, Visit visit) {
+    look_from(p);
+    Tally<Scalar> tally;
+    const Index blocks = (source.rows + rows_at_once_ - 1) / rows_at_once_;
+    // Steps of the golden section leave the smallest gaps, and reach every block if they share no factor with the
+    // count.
+    auto step = static_cast<Index>(static_cast<double>(blocks) / std::numbers::phi);
+    while (std::gcd(step, blocks) != 1) ++step;
+    for (Index k = 0, block = 0; k < blocks; ++k, block = (block + step) % blocks) {
+      if (!visit(produce(p, block * rows_at_once_, false, workspace_, tally).rows, tally)) break;
+    }
   }
 
   /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps

@@ -52,6 +52,18 @@ class Squares {
     return cost_;
   }
 
+  /// Whether the cost at p is below `limit`. No row lowers it, so where it is far above, a few blocks settle that.
+  bool costs_less(const Scalar* p, Scalar limit) {
+    if (is_stretched_) return cost_alone(p) < limit;
+    Scalar squares = 0;
+    bool is_less = true;
+    stream.sample_residuals(p, [&](const Block<Scalar>& residuals, const Tally<Scalar>& tally) {
+      squares += dot(residuals.data, residuals.data, residuals.rows);
+      return is_less = cost_of(tally, squares) < limit;
+    });
+    return is_less;
+  }
+
   /// The cost at p and, unless that exceeds `highest`, the packed [J r]'[J r]. It is for few rows and parameters, and
   /// does without the chunks, units and memory of `cost`.
   template <int N>

@@ -65,7 +65,7 @@ void fall_back(Model& model, bool is_damped, Summary& summary) {
 }
 
 /// Ends a rehearsal, or the fit that follows one. True if that fit stands: it has converged, and not above the cost at
-/// the caller's own start. The rehearsal's rows bound that cost from below, which usually spares a pass over all rows.
+/// the caller's own start. The rehearsal's rows bound that cost from below, which often spares a look at any others.
 template <class Model>
 bool conclude_stage(Model& model, Summary& fit) {
   if constexpr (Model::is_squares) {
@@ -79,8 +79,7 @@ bool conclude_stage(Model& model, Summary& fit) {
     }
     if (!fit.converged()) return false;
     if (model.residual_norm() * unit <= start.least_residual) return true;
-    ++fit.evaluations;
-    if (model.problem.cost_alone(start.parameters) < model.cost) fit.status = Status::stalled;
+    if (model.problem.costs_less(start.parameters, model.cost)) fit.status = Status::stalled;
   }
   return fit.converged();
 }
