@@ -13,6 +13,9 @@ using residua::SparseProblem;
 /// How far a place is from lying 0.2 along a wall's normal.
 constexpr auto off_wall = [](const auto& normal, const auto& place) { return normal.dot(place) - 0.2; };
 
+/// How far a place is from lying at a given range from the origin.
+constexpr auto off_range = [](const auto& range, const auto& p) { return sqrt(p.dot(p)) - range; };
+
 Vector2d normal_at(double yaw) { return {-sin(yaw), cos(yaw)}; }
 
 std::vector<int> run_of(int first, int count) {
@@ -58,12 +61,29 @@ TEST_CASE("A block at a given range from a beacon moves along the radius", "[spa
   const Vector2d start(3, GENERATE(0.5, 2.0, 40.0));
   SparseProblem problem;
   const auto place = problem.add_blocks(std::vector{start});
-  const auto off_range = [](const auto& range, const auto& p) { return sqrt(p.dot(p)) - range; };
   const double range = 0.9 * start.norm();
   problem.add_residuals(off_range, std::vector{range - 0.1, range + 0.1}, place[0]);
   const auto fit = problem.solve();
   CHECK(fit.converged());
   CHECK((fit[place][0] - 0.9 * start).norm() < 0.01 * (0.1 * start).norm());
+}
+
+TEST_CASE("Many blocks at given ranges do not slide around their beacon", "[sparse]") {
+  // Near an axis the range hardly depends on the other coordinate, which is where a slide is longest.
+  constexpr int count = 300;
+  std::vector<Vector2d> start;
+  std::vector<double> ranges;
+  for (int k = 0; k < count; ++k) {
+    start.emplace_back(3, 0.2 + 0.001 * k);
+    ranges.push_back(0.99 * start.back().norm());
+  }
+  SparseProblem problem;
+  const auto places = problem.add_blocks(start);
+  problem.add_residuals(off_range, ranges, places[run_of(0, count)]);
+  const auto fit = problem.solve();
+  CHECK(fit.converged());
+  const std::vector<Vector2d> found = fit[places];
+  for (std::size_t k = 0; k < start.size(); ++k) CHECK((found[k] - 0.99 * start[k]).norm() < 1e-3);
 }
 
 }  // namespace free_direction_tests

@@ -5,6 +5,7 @@
 // displacement from the start that lies in the null space of J.
 
 #include <cmath>
+#include <numbers>
 
 #include "residua/sparse/model.hpp"
 
@@ -22,23 +23,33 @@ class SparseNearestAnswer {
   /// True if it has moved.
   bool move_there() {
     const Scalar highest = model_.cost + level_;
-    int moves = 0;
-    for (; moves < most_moves; ++moves) {
+    bool has_moved = false;
+    for (int move = 0; move < most_moves; ++move) {
       const Vec direction = find_free_direction();
-      if (direction.size() == 0 || !(moves > 0 || is_straight(direction) || has_slid_far())) break;
-      const Vec slide = find_slide(direction);
-      if (!(norm(slide) > negligible_slide * norm(model_.travelled)) || !take_back(slide, highest)) break;
+      if (direction.size() == 0 || !(has_moved || is_worth_a_move(direction))) break;
+      const Vec slide = find_slide(direction), before = model_.travelled;
+      if (!(norm(slide) > negligible_slide * norm(before)) || !take_back(slide, highest)) break;
+      has_moved = true;
+      if ((model_.travelled - before).norm() < least_progress * norm(slide)) break;
     }
-    return moves > 0;
+    return has_moved;
   }
 
  private:
   static constexpr int most_moves = 8;  ///< one serves a straight valley, and a few one that bends
   /// A slide is left where it is this share of the displacement, which is as fine as the default tolerance.
   static constexpr auto negligible_slide = Scalar(1e-3);
-  /// A valley that bends takes as long to follow as the solve did, so that begins only at this share. The distance from
-  /// the start is then within half a percent of the least. The gauge of a bundle adjustment usually stays below it.
-  static constexpr auto notable_slide = Scalar(0.1);
+  /// Taking back a slide of this share halves the displacement.
+  static constexpr auto notable_slide = std::numbers::sqrt3_v<Scalar> / 2;
+  /// Up to this many unknowns a move takes well under a millisecond.
+  static constexpr Index few_unknowns = 200;
+  /// Where the cost pulls back all but this share of a move, the slide lay in directions that are weak and not free.
+  static constexpr auto least_progress = Scalar(0.1);
+
+  /// A valley that bends takes twice as long to follow as the solve did, so a large problem needs a notable slide.
+  bool is_worth_a_move(const Vec& direction) {
+    return direction.size() <= few_unknowns || is_straight(direction) || has_slid_far();
+  }
 
   /// An arbitrary mixture of the free directions, which is zero in the unknowns that they do not involve. Empty if
   /// there are none, or if the solve has not moved.
@@ -67,9 +78,25 @@ class SparseNearestAnswer {
   /// gives the direction in which a slide is likeliest.
   bool has_slid_far() {
     const Vec& displacement = model_.travelled;
+    const auto is_notable = [&](const Vec& slide) {
+      return slide.dot(displacement) > notable_slide * norm(slide) * norm(displacement);
+    };
     Vec slide = model_.least_lambda * displacement;
     solve(slide);
-    return slide.dot(displacement) > notable_slide * norm(slide) * norm(displacement);
+    if (is_notable(slide)) return true;
+
+    // Where blocks are free each by itself, that direction is right within a block but out of proportion between them.
+    // So fit each block's part to its displacement, and keep what is still free.
+    const BlockMatrix<Scalar>& matrix = model_.equations.matrix;
+    for (int node = 0; node < matrix.count(); ++node) {
+      auto part = slide.segment(matrix.firsts[node], matrix.size(node));
+      const Scalar square = part.squaredNorm();
+      if (square > 0) part *= part.dot(displacement.segment(matrix.firsts[node], part.size())) / square;
+    }
+    if (!is_notable(slide)) return false;
+    slide.array() *= model_.least_lambda * model_.equations.scale().array();
+    solve(slide);
+    return is_notable(slide);
   }
 
   /// The part of the displacement that lies in free directions. A damping that is even over the unknowns of
