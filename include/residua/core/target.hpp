@@ -35,8 +35,8 @@
 #define RESIDUA_ISA isa_base
 #endif
 
-// Models keep their numbers in Eigen vectors, so Eigen's heap must be aligned for a register. Under EIGEN_DONT_VECTORIZE
-// it has only the 16 bytes of malloc, unless EIGEN_MAX_ALIGN_BYTES asks for more.
+// Models keep their numbers in Eigen vectors, so Eigen's heap must be aligned for a register. Under
+// EIGEN_DONT_VECTORIZE it has only the 16 bytes of malloc, unless EIGEN_MAX_ALIGN_BYTES asks for more.
 #if (defined(__AVX512F__) && EIGEN_DEFAULT_ALIGN_BYTES < 64) || (defined(__AVX__) && EIGEN_DEFAULT_ALIGN_BYTES < 32)
 #define RESIDUA_HEAP_IS_UNALIGNED
 #endif
