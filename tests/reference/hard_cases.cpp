@@ -78,6 +78,11 @@ TEST_CASE("A line far from the origin keeps its rank and its slope", "[reference
   SECTION("LinearLeastSquares") { check(residua::LinearLeastSquares<double>{}.solve(design, problem.y.vector())); }
   SECTION("automatic derivatives") { check(problem.fit(false)); }
   SECTION("finite differences") { check(problem.fit(true)); }
+  SECTION("finite differences, from a level line whose parameters must grow a millionfold") {
+    Case from_level = problem;
+    from_level.start = {GENERATE(0.0, 20.0), GENERATE(0.0, 1e-9)};
+    check(from_level.fit(true));
+  }
 }
 
 TEST_CASE("Where full steps diverge, damped methods converge and the others do not pretend to", "[reference][hard]") {

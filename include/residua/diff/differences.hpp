@@ -63,11 +63,15 @@ class Differences {
       if (share) share(column.seen, column.used);
       if (!std::exchange(column.used, false) || lower_[j] == upper_[j]) continue;
       const Response<Scalar> seen = std::exchange(column.seen, {});
+      const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
       if (column.just_tuned) {
         column.tuned = seen;
         column.tuned_central = central;
+      } else if (column.has_outgrown_long_step(seen)) {
+        column.step = {};
+        StepSearch<Scalar>(probe, p[j]).lengthen(column.step);
+        column.just_tuned = changed = true;
       } else if (column.is_suspect(seen, central)) {
-        const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
         column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true), rows == 1 && !share);
         column.just_tuned = changed = true;
       }
@@ -127,6 +131,13 @@ class Differences {
     void note(const Response<Scalar>& response) {
       seen.merge(response);
       used = true;
+    }
+
+    /// Terms that cancel can grow while f does not, as those of a line far from the origin do. Their rounding then
+    /// spoils a long step that was found when they were small.
+    [[nodiscard]] bool has_outgrown_long_step(const Response<Scalar>& now) const {
+      constexpr Scalar margin = 256;  // well beyond the chance variation of rounding errors
+      return step.is_long() && now.is_felt() && now.error() > margin * step.error;
     }
 
     /// Whether the response is poor, and unlike the best that a search could find.

@@ -117,10 +117,12 @@ class LocalModel {
   }
 
   /// With free directions, many steps have the same effect on the Gauss-Newton model, and the shortest is tried.
+  /// Finite differences cannot tell a free direction from a weak one until the end, so there the slide is undone later.
   Trial<Scalar> try_step(const Vec& step) {
     trial_x_ = box.move(x, step);
     if constexpr (is_squares) {
-      if (order == Order::gauss_newton && has_free_directions()) trial_x_ = box.move(x, without_slide(step));
+      if (order == Order::gauss_newton && has_free_directions() && !problem.stream.takes_differences())
+        trial_x_ = box.move(x, without_slide(step));
     }
     step_ = trial_x_ - x;
     is_trial_expanded_ = false;
