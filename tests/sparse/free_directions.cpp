@@ -43,6 +43,7 @@ TEST_CASE("A chain does not slide along a corridor as a whole", "[sparse]") {
   constexpr int count = 50;
   const Vector2d normal = normal_at(0.01), along(normal.y(), -normal.x());
   std::vector<Vector2d> start;
+  start.reserve(count);
   for (int k = 0; k < count; ++k) start.emplace_back(k * along);
   SparseProblem problem;
   const auto places = problem.add_blocks(start);

@@ -50,8 +50,11 @@ struct VectorTraits {
   using Scalar = typename Kind::Scalar;
   using PlainData = typename Data::template Arguments<Scalar>;
   using Probe = Forward<Narrow<Scalar>, 0>;
+  /// The vector that a functor of plain parameters declares, or else the solver's.
+  using Declared = ParametersFor<F, Scalar, Kind::dimension>;
 
-  static constexpr bool plain_p = is_numeric<F> || takes_plain_parameters<F, PlainData, Point>;
+  static constexpr bool plain_p =
+      is_numeric<F> || takes_plain_parameters<F, PlainData, std::conditional_t<EigenPlain<Point>, Declared, Point>>;
   static consteval bool has_plain_data() {
     if constexpr (plain_p || std::same_as<PlainData, typename Data::template Arguments<Probe>>) return true;
     else return takes_plain_data<F, PlainData, typename Kind::template Rebind<Probe>>;
@@ -65,8 +68,6 @@ struct VectorTraits {
   using V = std::conditional_t<has_plain_data(), Narrow<Scalar>, Wide<Scalar>>;
   using T = std::conditional_t<plain_p, Scalar, Forward<V, slopes>>;
   using X = std::conditional_t<has_plain_data(), Scalar, T>;
-  /// The vector that a functor of plain parameters declares, or else the solver's.
-  using Declared = ParametersFor<F, Scalar, Kind::dimension>;
   using Parameters =
       std::conditional_t<plain_p && EigenPlain<Point>, CheckedParameters<Declared>, typename Kind::template Rebind<T>>;
   using Result = decltype(std::declval<const Data&>().template call<X>(
