@@ -19,10 +19,9 @@ Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit, std::o
   while (true) {
     if (!status) status = method.descend(walk);
     const bool polishes = walk.convergence.wants_polish();
-    const bool has_ended = status == Status::converged || status == Status::stalled;
-    if (has_ended && walk.has_model_changed()) {
-      status = std::nullopt;
-    } else if (has_ended) {
+    const auto has_ended = [&] { return status == Status::converged || status == Status::stalled; };
+    if (has_ended() && walk.has_model_changed()) status = std::nullopt;
+    if (has_ended()) {
       if constexpr (Model::is_squares) status = review.of_squares(*status, walk.iterations > 0, fit.uncertainty);
       else status = review.of_objective(*status);
       fit.cause = review.cause;
