@@ -136,7 +136,8 @@ class NistParser {
       if (!numbers) return fail("expected " + std::to_string(columns) + " numbers");
       values.insert(values.end(), numbers->begin(), numbers->end());
     }
-    table = Eigen::MatrixXd::Map(values.data(), Eigen::Index(columns), Eigen::Index(rows)).transpose();
+    using ByRows = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+    table = ByRows::Map(values.data(), Eigen::Index(rows), Eigen::Index(columns));
     return true;
   }
 

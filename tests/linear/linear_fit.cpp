@@ -82,7 +82,8 @@ TEST_CASE("Any layout of A gives the same fit", "[linear]") {
   const VectorXd expected = solution(s.a, s.b);
   const Eigen::Matrix<double, dynamic, dynamic, Eigen::RowMajor> by_rows = s.a;
   MatrixXd larger = MatrixXd::Constant(2 * 1003, 7, missing);
-  Eigen::Map<MatrixXd, 0, Eigen::Stride<dynamic, 2>> strided(larger.data(), 1003, 6, {larger.rows(), 2});
+  using ByColumns = Eigen::Matrix<double, dynamic, dynamic, Eigen::ColMajor>;
+  Eigen::Map<ByColumns, 0, Eigen::Stride<dynamic, 2>> strided(larger.data(), 1003, 6, {larger.rows(), 2});
   strided = s.a;
   CHECK(distance(linear_fit(by_rows, s.b).parameters, expected) < 1e-13);
   CHECK(distance(linear_fit(strided, s.b).parameters, expected) < 1e-13);
