@@ -47,9 +47,9 @@ class MissingParameter {
   /// A quiet float NaN whose payload begins with the bits 10. The NaNs of invalid operations have all zeros or all
   /// ones.
   static constexpr std::uint32_t pattern = 0x7FE00000;
-  static constexpr std::uint32_t plain_pattern = 0x7FC00000;
-  static constexpr std::uint32_t index_mask = 0xFFFFF;  ///< the rest of the payload
-  static constexpr Index index_offset = 0x80000;        ///< half its range, which leaves room for negative indices
+  static constexpr std::uint32_t plain_pattern = 0x7FC00000;  ///< a quiet NaN that is no mark
+  static constexpr std::uint32_t index_mask = 0xFFFFF;        ///< the payload of a mark after those two bits
+  static constexpr Index index_offset = 0x80000;  ///< half its range, which leaves room for negative indices
 };
 
 /// The last index outside its p that a model has read on this thread, or 0 if there was none.

@@ -68,7 +68,7 @@ class Differences {
         column.tuned = seen;
         column.tuned_central = central;
       } else if (column.has_outgrown_long_step(seen)) {
-        column.step = {};
+        column.step = {};  // The usual step stays if the function is no longer linear in this parameter.
         StepSearch<Scalar>(probe, p[j]).lengthen(column.step);
         column.just_tuned = changed = true;
       } else if (column.is_suspect(seen, central)) {
@@ -133,8 +133,8 @@ class Differences {
       used = true;
     }
 
-    /// Terms that cancel can grow while f does not, as those of a line far from the origin do. Their rounding then
-    /// spoils a long step that was found when they were small.
+    /// Whether a long step has become far less exact than when it was found. Terms that cancel, as those of a line far
+    /// from the origin do, can grow while f does not, and their rounding grows with them.
     [[nodiscard]] bool has_outgrown_long_step(const Response<Scalar>& now) const {
       constexpr Scalar margin = 256;  // well beyond the chance variation of rounding errors
       return step.is_long() && now.is_felt() && now.error() > margin * step.error;

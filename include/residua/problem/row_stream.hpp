@@ -97,9 +97,9 @@ class RowStream {
   }
 
   /// Calls `visit(residuals, tally so far)` for each block, until it returns false. The blocks come in an order whose
-  /// first few are spread over all the rows.
+  /// first few are spread over all the rows. Under MPI those are only this rank's.
   template <class Visit>
-  void sample_residuals(const Scalar* p, Visit visit) {
+  void scan_residuals(const Scalar* p, Visit visit) {
     look_from(p);
     Tally<Scalar> tally;
     const Index blocks = (source.rows + rows_at_once_ - 1) / rows_at_once_;

@@ -57,7 +57,7 @@ class Squares {
     if (is_stretched_) return cost_alone(p) < limit;
     Scalar squares = 0;
     bool is_less = true;
-    stream.sample_residuals(p, [&](const Block<Scalar>& residuals, const Tally<Scalar>& tally) {
+    stream.scan_residuals(p, [&](const Block<Scalar>& residuals, const Tally<Scalar>& tally) {
       squares += dot(residuals.data, residuals.data, residuals.rows);
       return is_less = cost_of(tally, squares) < limit;
     });

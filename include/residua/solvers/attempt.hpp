@@ -19,6 +19,7 @@ Status walk_to_end(const Method& method, Walk<Model>& walk, Outcome& fit, std::o
   while (true) {
     if (!status) status = method.descend(walk);
     const bool polishes = walk.convergence.wants_polish();
+    // This is asked twice, since GCC would otherwise warn that the status may be empty where it is read.
     const auto has_ended = [&] { return status == Status::converged || status == Status::stalled; };
     if (has_ended() && walk.has_model_changed()) status = std::nullopt;
     if (has_ended()) {

@@ -39,11 +39,11 @@ class SparseNearestAnswer {
   static constexpr int most_moves = 8;  ///< one serves a straight valley, and a few one that bends
   /// A slide is left where it is this share of the displacement, which is as fine as the default tolerance.
   static constexpr auto negligible_slide = Scalar(1e-3);
-  /// Taking back a slide of this share halves the displacement.
+  /// The cosine between a slide and the displacement at which taking it back leaves sqrt(1 - 3/4), which is a half.
   static constexpr auto notable_slide = std::numbers::sqrt3_v<Scalar> / 2;
-  /// Up to this many unknowns a move takes well under a millisecond.
+  /// Up to this many unknowns a problem is treated like a dense fit, which always follows its valley.
   static constexpr Index few_unknowns = 200;
-  /// Where the cost pulls back all but this share of a move, the slide lay in directions that are weak and not free.
+  /// If finding the minimum again undoes nine tenths of a move, its direction was weak and not free, so the moves end.
   static constexpr auto least_progress = Scalar(0.1);
 
   /// A valley that bends takes twice as long to follow as the solve did, so a large problem needs a notable slide.
@@ -74,8 +74,8 @@ class SparseNearestAnswer {
     return std::abs(cost - model_.cost) <= epsilon<Scalar> * effect * effect + 4 * model_.cost_noise();
   }
 
-  /// Whether a notable share of the displacement lies along some free direction. Solving for the displacement itself
-  /// gives the direction in which a slide is likeliest.
+  /// Whether a notable share of the displacement d lies along the free direction in which a slide is likeliest. That is
+  /// lambda (J'J + lambda D'D)^-1 d, which favours the free directions that the damping holds back least.
   bool has_slid_far() {
     const Vec& displacement = model_.travelled;
     const auto is_notable = [&](const Vec& slide) {
@@ -86,7 +86,7 @@ class SparseNearestAnswer {
     if (is_notable(slide)) return true;
 
     // Where blocks are free each by itself, that direction is right within a block but out of proportion between them.
-    // So fit each block's part to its displacement, and keep what is still free.
+    // So fit each block's part to its displacement. Solving for lambda D'D times that keeps the part that is free.
     const BlockMatrix<Scalar>& matrix = model_.equations.matrix;
     for (int node = 0; node < matrix.count(); ++node) {
       auto part = slide.segment(matrix.firsts[node], matrix.size(node));
