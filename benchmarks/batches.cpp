@@ -8,7 +8,7 @@
 // A model is left out below two points a parameter, where no setting of the peer is that accurate.
 
 #include <random>
-#include <residua/fit/batch.hpp>
+#include <residua/batch/curve_fit_batch.hpp>
 
 #include "curves/comparison.hpp"
 #include "support/arguments.hpp"

@@ -4,7 +4,7 @@
 //   benchmark_scaling [--tables=float,accuracy,threads,limit]
 
 #include <chrono>
-#include <residua/fit/batch.hpp>
+#include <residua/batch/curve_fit_batch.hpp>
 #include <residua/fit/curve_fit.hpp>
 #include <residua/linear/linear_fit.hpp>
 #include <utility>
@@ -16,7 +16,7 @@ namespace {
 
 using namespace bench;
 using Eigen::Index;
-using Lanes = residua::detail::Wide<double>;
+using Lanes = residua::detail::NativeLanes<double>;
 
 constexpr int very_many = 10'000'000;
 

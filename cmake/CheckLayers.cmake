@@ -1,7 +1,8 @@
 # Script: passes if each folder of ROOT (include/residua) includes only from itself and the folders before it here.
 cmake_minimum_required(VERSION 3.21)
 
-set(layers core diff algebra problem statistics solvers linear fit geometry sparse mpi cuda)
+set(layers core simd diff algebra model problem statistics iteration solvers linear streams prediction fit models batch
+           joint procedures geometry sparse mpi cuda)
 
 # The place of a header's folder in `layers`, or -1.
 function(layer_of header result)

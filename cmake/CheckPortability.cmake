@@ -15,18 +15,8 @@ set(foreign_macros emit slots signals foreach forever
                    IN OUT OPTIONAL CONST VOID NEAR FAR ERROR DELETE IGNORE INFINITE ABSOLUTE RELATIVE DIFFERENCE Yield)
 list(JOIN foreign_macros "|" foreign_macros)
 
-# The headers whose public part is only concepts, options and results. They alone may open `namespace residua` itself.
-set(values
-    "core/(bounds|options|result|series|status|types)"
-    "problem/(callable|chart|functor_source|loss|matrix_source|noise|objective|predictors|settings)"
-    "statistics/(distributions|fit|interval|profile_search|report)"
-    "solvers/(controls|solver|trust_region)"
-    "linear/stream_rows"
-    "fit/(batch/options|batch/result|complex|data_set|joint_fit|models/peaks|models/trends|shared|sigma_x|starts)"
-    "geometry/(manifold|manifold_fit|manifolds|product_manifold|rotation|unit_vector)"
-    "sparse/(blocks|covariance|linear|system|weights)"
-    "mpi/curve_fit")
-list(JOIN values "|" values)
+# A header whose public part is only concepts, options and results may open `namespace residua` itself, and says so.
+set(shared_remark "  // the same in every build")
 
 file(GLOB_RECURSE headers RELATIVE "${ROOT}" "${ROOT}/*")
 if(NOT headers)
@@ -34,8 +24,8 @@ if(NOT headers)
 endif()
 
 foreach(header IN LISTS headers)
-  file(READ "${ROOT}/${header}" code)
-  string(REGEX REPLACE "//[^\n]*" "" code "${code}")
+  file(READ "${ROOT}/${header}" text)
+  string(REGEX REPLACE "//[^\n]*" "" code "${text}")
   string(REGEX REPLACE "\"[^\"\n]*\"" "" names "${code}")
   if(names MATCHES "[^A-Za-z0-9_](${foreign_macros})[^A-Za-z0-9_]")
     message(SEND_ERROR "${header} has the name `${CMAKE_MATCH_1}`, which is a macro of Qt or Windows: choose another")
@@ -58,8 +48,8 @@ foreach(header IN LISTS headers)
   if(NOT preamble MATCHES "#include \"residua/")
     message(SEND_ERROR "${header} must include residua/core/target.hpp before it opens a namespace")
   endif()
-  if(code MATCHES "\nnamespace residua {" AND NOT header MATCHES "^(${values})\\.hpp$")
+  if(code MATCHES "\nnamespace residua {" AND NOT text MATCHES "\nnamespace residua {${shared_remark}\n")
     message(SEND_ERROR "${header} must open `namespace residua::RESIDUA_TARGET`, unless it has only options and "
-                       "results and is listed in ${CMAKE_CURRENT_LIST_FILE}")
+                       "results and opens `namespace residua {${shared_remark}`")
   endif()
 endforeach()

@@ -1,6 +1,6 @@
 // A batch promises what curve_fit gives for each column, so curve_fit, which the certified values test, is the oracle.
 
-#include "residua/fit/batch.hpp"
+#include "residua/batch/curve_fit_batch.hpp"
 
 #include <cstdint>
 #include <random>

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "residua/problem/curve_trace.hpp"
+#include "residua/model/curve_trace.hpp"
 #include "support/catch.hpp"
 
 namespace diff::functions {
@@ -11,7 +11,7 @@ namespace diff::functions {
 using namespace residua::detail;
 
 template <class Scalar>
-using Number = Forward<Wide<Scalar>, 2>;
+using Number = Forward<NativeLanes<Scalar>, 2>;
 
 template <class Scalar>
 Number<Scalar> variable(long double value, int j) {
@@ -120,7 +120,7 @@ TEST_CASE("Each function has the standard value at zero, infinity and NaN", "[di
 
 TEMPLATE_TEST_CASE("exp is right to a few units in the last place over its whole range, whatever the other lanes hold",
                    "[diff]", float, double) {
-  using V = Wider<TestType, 2>;
+  using V = UnrolledLanes<TestType, 2>;
   using Limits = std::numeric_limits<TestType>;
   for (int k = -5000; k <= 5000; ++k) {
     const auto a = static_cast<TestType>(k * std::abs(k) * 3e-8 * Limits::max_exponent);
@@ -135,7 +135,7 @@ TEMPLATE_TEST_CASE("exp is right to a few units in the last place over its whole
 
 TEMPLATE_TEST_CASE("log is right to a few units in the last place, whatever the other lanes hold", "[diff]", float,
                    double) {
-  using V = Wider<TestType, 2>;
+  using V = UnrolledLanes<TestType, 2>;
   using Limits = std::numeric_limits<TestType>;
   for (int k = -4980; k < 4900; ++k) {
     const auto a = static_cast<TestType>(std::exp2(k * k * (k * 8.4e-12L) * Limits::max_exponent));

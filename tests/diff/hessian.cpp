@@ -6,8 +6,8 @@ namespace diff::hessian {
 
 using namespace residua::detail;
 
-static_assert(!std::is_constructible_v<double, Forward<Wide<double>, 2>>, "A derivative would be lost.");
-static_assert(!std::is_constructible_v<int, Forward<Narrow<double>, 0>>);
+static_assert(!std::is_constructible_v<double, Forward<NativeLanes<double>, 2>>, "A derivative would be lost.");
+static_assert(!std::is_constructible_v<int, Forward<OneLane<double>, 0>>);
 
 TEST_CASE("Nested dual numbers give the exact Hessian, across tiles", "[diff]") {
   // exp(w'p) has the Hessian exp(w'p) w w', and lgamma'' is pi^2 / 6 at 1.

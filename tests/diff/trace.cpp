@@ -3,7 +3,7 @@
 #include <random>
 #include <vector>
 
-#include "residua/problem/curve_trace.hpp"
+#include "residua/model/curve_trace.hpp"
 #include "support/catch.hpp"
 
 namespace diff::trace {
@@ -72,7 +72,7 @@ bool check_replay(const Formula& formula, Index rows) {
           columns.data(), [&](int j) { return Sweeping<double>(p[j]); }, found))
     return false;
 
-  using T = Forward<Narrow<double>, size>;
+  using T = Forward<OneLane<double>, size>;
   Vector<T, size> seeded;
   for (int j = 0; j < size; ++j) seeded[j] = {p[j], decltype(T::slopes)::unit(j)};
   Eigen::MatrixXd expected(rows, size + 1);

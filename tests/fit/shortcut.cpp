@@ -21,10 +21,10 @@ VectorXd walk_alone(const zoo::Case& task, const VectorXd& start, const residua:
   detail::Box<double, size> box(start.size());
   detail::RowStream<double> stream(source, &y, settings, start.size(), box.lower.data(), box.upper.data());
   if (box.enclose(start, &bounds, nullptr) || stream.open(start.data())) return {};
-  detail::Squares<double> problem(stream);
+  detail::LeastSquaresProblem<double> problem(stream);
   residua::Fit<double> fit;
-  detail::Headway<double, size> headway;
-  return detail::Shortcut(problem, box, start).take(fit, headway) ? fit.parameters : VectorXd();
+  detail::WarmStart<double, size> warm_start;
+  return detail::SmallFit(problem, box, start).take(fit, warm_start) ? fit.parameters : VectorXd();
 }
 
 TEST_CASE("The shortcut ends where the general solver does, in about as many evaluations", "[fit][shortcut]") {

@@ -50,7 +50,7 @@ TEMPLATE_TEST_CASE("A manifold obeys the laws", "[geometry]", double, Eigen::Vec
   using M = Manifold<TestType>;
   using Scalar = typename M::Scalar;
   using Step = Vector<Scalar, M::dimension>;
-  using Lanes = residua::detail::Wide<Scalar>;
+  using Lanes = residua::detail::NativeLanes<Scalar>;
   using T = residua::detail::Forward<Lanes, 1>;
   static_assert(residua::OnManifold<TestType>);
   const double epsilon = std::numeric_limits<Scalar>::epsilon();

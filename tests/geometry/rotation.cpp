@@ -8,7 +8,7 @@ namespace rotation_tests {
 using Eigen::Vector3d;
 using residua::Vector;
 using Long = Vector<long double, 3>;
-using Lanes = residua::detail::Wide<double>;
+using Lanes = residua::detail::NativeLanes<double>;
 using T = residua::detail::Forward<Lanes, 3>;
 
 constexpr double pi = std::numbers::pi;

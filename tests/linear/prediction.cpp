@@ -1,4 +1,4 @@
-#include "residua/linear/prediction.hpp"
+#include "residua/prediction/linear_prediction.hpp"
 
 #include <cstdint>
 #include <deque>

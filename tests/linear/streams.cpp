@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "readers/nist.hpp"
-#include "residua/linear/accumulator.hpp"
 #include "residua/linear/linear_fit.hpp"
-#include "residua/linear/recursive.hpp"
+#include "residua/streams/accumulator.hpp"
+#include "residua/streams/recursive_least_squares.hpp"
 #include "support/catch.hpp"
 #include "support/data.hpp"
 

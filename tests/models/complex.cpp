@@ -1,7 +1,7 @@
 #include <cmath>
 #include <complex>
-#include <residua/fit/complex_fit.hpp>
-#include <residua/fit/data_sets.hpp>
+#include <residua/joint/complex_fit.hpp>
+#include <residua/joint/data_sets.hpp>
 #include <vector>
 
 #include "reference/agreement.hpp"
@@ -16,7 +16,7 @@ using reference::check_relative;
 using reference::Values;
 
 TEST_CASE("Complex functions and their derivatives agree with std::complex", "[complex]") {
-  using T = detail::Forward<detail::Narrow<double>, 1>;
+  using T = detail::Forward<detail::OneLane<double>, 1>;
   const auto check = [](auto function) {
     for (const std::complex z : {0.3 + 0.8i, -2.0 + 0.1i, -0.7 - 1.9i, 4.0 - 0.2i, 0.0 + 1.0i}) {
       INFO("at " << z);

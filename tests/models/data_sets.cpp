@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numbers>
-#include <residua/fit/data_sets.hpp>
-#include <residua/fit/models.hpp>
+#include <residua/joint/data_sets.hpp>
+#include <residua/models/stock_fit.hpp>
 #include <string>
 #include <vector>
 

@@ -2,7 +2,7 @@
 #include <numbers>
 #include <random>
 #include <residua/fit/evaluate.hpp>
-#include <residua/fit/models.hpp>
+#include <residua/models/stock_fit.hpp>
 #include <string>
 #include <vector>
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 #include <residua/fit/evaluate.hpp>
-#include <residua/fit/models.hpp>
+#include <residua/models/stock_fit.hpp>
 #include <vector>
 
 namespace truths {

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "residua/fit/models/trends.hpp"
+#include "residua/models/trends.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "residua/fit/multi_start.hpp"
+#include "residua/procedures/multi_start.hpp"
 
 #include <array>
 #include <cmath>

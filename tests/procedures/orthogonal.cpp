@@ -1,8 +1,8 @@
 #include <cmath>
 #include <functional>
 
-#include "residua/fit/models/peaks.hpp"
-#include "residua/fit/orthogonal_fit.hpp"
+#include "residua/models/peaks.hpp"
+#include "residua/procedures/orthogonal_fit.hpp"
 #include "statistics/samples.hpp"
 
 namespace orthogonal {

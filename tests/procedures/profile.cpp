@@ -1,4 +1,4 @@
-#include "residua/fit/profile.hpp"
+#include "residua/procedures/profile.hpp"
 
 #include <cmath>
 

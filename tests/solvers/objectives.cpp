@@ -179,7 +179,7 @@ TEST_CASE("L-BFGS minimises a function of a thousand parameters", "[solvers][obj
 }
 
 /// A surface in the last two parameters, and for the others a bowl around 1 whose curvatures differ.
-struct Wide {
+struct NativeLanes {
   static constexpr Eigen::Index size = 210;
   Surface surface;
   double stiffness = 1;  ///< of every second parameter
@@ -198,23 +198,23 @@ struct Wide {
 };
 
 TEST_CASE("Too many parameters for a Hessian do not make a saddle or a slope a minimum", "[solvers][objectives]") {
-  const auto solve = [](const Wide& function, const auto&... options) {
-    return Lbfgs<>{}.solve(objective(function), Wide::point(1, 0, -1), options...);
+  const auto solve = [](const NativeLanes& function, const auto&... options) {
+    return Lbfgs<>{}.solve(objective(function), NativeLanes::point(1, 0, -1), options...);
   };
   for (const Shape shape : {Shape::saddle, Shape::cubic, Shape::tail}) {
     CAPTURE(shape);
     CHECK_FALSE(solve({{shape}}).converged());
   }
   for (auto result : {solve({{Shape::wells}}), solve({{Shape::wells}}, Fixed{0}),
-                      Lbfgs<>{}.solve(objective(numeric(Wide{{Shape::wells}})), Wide::point(1, 0, -1))}) {
+                      Lbfgs<>{}.solve(objective(numeric(NativeLanes{{Shape::wells}})), NativeLanes::point(1, 0, -1))}) {
     result.parameters = result.parameters.cwiseAbs();
-    check_minimum(result, Wide::point(0, 1, 1), 1e-5);
+    check_minimum(result, NativeLanes::point(0, 1, 1), 1e-5);
   }
   // The gradient falls by twelve orders of magnitude before the soft parameters have moved at all.
-  check_minimum(solve({{Shape::valley}, 1e12}), Wide::point(1, 1, 1), 1e-4);
+  check_minimum(solve({{Shape::valley}, 1e12}), NativeLanes::point(1, 1, 1), 1e-4);
   CHECK(solve({{Shape::trough}}).converged());
   const auto level = [](const auto& p) { return -exp(-p.squaredNorm()); };
-  CHECK(Lbfgs<>{}.solve(objective(numeric(level)), Wide::point(40, 40, 40)).status == Status::flat);
+  CHECK(Lbfgs<>{}.solve(objective(numeric(level)), NativeLanes::point(40, 40, 40)).status == Status::flat);
 }
 
 }  // namespace solvers::objectives

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "residua/linear/accumulator.hpp"
-#include "residua/linear/recursive.hpp"
+#include "residua/streams/accumulator.hpp"
+#include "residua/streams/recursive_least_squares.hpp"
 #include "support/catch.hpp"
 
 TEST_CASE("No row of a stream allocates, whatever its type") {

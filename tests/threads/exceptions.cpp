@@ -2,7 +2,7 @@
 // throw, and expects the first of them.
 
 #include <numeric>
-#include <residua/fit/batch.hpp>
+#include <residua/batch/curve_fit_batch.hpp>
 #include <residua/sparse.hpp>
 #include <vector>
 

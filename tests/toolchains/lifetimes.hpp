@@ -3,10 +3,10 @@
 
 #include <array>
 #include <list>
-#include <residua/fit/batch/options.hpp>
-#include <residua/fit/sigma_x.hpp>
-#include <residua/problem/callable.hpp>
-#include <residua/problem/objective.hpp>
+#include <residua/batch/options.hpp>
+#include <residua/model/callable.hpp>
+#include <residua/problem/objective_problem.hpp>
+#include <residua/procedures/sigma_x.hpp>
 #include <residua/sparse/weights.hpp>
 #include <span>
 #include <vector>

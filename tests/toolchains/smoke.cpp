@@ -204,9 +204,9 @@ int main(int count, char** arguments) {
   toolchains::check_batch<float>(check, 1e-4);
   toolchains::check_batch<double>(check, 1e-8);
   toolchains::check_liis_near(check);
-  toolchains::check_fused_product<residua::detail::Narrow<double>>(check);
-  toolchains::check_fused_product<residua::detail::Wide<float>>(check);
-  toolchains::check_fused_product<residua::detail::Wider<double, 2>>(check);
+  toolchains::check_fused_product<residua::detail::OneLane<double>>(check);
+  toolchains::check_fused_product<residua::detail::NativeLanes<float>>(check);
+  toolchains::check_fused_product<residua::detail::UnrolledLanes<double, 2>>(check);
   toolchains::check_refinement(check);
   toolchains::check_rotation(check);
   toolchains::check_sparse(check);

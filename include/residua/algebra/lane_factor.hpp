@@ -6,7 +6,7 @@ RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// H + diag(damping) = U' D U, as in Ldlt, for a small matrix in each lane of V. No branch depends on a value, so a
-/// pivot that fails does not end it: the caller judges `weakness`.
+/// pivot that fails does not end it: the caller judges `pivot_ratio`.
 template <class V, int N>
 class LaneFactor : Extent<N> {
   using Extent<N>::each, Extent<N>::repeat, Extent<N>::size;
@@ -33,7 +33,7 @@ class LaneFactor : Extent<N> {
   }
 
   /// The most that a pivot has fallen below its diagonal entry, as a ratio. Infinite where one is negative.
-  [[nodiscard]] V weakness(const Triangle& h) const {
+  [[nodiscard]] V pivot_ratio(const Triangle& h) const {
     V most = 0;
     each([&](int j) {
       most = max(most, select(inverse_pivot(j) >= 0, inverse_pivot(j) * h[upper_place(j, j)], infinity<float>));

@@ -37,8 +37,8 @@ class LaneSubproblem : public Extent<N> {
   Vec lower;
   Vec upper;
   Region region;
-  V gap = 0;       ///< |J d| for the undamped step
-  V weakness = 0;  ///< of J'J, as a LaneFactor gives it
+  V gap = 0;          ///< |J d| for the undamped step
+  V pivot_ratio = 0;  ///< of J'J, as a LaneFactor gives it
 
   Vec step;
   Vec trial;            ///< where it ends
@@ -80,8 +80,8 @@ class LaneSubproblem : public Extent<N> {
     linear_change = -squared_gap;
     predicted = -0.5 * squared_gap;
     length = length_of(step);
-    weakness = factor_.weakness(hessian_);
-    return is_safe & isfinite(length) & (weakness <= normal_condition_limit<Scalar>);
+    pivot_ratio = factor_.pivot_ratio(hessian_);
+    return is_safe & isfinite(length) & (pivot_ratio <= normal_condition_limit<Scalar>);
   }
 
   /// Shortens the step to the radius and the box, and sets `trial`.

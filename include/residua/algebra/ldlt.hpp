@@ -132,7 +132,7 @@ class Ldlt {
   /// Finds a row of U at a time, so that the sums run along registers. U' is kept below the diagonal for that.
   template <class Entry>
   RESIDUA_OUTLINE bool factor_by_rows(Entry entry) {
-    using V = Wider<Scalar, 4>;
+    using V = UnrolledLanes<Scalar, 4>;
     const Index n = size();
     const Scratch<Scalar, 3 * stack_parameters + 16> numbers(3 * n + 16);
     Scalar* pivots = numbers.data();

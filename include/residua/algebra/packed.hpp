@@ -95,7 +95,7 @@ template <class Scalar, int N>
 using PackedProducts = LaneArray<Scalar, static_cast<int>(padded(upper_place(0, Extent<N>::most + 1)))>;
 
 /// Sets `products` to A'A for the padded block A, which has N + 1 columns, or else adds that to it.
-template <int N, class Scalar, class V = Wide<Scalar>>
+template <int N, class Scalar, class V = NativeLanes<Scalar>>
 requires(N != dynamic) RESIDUA_KERNEL
     void pack_products(const Block<Scalar>& block, bool adds, PackedProducts<Scalar, N>& products) {
   constexpr int places = upper_place(0, N + 1);

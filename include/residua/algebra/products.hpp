@@ -6,12 +6,12 @@
 #include <functional>
 
 #include "residua/core/block.hpp"
-#include "residua/core/lanes.hpp"
+#include "residua/simd/lanes.hpp"
 
 namespace residua::detail {
 
 /// Zeroes the padding that the last register of each column reaches.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 void clear_padding(Block<Scalar> block) {
   const Index rest = block.rows % V::width;
   for (Index j = 0; rest != 0 && j < block.columns; ++j) {
@@ -87,7 +87,7 @@ RESIDUA_KERNEL void add_tile(const Block<typename V::Scalar>& rows, Index top, I
 
 /// Whether a column, with its padding cleared, holds anything that would show beside earlier entries whose squares sum
 /// to `squares`.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 bool would_show(const Scalar* column, Index count, Scalar squares) {
   const Scalar least = epsilon<Scalar> / block_rows * std::sqrt(squares);
   if (std::abs(column[0]) > least) return true;
@@ -98,7 +98,7 @@ bool would_show(const Scalar* column, Index count, Scalar squares) {
 
 /// Adds A'A to the upper triangle of `total`, for the padded block A. Where A is wide, negligible columns are skipped:
 /// a stretch of rows often depends on few of the parameters, as one data set among many does, or one of many peaks.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 void add_products(const Block<Scalar>& all_rows, const Block<Scalar>& total) {
   static constexpr decltype(&add_tile<V, 1, 1, true>) diagonal[] = {&add_tile<V, 1, 1, true>, &add_tile<V, 2, 2, true>,
                                                                     &add_tile<V, 3, 3, true>, &add_tile<V, 4, 4, true>};
@@ -106,13 +106,15 @@ void add_products(const Block<Scalar>& all_rows, const Block<Scalar>& total) {
                                                                   &add_tile<V, 4, 3, false>};
   clear_padding(all_rows);
   const Index size = all_rows.columns;
-  const bool is_wide = size > 12;
+  const bool is_underdetermined = size > 12;
   const Scratch<bool, 256> is_used(size);
   for (Index first = 0; first < all_rows.rows; first += block_rows) {
     const Block<Scalar> rows = all_rows.middle_rows(first, std::min(block_rows, all_rows.rows - first));
-    for (Index j = 0; is_wide && j < size; ++j) is_used[j] = would_show(rows.column(j), rows.rows, total(j, j));
+    for (Index j = 0; is_underdetermined && j < size; ++j)
+      is_used[j] = would_show(rows.column(j), rows.rows, total(j, j));
     const auto skips = [&](Index from, Index count) {
-      return is_wide && std::none_of(&is_used[from], is_used.data() + std::min(from + count, size), std::identity());
+      return is_underdetermined &&
+             std::none_of(&is_used[from], is_used.data() + std::min(from + count, size), std::identity());
     };
     for (Index top = 0; top < size; top += 4) {
       if (skips(top, 4)) continue;
@@ -125,7 +127,7 @@ void add_products(const Block<Scalar>& all_rows, const Block<Scalar>& total) {
 }
 
 /// a'b. Nothing past `count` is read.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 Scalar dot(const Scalar* a, const Scalar* b, Index count) {
   Scalar result = 0;
   const Index whole = count >= std::max(2 * V::width, 4) ? count - count % V::width : 0;
@@ -146,7 +148,7 @@ Scalar dot(const Scalar* a, const Scalar* b, Index count) {
 }
 
 /// y += factor x. Nothing past `count` is touched.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 void add_multiple(Scalar factor, const Scalar* x, Scalar* y, Index count) {
   const Index whole = count - count % V::width;
   for (Index i = 0; i < whole; i += V::width) multiply_add(V(factor), V::load(x + i), V::load(y + i)).store(y + i);
@@ -154,7 +156,7 @@ void add_multiple(Scalar factor, const Scalar* x, Scalar* y, Index count) {
 }
 
 /// The largest magnitude among `count` numbers, or infinity where there is a NaN.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 Scalar largest_magnitude(const Scalar* values, Index count) {
   V most[2] = {0, 0}, poison = 0;
   const auto take = [&](V entry, V& to) {
@@ -171,7 +173,7 @@ Scalar largest_magnitude(const Scalar* values, Index count) {
 }
 
 /// Whether all of `count` numbers are finite.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 bool all_finite(const Scalar* values, Index count) {
   auto finite = V(0) == 0;
   for (Index i = 0; i < count; i += V::width) finite = finite & isfinite(V::load(values + i, count - i));

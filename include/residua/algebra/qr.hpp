@@ -46,7 +46,7 @@ class Reflection {
 
 /// Applies the reflections of columns k, ..., k + 3 to the pairs of columns after them, which are then read twice
 /// rather than eight times. The rows fill whole registers. Returns the first column that is left.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL Index reflect_pairs(const Reflection<Scalar>* four, Block<Scalar> rows, Block<Scalar> triangle,
                                    Index k) {
   const auto each = [](auto visit) {
@@ -81,7 +81,7 @@ RESIDUA_KERNEL Index reflect_pairs(const Reflection<Scalar>* four, Block<Scalar>
 
 /// Adds multiples of column i to `Count` columns from j on. In the same sweep it replaces those multiples by the
 /// products of the new columns with column i + 1, which the next reflection needs.
-template <int Count, class Scalar, class V = Wide<Scalar>>
+template <int Count, class Scalar, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL void add_and_multiply(const Block<Scalar>& rows, Index i, Index j, Scalar* numbers) {
   const Block<Scalar> pair = rows.middle_columns(i, 2), to = rows.middle_columns(j, Count);
   const Scalar gains[2] = {numbers[0], numbers[Count - 1]};
@@ -96,7 +96,7 @@ RESIDUA_KERNEL void add_and_multiply(const Block<Scalar>& rows, Index i, Index j
     }
   };
   V even[2] = {0, 0}, odd[2] = {0, 0};
-  Narrow<Scalar> rest[2] = {0, 0};
+  OneLane<Scalar> rest[2] = {0, 0};
   Index r = 0;
   for (; r + 2 * V::width <= to.rows; r += 2 * V::width) {
     take(r, even);
@@ -143,7 +143,7 @@ Scalar rank_tolerance(Index rows, Index columns) {
 /// The matrix is square or wide, so it is held transposed, and each lane works on a column.
 template <class Scalar>
 class PivotedQr {
-  using V = Wider<Scalar, 4>;
+  using V = UnrolledLanes<Scalar, 4>;
 
  public:
   /// Columns for which `left_out` is true count as absent.

@@ -11,7 +11,7 @@
 #include "residua/core/start.hpp"
 #include "residua/core/status.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// A copy of one number per parameter, on the heap only when there are very many.

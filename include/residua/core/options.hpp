@@ -11,7 +11,7 @@
 
 #include "residua/core/status.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// When to stop. The defaults need no tuning.
 struct Stopping {

@@ -6,7 +6,7 @@
 #include "residua/core/status.hpp"
 #include "residua/core/types.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// How a solve ended and what it took.
 struct Summary {

@@ -9,7 +9,7 @@
 
 #include "residua/core/types.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 template <class T>
 concept EigenNumbers = EigenDense<T> && Arithmetic<typename std::remove_cvref_t<T>::Scalar>;

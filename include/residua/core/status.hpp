@@ -7,7 +7,7 @@
 
 #include "residua/core/types.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// How a solve ended. docs/statuses.md says what to do about each.
 enum class Status {

@@ -15,7 +15,7 @@
 
 static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "Residua needs Eigen 3.4 or later.");
 
-namespace residua {
+namespace residua {  // the same in every build
 
 using Index = Eigen::Index;
 inline constexpr int dynamic = Eigen::Dynamic;

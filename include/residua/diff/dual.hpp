@@ -3,9 +3,9 @@
 #include <limits>
 #include <ostream>
 
-#include "residua/core/lanes.hpp"
 #include "residua/diff/dual_functions.hpp"
 #include "residua/diff/partials.hpp"
+#include "residua/simd/lanes.hpp"
 
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {

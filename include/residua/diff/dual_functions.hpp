@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "residua/core/lane_math.hpp"
+#include "residua/simd/lane_math.hpp"
 
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {

@@ -12,7 +12,7 @@ template <int N>
 inline constexpr int hessian_tile = N == dynamic ? 4 : std::min(N, 4);
 
 template <class Scalar, int N>
-using SecondOrder = Forward<Forward<Narrow<Scalar>, hessian_tile<N>>, hessian_tile<N>>;
+using SecondOrder = Forward<Forward<OneLane<Scalar>, hessian_tile<N>>, hessian_tile<N>>;
 
 /// Adds the exact Hessian of the scalar `function(CheckedVector<SecondOrder, N>)` at p to the upper triangle of
 /// `total`.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "residua/fit/rehearsal.hpp"
-#include "residua/problem/curve_source.hpp"
+#include "residua/fit/subsample.hpp"
+#include "residua/model/curve_source.hpp"
 #include "residua/solvers/levenberg_marquardt.hpp"
 
 namespace residua::detail {
@@ -19,7 +19,7 @@ Fit<Scalar, N> fit_source(Source<Scalar>& source, const Series* y, const Vector<
   static_assert(std::same_as<typename SolverAmong<Scalar, Options...>::Scalar, Scalar>,
                 "Give the solver the scalar type of the start, which is double where there is none.");
   const LevenbergMarquardt<Scalar> usual;
-  return run<Squares<Scalar>>(option_or<Role::solver>(options..., usual), source, y, start, settings);
+  return run<LeastSquaresProblem<Scalar>>(option_or<Role::solver>(options..., usual), source, y, start, settings);
 }
 
 /// Fits a curve's model, differentiated at `Size`. A solver that the caller names takes exactly its own steps, so only

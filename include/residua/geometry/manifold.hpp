@@ -6,7 +6,7 @@
 
 #include "residua/core/status.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// How a solver moves a Point. Specialise it for a type of your own, with:
 ///

@@ -6,7 +6,7 @@
 #include "residua/geometry/coordinate.hpp"
 #include "residua/statistics/report.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// A Fit or a Result whose `parameters` are a point on a manifold. All else that is said of parameter j, its error and
 /// covariance included, is about entry j of a step from that point.

@@ -10,7 +10,7 @@
 #include "residua/geometry/rotation.hpp"
 #include "residua/geometry/unit_vector.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 template <std::floating_point Scalar>
 struct Manifold<Scalar> : detail::ManifoldSizes<Scalar, 1, 1> {

@@ -6,7 +6,7 @@
 
 #include "residua/geometry/coordinate.hpp"
 #include "residua/geometry/manifold_fit.hpp"
-#include "residua/problem/chart.hpp"
+#include "residua/model/chart.hpp"
 #include "residua/problem/settings.hpp"
 
 namespace residua::detail {

@@ -7,7 +7,7 @@
 
 #include "residua/geometry/manifold.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// A tuple of points. Steps and numbers are those of the parts, one after another.
 template <OnManifold First, OnManifold... More>

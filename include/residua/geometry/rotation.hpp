@@ -9,7 +9,7 @@
 
 #include "residua/diff/dual.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// The floating-point type that a T is made of.

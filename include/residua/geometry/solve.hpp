@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "residua/geometry/moving_chart.hpp"
-#include "residua/solvers/solver.hpp"
+#include "residua/iteration/solver.hpp"
 
 namespace residua::detail {
 

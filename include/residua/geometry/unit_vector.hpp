@@ -1,8 +1,8 @@
 #pragma once
 
-#include "residua/core/lanes.hpp"
+#include "residua/simd/lanes.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// A direction: an Eigen vector that a solver keeps at unit length. A start may have any length but zero.
 template <class Scalar, int N = 3>

@@ -10,8 +10,8 @@
 #include <tuple>
 
 #include "residua/algebra/products.hpp"
-#include "residua/problem/curve_kernel.hpp"
-#include "residua/problem/data_rounding.hpp"
+#include "residua/model/curve_kernel.hpp"
+#include "residua/model/data_rounding.hpp"
 
 namespace residua::detail {
 
@@ -127,7 +127,7 @@ class RecordData {
   }
 
   template <class T, class F, class Parameters>
-  auto call(F& functor, Index first, const std::array<Narrow<Scalar>, 1>& x, const Parameters& p) const {
+  auto call(F& functor, Index first, const std::array<OneLane<Scalar>, 1>& x, const Parameters& p) const {
     return functor(std::ranges::begin(records_)[first + static_cast<Index>(x[0].values)], p);
   }
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "residua/fit/fit_source.hpp"
-#include "residua/fit/rehearsal.hpp"
+#include "residua/fit/subsample.hpp"
 #include "residua/geometry/solve.hpp"
 #include "residua/geometry/vector_data.hpp"
 #include "residua/geometry/vector_source.hpp"

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "residua/geometry/moving_chart.hpp"
-#include "residua/problem/curve_kernel.hpp"
+#include "residua/model/curve_kernel.hpp"
 
 namespace residua::detail {
 
@@ -49,7 +49,7 @@ struct VectorTraits {
   using Kind = ParameterKind<Point>;
   using Scalar = typename Kind::Scalar;
   using PlainData = typename Data::template Arguments<Scalar>;
-  using Probe = Forward<Narrow<Scalar>, 0>;
+  using Probe = Forward<OneLane<Scalar>, 0>;
   /// The vector that a functor of plain parameters declares, or else the solver's.
   using Declared = ParametersFor<F, Scalar, Kind::dimension>;
 
@@ -65,7 +65,7 @@ struct VectorTraits {
                                 : Kind::dimension != dynamic && Kind::dimension <= most_forward ? Kind::dimension
                                                                                                 : 8;
 
-  using V = std::conditional_t<has_plain_data(), Narrow<Scalar>, Wide<Scalar>>;
+  using V = std::conditional_t<has_plain_data(), OneLane<Scalar>, NativeLanes<Scalar>>;
   using T = std::conditional_t<plain_p, Scalar, Forward<V, slopes>>;
   using X = std::conditional_t<has_plain_data(), Scalar, T>;
   using Parameters =

@@ -36,7 +36,7 @@ void store_some(V lanes, typename V::Scalar* to, Index room) {
 }
 
 /// Multiplies the residuals of each observation, and their derivatives, by a matrix.
-template <int M, class Scalar, class V = Wide<Scalar>>
+template <int M, class Scalar, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL void mix_residuals(Block<Scalar> block, const Square<Scalar, M>& matrix) {
   const Index n = block.rows / M;
   for (Index j = 0; j < block.columns; ++j) {
@@ -80,9 +80,9 @@ class LossOfLength : public LossScale {
   [[nodiscard]] LossRule<Scalar> rule() const {
     LossRule<Scalar> result(*this);
     result.tuning *= static_cast<Scalar>(std::sqrt(M) * 0.6745 / std::pow(1 - 2.0 / (9 * M), 1.5));
-    result.weigh = {this,
-                    [](const void* self, Weighing<Scalar> rows, Scalar its_scale, LossMode mode, Tally<Scalar>& tally) {
-                      static_cast<const LossOfLength*>(self)->weigh(rows, its_scale, mode, tally);
+    result.weigh = {this, [](const void* self, Weighing<Scalar> rows, Scalar its_scale, LossMode mode,
+                             LossSums<Scalar>& loss_sums) {
+                      static_cast<const LossOfLength*>(self)->weigh(rows, its_scale, mode, loss_sums);
                     }};
     return result;
   }
@@ -90,8 +90,8 @@ class LossOfLength : public LossScale {
  private:
   /// Weighs a row for each observation, whose misfit is the root mean square, and hands its factors on to all M.
   /// When measuring, it leaves that misfit in all M instead.
-  template <class Scalar, class V = Wide<Scalar>>
-  RESIDUA_KERNEL void weigh(Weighing<Scalar> rows, Scalar its_scale, LossMode mode, Tally<Scalar>& tally) const {
+  template <class Scalar, class V = NativeLanes<Scalar>>
+  RESIDUA_KERNEL void weigh(Weighing<Scalar> rows, Scalar its_scale, LossMode mode, LossSums<Scalar>& loss_sums) const {
     const Index n = rows.count / M;
     const Scalar row_scale = its_scale / std::sqrt(Scalar(M));
     const V inverse_scale = 1 / its_scale;
@@ -107,13 +107,13 @@ class LossOfLength : public LossScale {
       V(1).store(of_residuals + i);
       V::load(rows.factors + i, n - i).store(of_derivatives + i);
     }
-    Tally<Scalar> own;
+    LossSums<Scalar> own;
     weigh_loss(*this, Weighing<Scalar>{n, of_residuals, of_derivatives, misfits}, row_scale, mode, own);
     for (Scalar* of_each_row :
-         {&own.weight, &own.curvature, &own.curvature_squares, &own.near_curvature, &own.unit_pull}) {
+         {&own.weight, &own.curvature, &own.curvature_squares, &own.floored_curvature, &own.unit_score_squares}) {
       *of_each_row *= M;
     }
-    tally.add(own);
+    loss_sums.add(own);
     for (int c = 0; c < M; ++c) {
       Scalar* residuals = rows.residuals + c * n;
       if (mode == LossMode::measure) {

@@ -64,7 +64,7 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
     if (n % Traits::V::width == 0) {
       // For the values alone all columns are made to coincide, which spares compiling the functor a second time.
       const VectorBlock<F, Data> in_place{functor_, data_, first, n};
-      Strays strays;
+      DivergentLanes strays;
       run_kernel<Evaluator>(in_place, p, size_, columns, {block.data, n, 1, block.columns > 1 ? block.stride : 0},
                             strays);
       if (strays.count == 0) return;

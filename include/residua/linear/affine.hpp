@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "residua/linear/solve.hpp"
+#include "residua/linear/direct/solve.hpp"
 
 namespace residua::detail {
 

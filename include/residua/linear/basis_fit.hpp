@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "residua/linear/linear_fit.hpp"
-#include "residua/problem/curve_source.hpp"
+#include "residua/model/curve_source.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {

@@ -5,16 +5,16 @@
 #include <limits>
 #include <utility>
 
-#include "residua/core/lanes.hpp"
 #include "residua/core/series.hpp"
-#include "residua/problem/source.hpp"
+#include "residua/model/source.hpp"
+#include "residua/simd/lanes.hpp"
 
 namespace residua::detail {
 
 /// The rows of a Chebyshev series over the range of x.
 template <class Scalar>
 class ChebyshevSource final : public Source<Scalar> {
-  using V = Wide<Scalar>;
+  using V = NativeLanes<Scalar>;
 
  public:
   explicit ChebyshevSource(Series x) : x_(std::move(x)) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "residua/linear/jacobi.hpp"
+#include "residua/linear/direct/jacobi.hpp"
 #include "residua/linear/linear_fit.hpp"
 #include "residua/linear/penalty.hpp"
 
@@ -22,7 +22,7 @@ class DampingPath : public Summary {
 
   template <int N>
   DampingPath(const detail::Reduced<Scalar, N>& reduced, const detail::Penalty<Scalar>& penalty)
-      : unit_(reduced.unit), observations_(static_cast<Scalar>(reduced.stream.observations.survey.count)) {
+      : unit_(reduced.unit), observations_(static_cast<Scalar>(reduced.stream.observations.data_summary.count)) {
     status = Status::converged;
     if (penalty.is_scaling() && reduced.rows.rows < reduced.size()) separate_rows(reduced, penalty);
     else separate_columns(reduced, penalty);

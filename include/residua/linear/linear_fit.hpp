@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "residua/linear/solve.hpp"
+#include "residua/linear/direct/solve.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {

@@ -84,7 +84,7 @@ class CrossProducts {
   void add_three(Block<Scalar> rows, Index first_side) {
     clear_padding(rows);
     for (Index top = 0; top < left_; top += 4) {
-      add_tile<Wide<Scalar>, 4, 3, false>(rows, top, left_, part_.middle_columns(first_side, left_ + 3));
+      add_tile<NativeLanes<Scalar>, 4, 3, false>(rows, top, left_, part_.middle_columns(first_side, left_ + 3));
     }
   }
 
@@ -101,8 +101,8 @@ template <class Scalar, int N>
 void solve_together(Source<Scalar>& source, const std::vector<Series>& sides, const Settings<Scalar>& settings,
                     const Vector<Scalar, N>& start, std::vector<std::optional<Fit<Scalar, N>>>& fits) {
   LinearProblem<Scalar, N> shared(source, sides.data(), settings, start);
-  if (shared.fault || shared.is_wide()) return;
-  TallSolver<Scalar, N> solver(shared);
+  if (shared.fault || shared.is_underdetermined()) return;
+  NormalEquationsSolver<Scalar, N> solver(shared);
   if (!solver.factor() || !solver.suits_other_sides()) return;
   CrossProducts<Scalar> sums(shared.stream, sides);
   const Buffer<Scalar, 1> points(start.size(), std::ssize(sides));

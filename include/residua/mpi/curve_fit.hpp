@@ -12,10 +12,10 @@
 #include <type_traits>
 
 #include "residua/fit/curve_fit.hpp"
-#include "residua/fit/models/conventions.hpp"
+#include "residua/models/conventions.hpp"
 #include "residua/mpi/ranks.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// Refuses the options that need all residuals in one place.
@@ -40,7 +40,7 @@ Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const
   const auto vote = [&ranks, own = settings.callback](const Iteration<Scalar>& state) {
     return ranks.go_on(!own || own(state));
   };
-  settings.team = &ranks;
+  settings.partition = &ranks;
   settings.callback = vote;
   if (const Cause cause = fault_under_mpi(settings)) fit.refuse(cause, start.size());
   else fit = fit_source(source, &y, start, settings, options...);

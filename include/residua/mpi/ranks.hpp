@@ -15,17 +15,17 @@
 
 namespace residua::detail {
 
-/// The survey of all the data, from those of its shares. Chi-square about the common centre is that of each share about
-/// its own, and that of the centres.
+/// The summary of all the data, from those of its shares. Chi-square about the common centre is that of each share
+/// about its own, and that of the centres.
 template <class Scalar>
-Survey<Scalar> merge_surveys(std::vector<Survey<Scalar>> shares, bool are_counts) {
-  std::erase_if(shares, [](const Survey<Scalar>& share) { return share.count == 0; });
+DataSummary<Scalar> merge_surveys(std::vector<DataSummary<Scalar>> shares, bool are_counts) {
+  std::erase_if(shares, [](const DataSummary<Scalar>& share) { return share.count == 0; });
   const auto norm_over = [&](auto entry) {
     return norm_of(std::ssize(shares), [&](Index k) { return std::invoke(entry, shares.data()[k]); });
   };
-  Survey<Scalar> whole;
-  whole.size = norm_over(&Survey<Scalar>::size);
-  whole.weight = norm_over(&Survey<Scalar>::weight);
+  DataSummary<Scalar> whole;
+  whole.size = norm_over(&DataSummary<Scalar>::size);
+  whole.weight = norm_over(&DataSummary<Scalar>::weight);
   for (const auto& share : shares) {
     whole.count += share.count;
     whole.bias += share.bias;
@@ -34,12 +34,12 @@ Survey<Scalar> merge_surveys(std::vector<Survey<Scalar>> shares, bool are_counts
     const Scalar of_rows = static_cast<Scalar>(share.count) / static_cast<Scalar>(whole.count);
     whole.centre += share.centre * (are_counts ? of_rows : share.weight / whole.weight * (share.weight / whole.weight));
   }
-  const Scalar between = norm_over([&](const Survey<Scalar>& share) {
+  const Scalar between = norm_over([&](const DataSummary<Scalar>& share) {
     if (!are_counts) return share.weight * (share.centre - whole.centre);
-    const Scalar cost = CountTerms<Narrow<Scalar>>(whole.centre, share.centre).cost[0];
+    const Scalar cost = CountTerms<OneLane<Scalar>>(whole.centre, share.centre).cost[0];
     return std::sqrt(2 * static_cast<Scalar>(share.count) * std::abs(cost));
   });
-  whole.spread = std::hypot(norm_over(&Survey<Scalar>::spread), between);
+  whole.spread = std::hypot(norm_over(&DataSummary<Scalar>::spread), between);
   return whole;
 }
 
@@ -51,9 +51,9 @@ inline const char* lasting_text(std::string text) {
   return texts.insert(std::move(text)).first->c_str();
 }
 
-/// The ranks of a communicator, as the team of one solve.
+/// The ranks of a communicator, as the partition of one solve.
 template <class Scalar>
-class Ranks final : public Team<Scalar> {
+class Ranks final : public RowPartition<Scalar> {
  public:
   Ranks(MPI_Comm communicator, Source<Scalar>& source, const Settings<Scalar>& settings, Index size)
       : exchange_(communicator), source_(source), settings_(settings), size_(size) {}
@@ -66,34 +66,36 @@ class Ranks final : public Team<Scalar> {
     if (!has_concluded_ && !refusal_) exchange_.leave();
   }
 
-  Cause open(Cause own, Survey<Scalar>& survey) override {
+  Cause open(Cause own, DataSummary<Scalar>& data_summary) override {
     has_opened_ = true;
     if ((refusal_ = first_of(own))) return refusal_;
-    const Occasion problem(Meeting::survey, size_, settings_.noise.kind, settings_.loss.tuning, settings_.loss.scale);
-    survey = merge_surveys(exchange_.gather_one(problem, survey), settings_.noise.kind == NoiseKind::poisson);
+    const Occasion problem(Meeting::data_summary, size_, settings_.noise.kind, settings_.loss.tuning,
+                           settings_.loss.scale);
+    data_summary =
+        merge_surveys(exchange_.gather_one(problem, data_summary), settings_.noise.kind == NoiseKind::poisson);
     for (const Index share : exchange_.gather_one(problem, source_.rows)) this->rows += share;
-    if (survey.count == 0) refusal_ = {"no rank has an observation that is not missing and has weight"};
+    if (data_summary.count == 0) refusal_ = {"no rank has an observation that is not missing and has weight"};
     return refusal_;
   }
 
-  void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total, Tally<Scalar>& tally) override {
+  void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total, LossSums<Scalar>& loss_sums) override {
     std::vector<Scalar> own;
     for (Index j = 0; j < total.columns; ++j) own.insert(own.end(), total.column(j), total.column(j) + total.rows);
     const Occasion point(Meeting::sums, std::span(p, static_cast<std::size_t>(size_)));
     const std::vector<Scalar> totals = exchange_.gather<Scalar>(point, own);
-    const std::vector<Tally<Scalar>> tallies = exchange_.gather_one(point, tally);
+    const std::vector<LossSums<Scalar>> tallies = exchange_.gather_one(point, loss_sums);
     if (exchange_.has_parted()) {
       source_.fault = parted();  // which ends the solve
       return;
     }
     total.fill(0);
-    tally = {};
+    loss_sums = {};
     const SmallBuffer<Scalar> part(total.rows, total.columns);
     const Scalar* next = totals.data();
-    for (const Tally<Scalar>& theirs : tallies) {
+    for (const LossSums<Scalar>& theirs : tallies) {
       for (Index j = 0; j < total.columns; ++j, next += total.rows) std::copy_n(next, total.rows, part.column(j));
       reduction.add_total(part, total);
-      tally.add(theirs);
+      loss_sums.add(theirs);
     }
   }
 
@@ -133,7 +135,7 @@ class Ranks final : public Team<Scalar> {
   }
 
  private:
-  enum class Meeting { faults, survey, sums, response, vote, end };
+  enum class Meeting { faults, data_summary, sums, response, vote, end };
 
   [[nodiscard]] Cause parted() const {
     if (const auto rank = exchange_.rank_that_left()) return {"on rank #, an exception ended the fit", *rank};

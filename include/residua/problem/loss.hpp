@@ -7,7 +7,7 @@
 #include "residua/core/scoped_value.hpp"
 #include "residua/diff/dual.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// A loss rho at the residual u, which is in units of the loss's scale. Near zero, rho(u) = u^2 / 2.

@@ -12,7 +12,7 @@
 #include "residua/core/series.hpp"
 #include "residua/core/status.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// What a fit was told about the noise. With the first two the errors are scaled by the scatter of the residuals.
 enum class NoiseKind { unknown, relative_weights, sigma, correlated, poisson };

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "residua/model/source.hpp"
 #include "residua/problem/settings.hpp"
-#include "residua/problem/source.hpp"
 
 namespace residua::detail {
 
 /// What one look at the data tells. Sizes are weighted.
 template <class Scalar>
-struct Survey {
+struct DataSummary {
   Index count = 0;    ///< rows that are not dropped
   Scalar size = 0;    ///< of y, as a lower limit on its norm: it sets the rounding in the residuals
   Scalar spread = 0;  ///< the root of the chi-square of the best constant
@@ -22,7 +22,7 @@ struct Survey {
 /// The observed values y and their noise. It checks them, and turns model values into weighted residuals.
 template <class Scalar>
 class Observations {
-  using V = Wide<Scalar>;
+  using V = NativeLanes<Scalar>;
 
  public:
   /// Without `y`, the source's values are the residuals.
@@ -31,12 +31,12 @@ class Observations {
         y_(y),
         noise_(settings.noise),
         omit_missing_(settings.omit_missing),
-        may_be_empty_(settings.team != nullptr) {}
+        may_be_empty_(settings.partition != nullptr) {}
 
-  Survey<Scalar> survey;
+  DataSummary<Scalar> data_summary;
   Whitener<Scalar> whiten;  ///< empty unless the noise is correlated
 
-  /// Checks the data and fills in the survey.
+  /// Checks the data and fills in their summary.
   Cause open() {
     const Index rows = source_.rows;
     if (y_ != nullptr && y_->size() != rows) return {source_.mismatch, rows, y_->size()};
@@ -49,8 +49,8 @@ class Observations {
     if (noise_.values == nullptr && !(noise_.constant > 0 && std::isfinite(noise_.constant + 1 / noise_.constant))) {
       return {is_sigma() ? "Sigma must be positive and finite" : "ResidualWeights must be positive and finite"};
     }
-    if (const Cause cause = take_survey()) return cause;
-    if (survey.count == 0 && !may_be_empty_) return {"every observation is missing or has zero weight"};
+    if (const Cause cause = summarise_data()) return cause;
+    if (data_summary.count == 0 && !may_be_empty_) return {"every observation is missing or has zero weight"};
     return noise_.kind == NoiseKind::correlated ? open_correlated() : Cause();
   }
 
@@ -62,10 +62,10 @@ class Observations {
   /// Turns rows.residuals from model values into residuals, and where `needs_factors` fills in rows.factors.
   /// Poisson's deviance residuals go to `misfits` unless it is null. `scratch` is one more column.
   void weigh(Index first, Weighing<Scalar> rows, bool needs_factors, Scalar* misfits, Scalar* scratch,
-             Tally<Scalar>& tally) const {
+             LossSums<Scalar>& loss_sums) const {
     const Scalar* y = y_ != nullptr ? y_->read(first, rows.count, scratch) : nullptr;
     if (needs_factors) read_weights(first, rows.count, y, rows.factors);
-    if (is_poisson()) return weigh_counts(rows, y, misfits, tally);
+    if (is_poisson()) return weigh_counts(rows, y, misfits, loss_sums);
     for (Index i = 0; y != nullptr && i < rows.count; i += V::width) {
       (V::load(rows.residuals + i) - V::load(y + i, rows.count - i)).store(rows.residuals + i);
     }
@@ -136,10 +136,10 @@ class Observations {
     return {};
   }
 
-  Cause take_survey() {
+  Cause summarise_data() {
     if (y_ == nullptr && !is_weighted()) {  // there is nothing to look at
-      survey.count = source_.rows;
-      survey.weight = std::sqrt(static_cast<Scalar>(survey.count));
+      data_summary.count = source_.rows;
+      data_summary.weight = std::sqrt(static_cast<Scalar>(data_summary.count));
       return {};
     }
     Moments moments;
@@ -159,7 +159,7 @@ class Observations {
       if (weights == nullptr && y != nullptr) {
         i = count - count % (2 * V::width);
         total = part.add_unweighted(y, i, origin, to_y);
-        survey.count += i;
+        data_summary.count += i;
       }
       for (; i < count; i += V::width) {
         V weight = weights != nullptr ? V::load(weights + i) : 1;
@@ -171,15 +171,15 @@ class Observations {
         least = min(least, is_poisson() ? value : weight);
       }
       moments = {moments.aa + part.aa, moments.ab + part.ab, moments.bb + part.bb};
-      survey.count += static_cast<Index>(sum(kept));
+      data_summary.count += static_cast<Index>(sum(kept));
       size += sum(total);
       return all(isfinite(total) & (least == 0)) ? Cause() : find_fault(first, count, y, weights);
     });
-    survey.size = size / std::sqrt(static_cast<Scalar>(survey.count));
-    survey.spread = moments.spread() * weight_unit * y_unit;
-    survey.centre = origin + sum(moments.ab) / sum(moments.aa) * y_unit;
-    survey.weight = std::sqrt(sum(moments.aa)) * weight_unit;
-    if (!cause && is_poisson()) survey_counts(size / static_cast<Scalar>(survey.count));
+    data_summary.size = size / std::sqrt(static_cast<Scalar>(data_summary.count));
+    data_summary.spread = moments.spread() * weight_unit * y_unit;
+    data_summary.centre = origin + sum(moments.ab) / sum(moments.aa) * y_unit;
+    data_summary.weight = std::sqrt(sum(moments.aa)) * weight_unit;
+    if (!cause && is_poisson()) summarise_counts(size / static_cast<Scalar>(data_summary.count));
     return cause;
   }
 
@@ -198,7 +198,7 @@ class Observations {
   }
 
   /// Counts have the variance of their mean, and the chi-square of a constant is its deviance.
-  void survey_counts(Scalar mean) {
+  void summarise_counts(Scalar mean) {
     Scalar deviance = 0;
     each_block([&](Index, Index count, const Scalar* y, const Scalar* weights) {
       V total = 0, bias = 0;
@@ -210,12 +210,12 @@ class Observations {
         total += select(counts, value * log(select(counts, value * (1 / mean), 1)), 0);
       }
       deviance += 2 * sum(total);
-      survey.bias += sum(bias);
+      data_summary.bias += sum(bias);
       return Cause();
     });
-    survey.spread = std::sqrt(std::max(deviance, Scalar(0)));
-    survey.size = std::sqrt(mean * static_cast<Scalar>(survey.count));
-    survey.weight /= std::sqrt(std::max(mean, Scalar(1)));
+    data_summary.spread = std::sqrt(std::max(deviance, Scalar(0)));
+    data_summary.size = std::sqrt(mean * static_cast<Scalar>(data_summary.count));
+    data_summary.weight /= std::sqrt(std::max(mean, Scalar(1)));
   }
 
   RESIDUA_OUTLINE Cause open_correlated() {
@@ -230,11 +230,12 @@ class Observations {
     if (const Cause cause = noise_.factor({columns.data, static_cast<std::size_t>(columns.rows)}, whiten)) return cause;
     whiten(columns);
     const auto length = [&](Index j) { return norm_of(columns.rows, [&](Index i) { return columns(i, j); }); };
-    survey.weight = length(0);
-    survey.size = length(1);
-    const Scalar mean = dot(columns.column(0), columns.column(1), columns.rows) / survey.weight / survey.weight;
+    data_summary.weight = length(0);
+    data_summary.size = length(1);
+    const Scalar mean =
+        dot(columns.column(0), columns.column(1), columns.rows) / data_summary.weight / data_summary.weight;
     add_multiple(-mean, columns.column(0), columns.column(1), columns.rows);
-    survey.spread = length(1);
+    data_summary.spread = length(1);
     return {};
   }
 

@@ -13,29 +13,30 @@ namespace residua::detail {
 
 /// Sums over the rows of a pass that [J r]'[J r] does not hold. Those of a loss are in units of its scale.
 template <class Scalar>
-struct Tally {
+struct LossSums {
   Scalar deviance = 0;   ///< Poisson's, halved
   Scalar loss = 0;       ///< rho
   Scalar squares = 0;    ///< u^2; this and the rest only when measuring
   Scalar weight = 0;     ///< rho' / u
   Scalar curvature = 0;  ///< rho''
   Scalar curvature_squares = 0;
-  Scalar near_curvature = 0;  ///< what stands in for rho'' near the minimum
-  Scalar pull = 0;            ///< rho'^2
-  /// What `pull` would be if the inliers had unit variance. It splits rho'^2 into the share w that is an inlier's and
-  /// the rest, and replaces the first by Stein's identity E[r g(r)] = E[g'(r)]. Not in units of the scale.
-  Scalar unit_pull = 0;
+  Scalar floored_curvature = 0;  ///< what stands in for rho'' near the minimum
+  Scalar score_squares = 0;      ///< rho'^2
+  /// What `score_squares` would be if the inliers had unit variance. It splits rho'^2 into the share w that is an
+  /// inlier's and the rest, and replaces the first by Stein's identity E[r g(r)] = E[g'(r)]. Not in units of the scale.
+  Scalar unit_score_squares = 0;
 
-  void add(const Tally& other) {
-    for (const auto sum : {&Tally::deviance, &Tally::loss, &Tally::squares, &Tally::weight, &Tally::curvature,
-                           &Tally::curvature_squares, &Tally::near_curvature, &Tally::pull, &Tally::unit_pull}) {
+  void add(const LossSums& other) {
+    for (const auto sum : {&LossSums::deviance, &LossSums::loss, &LossSums::squares, &LossSums::weight,
+                           &LossSums::curvature, &LossSums::curvature_squares, &LossSums::floored_curvature,
+                           &LossSums::score_squares, &LossSums::unit_score_squares}) {
       this->*sum += other.*sum;
     }
   }
 };
 
 template <class V>
-V near_curvature(const LossTerms<V>& terms) {
+V floored_curvature(const LossTerms<V>& terms) {
   return max(terms.curvature, terms.weight * (1. / 64));
 }
 
@@ -76,8 +77,9 @@ struct CountTerms {
 };
 
 /// Turns model values into Fisher-scoring rows for the counts.
-template <class Scalar, class V = Wider<Scalar, 2>>
-RESIDUA_KERNEL void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Scalar* misfits, Tally<Scalar>& tally) {
+template <class Scalar, class V = UnrolledLanes<Scalar, 2>>
+RESIDUA_KERNEL void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Scalar* misfits,
+                                 LossSums<Scalar>& loss_sums) {
   V total = 0;
   for (Index i = 0; i < rows.count; i += V::width) {
     const CountTerms<V> terms(V::load(rows.residuals + i, rows.count - i), V::load(counts + i, rows.count - i));
@@ -87,11 +89,11 @@ RESIDUA_KERNEL void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Sc
     if (misfits != nullptr) select(kept, terms.misfit(), 0).store(misfits + i);
     total += select(kept & V::first(rows.count - i), terms.cost, 0);
   }
-  tally.deviance += sum(total);
+  loss_sums.deviance += sum(total);
 }
 
-template <class Loss, class Scalar, class V = Wide<Scalar>>
-RESIDUA_KERNEL void measure_loss(const Loss& loss, Weighing<Scalar> rows, Scalar scale, Tally<Scalar>& tally) {
+template <class Loss, class Scalar, class V = NativeLanes<Scalar>>
+RESIDUA_KERNEL void measure_loss(const Loss& loss, Weighing<Scalar> rows, Scalar scale, LossSums<Scalar>& loss_sums) {
   const V inverse_scale = 1 / scale;
   V sums[8] = {0, 0, 0, 0, 0, 0, 0, 0};
   for (Index i = 0; i < rows.count; i += V::width) {
@@ -100,20 +102,20 @@ RESIDUA_KERNEL void measure_loss(const Loss& loss, Weighing<Scalar> rows, Scalar
     const LossTerms<V> terms = loss.terms(u);
     const auto& [value, w, curvature] = terms;
     const auto counted = V::first(rows.count - i) & (V::load(rows.factors + i, rows.count - i) != 0);
-    const V unit_pull = w * w * (3 * curvature - 2 * w) + (1 - w) * (w * misfit) * (w * misfit);
-    const V parts[] = {value,         u * u,    w, curvature, curvature * curvature, near_curvature(terms),
-                       u * w * u * w, unit_pull};
+    const V unit_score_squares = w * w * (3 * curvature - 2 * w) + (1 - w) * (w * misfit) * (w * misfit);
+    const V parts[] = {
+        value, u * u, w, curvature, curvature * curvature, floored_curvature(terms), u * w * u * w, unit_score_squares};
     RESIDUA_UNROLL
     for (int k = 0; k < 8; ++k) sums[k] += select(counted, parts[k], 0);
   }
-  tally.add({0, sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3]), sum(sums[4]), sum(sums[5]), sum(sums[6]),
-             sum(sums[7])});
+  loss_sums.add({0, sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3]), sum(sums[4]), sum(sums[5]), sum(sums[6]),
+                 sum(sums[7])});
 }
 
-template <class Loss, class Scalar, class V = Wider<Scalar, 2>>
+template <class Loss, class Scalar, class V = UnrolledLanes<Scalar, 2>>
 RESIDUA_KERNEL void weigh_loss(const Loss& loss, Weighing<Scalar> rows, Scalar scale, LossMode mode,
-                               Tally<Scalar>& tally) {
-  if (mode == LossMode::measure) return measure_loss(loss, rows, scale, tally);
+                               LossSums<Scalar>& loss_sums) {
+  if (mode == LossMode::measure) return measure_loss(loss, rows, scale, loss_sums);
   const V inverse_scale = 1 / scale;
   V total = 0;
   for (Index i = 0; i < rows.count; i += V::width) {
@@ -121,13 +123,13 @@ RESIDUA_KERNEL void weigh_loss(const Loss& loss, Weighing<Scalar> rows, Scalar s
     const LossTerms<V> terms = loss.terms(u);
     const auto& [rho, weight, curvature] = terms;
     const V value = Loss::rejects ? rho + 0 * u : rho;  // a residual that is not finite is a failure, not an outlier
-    const V root = sqrt(mode == LossMode::cautious ? weight : near_curvature(terms));
+    const V root = sqrt(mode == LossMode::cautious ? weight : floored_curvature(terms));
     const V residual_factor = mode == LossMode::cautious ? root : select(root == 0, 0, weight / root);
     (V::load(rows.residuals + i) * residual_factor).store(rows.residuals + i);
     (V::load(rows.factors + i) * root).store(rows.factors + i);
     total += rows.count - i >= V::width ? value : select(V::first(rows.count - i), value, 0);
   }
-  tally.loss += sum(total);
+  loss_sums.loss += sum(total);
 }
 
 /// Any loss option, with its type erased.
@@ -137,24 +139,25 @@ struct LossRule {
 
   template <LossOption Loss>
   explicit LossRule(const Loss& loss)
-      : weigh(&loss,
-              [](const void* self, Weighing<Scalar> rows, Scalar its_scale, LossMode mode, Tally<Scalar>& tally) {
-                weigh_loss(*static_cast<const Loss*>(self), rows, its_scale, mode, tally);
-              }),
+      : weigh(
+            &loss,
+            [](const void* self, Weighing<Scalar> rows, Scalar its_scale, LossMode mode, LossSums<Scalar>& loss_sums) {
+              weigh_loss(*static_cast<const Loss*>(self), rows, its_scale, mode, loss_sums);
+            }),
         scale(loss.scale),
         tuning(static_cast<Scalar>(Loss::tuning)),
         rejects(Loss::rejects) {}
 
   explicit operator bool() const { return static_cast<bool>(weigh); }
 
-  FunctionRef<void(Weighing<Scalar>, Scalar, LossMode, Tally<Scalar>&)> weigh;
+  FunctionRef<void(Weighing<Scalar>, Scalar, LossMode, LossSums<Scalar>&)> weigh;
   std::optional<double> scale;
   Scalar tuning = 1;
   bool rejects = false;  ///< whether far points may have no pull at all
 };
 
 /// Multiplies each row of a padded block by its factor. A zero factor gives zeros, whatever the row held.
-template <class Scalar, class V = Wide<Scalar>>
+template <class Scalar, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL void scale_rows(Block<Scalar> block, const Scalar* factors) {
   for (Index i = 0; i < block.rows; i += V::width) {
     const V factor = V::load(factors + i, block.rows - i);

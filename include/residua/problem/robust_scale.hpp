@@ -13,7 +13,7 @@ namespace residua::detail {
 
 /// One pass that sums up the loss and leaves the rows alone.
 template <class Scalar>
-Tally<Scalar> measure_loss(RowStream<Scalar>& stream, const Scalar* p) {
+LossSums<Scalar> measure_loss(RowStream<Scalar>& stream, const Scalar* p) {
   const ScopedValue measuring(stream.loss_mode, LossMode::measure);
   const auto nothing = [](Block<Scalar>, Block<Scalar>) {};
   return stream.reduce(p, false, {nothing, nothing}, {});
@@ -32,7 +32,7 @@ class RobustScale {
       ties_ = TiedReadings<Scalar>::find(*y);
     Scalar& scale = stream_.loss_scale;
     scale = rule_.scale ? static_cast<Scalar>(*rule_.scale) : estimate(p);
-    const Scalar half = static_cast<Scalar>(stream_.observations.survey.count) / 2;
+    const Scalar half = static_cast<Scalar>(stream_.observations.data_summary.count) / 2;
     while (rule_.scale && rule_.rejects && std::isfinite(scale * stage) && measure_loss(stream_, p).weight < half) {
       scale *= stage;
     }
@@ -90,7 +90,7 @@ class RobustScale {
     const auto middle = sizes.begin() + std::min((count + stream_.size - 1) / 2, count - 1);
     std::nth_element(sizes.begin(), middle, sizes.end());
     const Scalar largest = *std::max_element(middle, sizes.end());
-    const Scalar typical = stream_.observations.survey.size / std::sqrt(static_cast<Scalar>(count));
+    const Scalar typical = stream_.observations.data_summary.size / std::sqrt(static_cast<Scalar>(count));
     const Scalar rounding = gaussian_median * epsilon_to<Scalar>(3, 4) * (typical > 0 ? typical : largest);
     const Scalar median = std::max(*middle, rounding);
     const bool has_collapsed = median == rounding || falls_ == falls_of_collapse;

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "residua/core/parallel.hpp"
-#include "residua/diff/differences.hpp"
+#include "residua/diff/differences/differences.hpp"
 #include "residua/problem/observations.hpp"
 
 namespace residua::detail {
@@ -29,17 +29,18 @@ void add_entries(Block<Scalar> from, Block<Scalar> total) {
 /// calls turn what it has seen into what all have, with the same bits everywhere. Whatever else looks at rows, as
 /// `each_piece` does, sees a share alone and must not steer such a solve.
 template <class Scalar>
-class Team {
+class RowPartition {
  public:
   Index rows = 0;  ///< of all, once open
 
   /// Returns the first fault that any of them has found.
-  virtual Cause open(Cause own, Survey<Scalar>& survey) = 0;
-  virtual void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total, Tally<Scalar>& tally) = 0;
+  virtual Cause open(Cause own, DataSummary<Scalar>& data_summary) = 0;
+  virtual void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total,
+                     LossSums<Scalar>& loss_sums) = 0;
   virtual void merge(Response<Scalar>& response, bool& is_used) = 0;
 
  protected:
-  ~Team() = default;
+  ~RowPartition() = default;
 };
 
 /// Streams a problem's rows a block at a time: source, then derivatives if it lacks them, then noise, then loss.
@@ -66,15 +67,18 @@ class RowStream {
   int threads_used = 1;
 
   Cause open(const Scalar* start) {
-    if (settings.team == nullptr) return open_share(start);
+    if (settings.partition == nullptr) return open_share(start);
     const Cause cause = open_share(start);
-    differences.share = {settings.team, [](const void* team, Response<Scalar>& response, bool& is_used) {
-                           const_cast<Team<Scalar>*>(static_cast<const Team<Scalar>*>(team))->merge(response, is_used);
+    differences.share = {settings.partition, [](const void* partition, Response<Scalar>& response, bool& is_used) {
+                           const_cast<RowPartition<Scalar>*>(static_cast<const RowPartition<Scalar>*>(partition))
+                               ->merge(response, is_used);
                          }};
-    return settings.team->open(cause, observations.survey);
+    return settings.partition->open(cause, observations.data_summary);
   }
 
-  [[nodiscard]] Index all_rows() const { return settings.team != nullptr ? settings.team->rows : source.rows; }
+  [[nodiscard]] Index all_rows() const {
+    return settings.partition != nullptr ? settings.partition->rows : source.rows;
+  }
   [[nodiscard]] bool takes_differences() const { return source.derivatives == Derivatives::finite_differences; }
 
   /// A finished block. The last column of `rows` holds the residuals.
@@ -87,44 +91,44 @@ class RowStream {
 
   /// Calls `visit(piece)` for each block in turn, until it returns false.
   template <class Visit>
-  Tally<Scalar> each_piece(const Scalar* p, bool with_jacobian, Visit visit) {
+  LossSums<Scalar> each_piece(const Scalar* p, bool with_jacobian, Visit visit) {
     look_from(p);
-    Tally<Scalar> tally;
+    LossSums<Scalar> loss_sums;
     for (Index first = 0; first < source.rows; first += rows_at_once_) {
-      if (!visit(produce(p, first, with_jacobian, workspace_, tally))) break;
+      if (!visit(produce(p, first, with_jacobian, workspace_, loss_sums))) break;
     }
-    return tally;
+    return loss_sums;
   }
 
-  /// Calls `visit(residuals, tally so far)` for each block, until it returns false. The blocks come in an order whose
-  /// first few are spread over all the rows. Under MPI those are only this rank's.
+  /// Calls `visit(residuals, sums so far)` for each block, until it returns false. The blocks come in an order
+  /// whose first few are spread over all the rows. Under MPI those are only this rank's.
   template <class Visit>
   void scan_residuals(const Scalar* p, Visit visit) {
     look_from(p);
-    Tally<Scalar> tally;
+    LossSums<Scalar> loss_sums;
     const Index blocks = (source.rows + rows_at_once_ - 1) / rows_at_once_;
     // Steps of the golden section leave the smallest gaps, and reach every block if they share no factor with the
     // count.
     auto step = static_cast<Index>(static_cast<double>(blocks) / std::numbers::phi);
     while (std::gcd(step, blocks) != 1) ++step;
     for (Index k = 0, block = 0; k < blocks; ++k, block = (block + step) % blocks) {
-      if (!visit(produce(p, block * rows_at_once_, false, workspace_, tally).rows, tally)) break;
+      if (!visit(produce(p, block * rows_at_once_, false, workspace_, loss_sums).rows, loss_sums)) break;
     }
   }
 
   /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps
   /// rounding low on long data and the bits the same for any number of threads.
-  Tally<Scalar> reduce(const Scalar* p, bool with_jacobian, Reduction<Scalar> reduction, Block<Scalar> total) {
+  LossSums<Scalar> reduce(const Scalar* p, bool with_jacobian, Reduction<Scalar> reduction, Block<Scalar> total) {
     look_from(p);
-    Tally<Scalar> tally;
+    LossSums<Scalar> loss_sums;
     do {
       total.fill(0);
       const Index chunks = (source.rows + chunk_rows() - 1) / chunk_rows();
-      tally = chunks == 1 ? reduce_chunk(p, 0, with_jacobian, reduction, workspace_, total)
-                          : reduce_chunks(p, chunks, with_jacobian, reduction, total);
-      if (settings.team != nullptr) settings.team->merge(p, reduction, total, tally);
+      loss_sums = chunks == 1 ? reduce_chunk(p, 0, with_jacobian, reduction, workspace_, total)
+                              : reduce_chunks(p, chunks, with_jacobian, reduction, total);
+      if (settings.partition != nullptr) settings.partition->merge(p, reduction, total, loss_sums);
     } while (with_jacobian && retune(p));
-    return tally;
+    return loss_sums;
   }
 
   /// Ends a pass with derivatives. True if it must be repeated, because its finite differences were poor.
@@ -173,7 +177,7 @@ class RowStream {
   }
 
   Piece produce(const Scalar* p, Index first, bool with_jacobian, const Block<Scalar>& workspace,
-                Tally<Scalar>& tally) {
+                LossSums<Scalar>& loss_sums) {
     const Index count = std::min(rows_at_once_, source.rows - first);
     Piece piece{first, {workspace.data, count, with_jacobian ? size + 1 : 1, workspace.stride}, nullptr, nullptr};
     const Block<Scalar>& rows = piece.rows;
@@ -188,50 +192,50 @@ class RowStream {
     const Weighing<Scalar> weighing{count, rows.last_column(), factors,
                                     misfits != nullptr ? misfits : rows.last_column()};
     const bool has_factors = observations.is_weighted() || settings.loss;
-    observations.weigh(first, weighing, has_factors, misfits, workspace.column(size + 3), tally);
+    observations.weigh(first, weighing, has_factors, misfits, workspace.column(size + 3), loss_sums);
     if (observations.whiten) {
       scale_rows(jacobian, factors);
       observations.whiten(rows);
     }
-    if (settings.loss) settings.loss.weigh(weighing, loss_scale, loss_mode, tally);
+    if (settings.loss) settings.loss.weigh(weighing, loss_scale, loss_mode, loss_sums);
     if (has_factors && with_jacobian) scale_rows(jacobian, factors);
     piece.factors = has_factors ? factors : nullptr;
     piece.misfits = weighing.misfits;
     return piece;
   }
 
-  Tally<Scalar> reduce_chunk(const Scalar* p, Index chunk, bool with_jacobian, Reduction<Scalar> reduction,
-                             const Block<Scalar>& workspace, Block<Scalar> total) {
-    Tally<Scalar> tally;
+  LossSums<Scalar> reduce_chunk(const Scalar* p, Index chunk, bool with_jacobian, Reduction<Scalar> reduction,
+                                const Block<Scalar>& workspace, Block<Scalar> total) {
+    LossSums<Scalar> loss_sums;
     const Index end = std::min(source.rows, (chunk + 1) * chunk_rows());
     for (Index first = chunk * chunk_rows(); first < end; first += rows_at_once_) {
       const Index count = std::min(rows_at_once_, end - first);
       const Index taken = reduction.add_stored ? reduction.add_stored(first, count, total) : 0;
-      if (taken < count) reduction.add_rows(produce(p, first + taken, with_jacobian, workspace, tally).rows, total);
+      if (taken < count) reduction.add_rows(produce(p, first + taken, with_jacobian, workspace, loss_sums).rows, total);
     }
-    return tally;
+    return loss_sums;
   }
 
   /// The sums of one chunk, before they are merged.
   struct ChunkSums {
     SmallBuffer<Scalar> total;
-    Tally<Scalar> tally = {};
+    LossSums<Scalar> loss_sums = {};
   };
 
-  RESIDUA_OUTLINE Tally<Scalar> reduce_chunks(const Scalar* p, Index chunks, bool with_jacobian,
-                                              Reduction<Scalar> reduction, Block<Scalar> total) {
-    Tally<Scalar> tally;
+  RESIDUA_OUTLINE LossSums<Scalar> reduce_chunks(const Scalar* p, Index chunks, bool with_jacobian,
+                                                 Reduction<Scalar> reduction, Block<Scalar> total) {
+    LossSums<Scalar> loss_sums;
     const auto compute = [&](Index chunk, const Block<Scalar>& workspace, ChunkSums& sums) {
       sums.total.fill(0);
-      sums.tally = reduce_chunk(p, chunk, with_jacobian, reduction, workspace, sums.total);
+      sums.loss_sums = reduce_chunk(p, chunk, with_jacobian, reduction, workspace, sums.total);
     };
     const auto merge = [&](const ChunkSums& sums) {
       reduction.add_total(sums.total, total);
-      tally.add(sums.tally);
+      loss_sums.add(sums.loss_sums);
     };
     if (threads_for(settings.threads, chunks) > 1) {
       threads_used = share_chunks(chunks, total, compute, merge);
-      return tally;
+      return loss_sums;
     }
     // One thread uses the stream's own workspace, which spares the stack a second one.
     ChunkSums sums{{total.rows, total.columns}};
@@ -239,7 +243,7 @@ class RowStream {
       compute(chunk, workspace_, sums);
       merge(sums);
     }
-    return tally;
+    return loss_sums;
   }
 
   /// Gives each thread a workspace, and sums of the shape of `total`. Returns how many threads ran.

@@ -8,7 +8,7 @@
 #include "residua/problem/noise.hpp"
 #include "residua/problem/reweight.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// What an option decides. A call takes at most one of each.
@@ -55,7 +55,7 @@ struct CallersStart {
 };
 
 template <class Scalar>
-class Team;
+class RowPartition;
 
 /// A call's options as run-time values, so that no solver is compiled again for them. It views the options.
 template <class Scalar>
@@ -83,7 +83,7 @@ struct Settings {
   Noise<Scalar> noise;
   LossRule<Scalar> loss;
   FunctionRef<bool(const Iteration<Scalar>&)> callback;
-  Team<Scalar>* team = nullptr;  ///< the processes that hold the other rows, if any do
+  RowPartition<Scalar>* partition = nullptr;  ///< the processes that hold the other rows, if any do
   int threads = 1;
   bool omit_missing = false;
   Stage stage = Stage::only;

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "residua/solvers/controls.hpp"
-#include "residua/solvers/solver.hpp"
+#include "residua/iteration/controls.hpp"
+#include "residua/iteration/solver.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {
@@ -37,7 +37,7 @@ class GradientDescent : public detail::Solver<GradientDescent<Scalar>, Scalar> {
   [[nodiscard]] Cause fault() const { return fixed_ ? fixed_->fault() : search_.fault(); }
 
   template <class Model>
-  std::optional<Status> descend(detail::Walk<Model>& walk) const {
+  std::optional<Status> descend(detail::SolveLoop<Model>& walk) const {
     detail::SteepestRay path;
     if (fixed_) return walk.descend(path, detail::FixedControl(static_cast<Scalar>(fixed_->alpha)));
     return walk.descend(path, detail::ArmijoControl<Scalar>(search_, true));

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "residua/solvers/controls.hpp"
-#include "residua/solvers/solver.hpp"
+#include "residua/iteration/controls.hpp"
+#include "residua/iteration/solver.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {
@@ -95,7 +95,7 @@ class Lbfgs : public detail::Solver<Lbfgs<Scalar>, Scalar> {
   [[nodiscard]] Cause fault() const { return memory_ > 0 ? Cause() : Cause("the memory of Lbfgs must be at least 1"); }
 
   template <class Model>
-  std::optional<Status> descend(detail::Walk<Model>& walk) const {
+  std::optional<Status> descend(detail::SolveLoop<Model>& walk) const {
     detail::LbfgsRay<typename Model::Vec> path(memory_);
     return walk.descend(path, detail::WolfeControl<Scalar>());
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "residua/solvers/trust_region.hpp"
+#include "residua/iteration/trust_region.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "residua/core/block.hpp"
-#include "residua/core/lanes.hpp"
+#include "residua/simd/lanes.hpp"
 
 namespace residua::detail {
 
@@ -15,7 +15,7 @@ constexpr Index transposed(Index offset) { return -2 - offset; }
 
 /// Adds A'B to `to + places[i]` for each residual i, where A and B are columns of its [J | r], which has `Length` rows.
 /// On the diagonal it adds the packed lower triangle.
-template <class Scalar, int Length, int Rows, int Columns, bool OnDiagonal, class V = Wide<Scalar>>
+template <class Scalar, int Length, int Rows, int Columns, bool OnDiagonal, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL void add_blocks(Block<Scalar> a, const Scalar* b, const Index* places, Scalar* to) {
   constexpr int count = OnDiagonal ? Rows * (Rows + 1) / 2 : Rows * Columns;
   for (Index first = 0; first < a.rows; first += V::width) {

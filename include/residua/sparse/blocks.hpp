@@ -13,7 +13,7 @@
 #include "residua/geometry/manifolds.hpp"
 #include "residua/sparse/list.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// A sized range of numbers, fixed-size vectors, rotations, poses or anything else that has a Manifold.
 template <class T>

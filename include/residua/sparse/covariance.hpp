@@ -6,7 +6,7 @@
 #include "residua/sparse/equations.hpp"
 #include "residua/sparse/system.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// The joint covariance of some blocks, in their tangent spaces and in the order in which they were named.
 ///

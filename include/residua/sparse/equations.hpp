@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "residua/core/parallel.hpp"
+#include "residua/sparse/factor/pattern.hpp"
 #include "residua/sparse/layout.hpp"
-#include "residua/sparse/pattern.hpp"
 
 namespace residua::detail {
 

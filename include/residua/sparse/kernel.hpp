@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "residua/geometry/manifolds.hpp"
-#include "residua/problem/curve_kernel.hpp"
+#include "residua/model/curve_kernel.hpp"
 
 namespace residua::detail {
 
@@ -31,8 +31,8 @@ struct BlockKernel {
   }
   static constexpr int inputs = before(sizeof...(Arguments), stored);
   static constexpr int unknowns = before(sizeof...(Arguments), dimensions);
-  static constexpr int length = static_length_of<
-      std::remove_cvref_t<std::invoke_result_t<const Functor&, const On<Arguments, Forward<Wide<Scalar>, 0>>&...>>>();
+  static constexpr int length = static_length_of<std::remove_cvref_t<
+      std::invoke_result_t<const Functor&, const On<Arguments, Forward<NativeLanes<Scalar>, 0>>&...>>>();
   static_assert(length > 0,
                 "A residual has a fixed size: return one number, a std::array or a fixed-size Eigen vector.");
 
@@ -40,7 +40,7 @@ struct BlockKernel {
   template <int First, int Count>
   class Pass {
    public:
-    using V = Wide<Scalar>;
+    using V = NativeLanes<Scalar>;
     using T = Forward<V, Count>;
 
     Pass(const Functor& functor, const Scalar* /*p*/, Index /*size*/) : functor_(functor) {}

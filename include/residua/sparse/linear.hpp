@@ -6,12 +6,12 @@
 #include <limits>
 #include <optional>
 
-#include "residua/linear/damped.hpp"
+#include "residua/linear/damped_least_squares.hpp"
 #include "residua/problem/own_options.hpp"
 #include "residua/sparse/normal_solver.hpp"
 #include "residua/sparse/weights.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// The result of a linear fit with a sparse matrix. It has no covariance, which would be dense.
 template <std::floating_point Scalar>

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "residua/solvers/local_model.hpp"
+#include "residua/iteration/local_model.hpp"
 #include "residua/sparse/equations.hpp"
 #include "residua/sparse/system.hpp"
 

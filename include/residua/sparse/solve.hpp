@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "residua/solvers/controls.hpp"
-#include "residua/solvers/loop.hpp"
+#include "residua/iteration/controls.hpp"
+#include "residua/iteration/solve_loop.hpp"
 #include "residua/sparse/convergence.hpp"
 #include "residua/sparse/nearest_answer.hpp"
 
@@ -64,7 +64,7 @@ SparseFit<Scalar> solve_graph(const Graph<Scalar>& graph, const Settings<Scalar>
       return fit;
     }
   }
-  Walk<SparseModel<Scalar>, SparseConvergence<Scalar>> walk(model, settings, default_iterations);
+  SolveLoop<SparseModel<Scalar>, SparseConvergence<Scalar>> walk(model, settings, default_iterations);
   InverseDampingPath<Scalar> path;
   fit.status = walk.report() ? walk.descend(path, DampingControl<Scalar>()).value_or(Status::stalled) : Status::stopped;
   if (fit.status == Status::stalled && walk.convergence.is_within_noise()) fit.status = Status::converged;

@@ -7,10 +7,10 @@
 
 #include "residua/core/parallel.hpp"
 #include "residua/core/status.hpp"
-#include "residua/sparse/cholesky.hpp"
-#include "residua/sparse/schur.hpp"
+#include "residua/sparse/factor/cholesky.hpp"
+#include "residua/sparse/factor/schur.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// The most memory that a sparse Cholesky factor may take. Beyond it, conjugate gradients solve for each step.
 struct FactorMemory {

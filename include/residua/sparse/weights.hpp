@@ -12,7 +12,7 @@
 #include "residua/problem/settings.hpp"
 #include "residua/sparse/list.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// An information matrix, the inverse of a covariance, for each residual of a group. It views an lvalue, and owns
 /// a temporary. A row and column of zeros says that nothing is known about that number of the residual.
@@ -56,7 +56,7 @@ Scalar row_factor(const Noise<Scalar>& noise, Index i) {
 }
 
 /// Replaces the lengths |r| in `lengths` with the square roots of the loss's weights, and returns the cost.
-template <class Loss, class Scalar, class V = Wide<Scalar>>
+template <class Loss, class Scalar, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL Scalar weigh_lengths(const Loss& loss, Index count, Scalar* lengths, const Scalar* scales) {
   V total = 0;
   for (Index i = 0; i < count; i += V::width) {
@@ -135,7 +135,7 @@ class GroupWeights {
 
   /// Weighs the residuals from `first` on, whose columns end with their values, and returns their cost. `spare` has a
   /// column for each number of a matrix of the residual's size, and one more for each of its rows.
-  template <class V = Wide<Scalar>>
+  template <class V = NativeLanes<Scalar>>
   Scalar apply(Index first, Block<Scalar> rows, Block<Scalar> spare) const {
     if (!roots_.empty()) whiten(first, rows, spare);
     if (!factors_.empty()) scale_rows(rows, &factors_[first]);
@@ -200,7 +200,7 @@ class GroupWeights {
   }
 
   /// Multiplies each column of each residual's [J | r] by its root.
-  template <class V = Wide<Scalar>>
+  template <class V = NativeLanes<Scalar>>
   RESIDUA_KERNEL void whiten(Index first, Block<Scalar> rows, Block<Scalar> spare) const {
     const Index area = Index{length_} * length_;
     Scalar* root = spare.data;

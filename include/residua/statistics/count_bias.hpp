@@ -33,7 +33,7 @@ Scalar mean_pull(const LossRule<Scalar>& loss, Scalar scale, Scalar mean) {
     rows.factors[y] = 1;
     columns(y, 3) = static_cast<Scalar>(y);
   }
-  Tally<Scalar> unused;
+  LossSums<Scalar> unused;
   weigh_counts(rows, columns.column(3), columns.column(2), unused);
   loss.weigh(rows, scale, LossMode::cautious, unused);
   Scalar pull = 0;
@@ -59,9 +59,9 @@ RESIDUA_OUTLINE Vec mean_gradient(RowStream<Scalar>& stream, const Vec& p) {
     return true;
   });
   stream.loss_mode = mode;
-  if (Tally<Scalar> unused; stream.settings.team != nullptr) {
+  if (LossSums<Scalar> unused; stream.settings.partition != nullptr) {
     const auto add = [](Block<Scalar> from, Block<Scalar> total) { add_entries(from, total); };
-    stream.settings.team->merge(p.data(), {add, add}, {gradient.data(), 1, p.size(), 1}, unused);
+    stream.settings.partition->merge(p.data(), {add, add}, {gradient.data(), 1, p.size(), 1}, unused);
   }
   return gradient;
 }

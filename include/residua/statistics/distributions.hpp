@@ -5,7 +5,7 @@
 
 #include "residua/core/types.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// Newton's method for a rising concave function, from below its root, where every step falls short and none fails.

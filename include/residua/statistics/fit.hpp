@@ -12,7 +12,7 @@
 #include "residua/statistics/interval.hpp"
 #include "residua/statistics/uncertainty.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// What bands, profiles and tests need to know about the residuals. None is a square, so none overflows.

@@ -5,7 +5,7 @@
 #include "residua/core/status.hpp"
 #include "residua/statistics/rounding.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// The probability with which an interval is to hold the truth. A plain number converts to it.
 struct Confidence {

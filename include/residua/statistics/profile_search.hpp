@@ -9,7 +9,7 @@
 #include "residua/core/function_ref.hpp"
 #include "residua/statistics/fit.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 
 /// What ends a profile-likelihood interval on one side.
 enum class Limit {

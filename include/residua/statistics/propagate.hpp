@@ -6,7 +6,7 @@
 #include <ostream>
 #include <type_traits>
 
-#include "residua/problem/functor_source.hpp"
+#include "residua/model/functor_source.hpp"
 #include "residua/problem/row_stream.hpp"
 #include "residua/statistics/fit.hpp"
 
@@ -95,7 +95,7 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
 template <class F, class Scalar, int N>
 consteval bool gives_list() {
   using Parameters = std::conditional_t<ConcreteFunctor<F, Scalar, N>, ParametersFor<F, Scalar, N>,
-                                        CheckedVector<Forward<Narrow<Scalar>, 0>, N>>;
+                                        CheckedVector<Forward<OneLane<Scalar>, 0>, N>>;
   return Indexed<std::remove_cvref_t<decltype(*unless_failed(std::declval<F&>()(std::declval<const Parameters&>())))>>;
 }
 

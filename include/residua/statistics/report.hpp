@@ -10,7 +10,7 @@
 #include "residua/statistics/fit.hpp"
 #include "residua/statistics/rounding.hpp"
 
-namespace residua {
+namespace residua {  // the same in every build
 namespace detail {
 
 /// A fit as text. It sees the fit as long doubles, so that it is compiled once for all types and sizes.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "residua/problem/squares.hpp"
+#include "residua/problem/least_squares_problem.hpp"
 #include "residua/statistics/count_bias.hpp"
 #include "residua/statistics/fit.hpp"
 
@@ -11,23 +11,25 @@ namespace residua::detail {
 
 /// The variance of rho'' over the square of its mean.
 template <class Scalar>
-Scalar curvature_spread(const Tally<Scalar>& tally, Scalar count) {
-  return std::max(tally.curvature_squares / tally.curvature * (count / tally.curvature) - 1, Scalar(0));
+Scalar curvature_spread(const LossSums<Scalar>& loss_sums, Scalar count) {
+  return std::max(loss_sums.curvature_squares / loss_sums.curvature * (count / loss_sums.curvature) - 1, Scalar(0));
 }
 
 /// The standard deviation that least squares would need for the errors of an M-estimate, in units of the loss's scale.
 /// Its square is Huber's E[rho'^2] / E[rho'']^2, with his correction for few observations.
 template <class Scalar, int N>
-Scalar robust_deviation(const Tally<Scalar>& tally, const Fit<Scalar, N>& fit) {
+Scalar robust_deviation(const LossSums<Scalar>& loss_sums, const Fit<Scalar, N>& fit) {
   const auto count = static_cast<Scalar>(fit.observations);
-  const Scalar curvature = tally.curvature / count;
+  const Scalar curvature = loss_sums.curvature / count;
   if (!(curvature > 0)) return not_a_number<Scalar>;
-  const Scalar spread = curvature_spread(tally, count);
+  const Scalar spread = curvature_spread(loss_sums, count);
   const Scalar correction = 1 + static_cast<Scalar>(fit.observations - fit.degrees_of_freedom) / count * spread;
-  Scalar pull =
-      fit.degrees_of_freedom > 0 ? tally.pull / static_cast<Scalar>(fit.degrees_of_freedom) : not_a_number<Scalar>;
-  if (!fit.errors_are_scaled() && tally.unit_pull > 0) pull = tally.unit_pull / count / fit.loss_scale / fit.loss_scale;
-  return correction * std::sqrt(pull) / curvature;
+  Scalar score_squares = fit.degrees_of_freedom > 0
+                             ? loss_sums.score_squares / static_cast<Scalar>(fit.degrees_of_freedom)
+                             : not_a_number<Scalar>;
+  if (!fit.errors_are_scaled() && loss_sums.unit_score_squares > 0)
+    score_squares = loss_sums.unit_score_squares / count / fit.loss_scale / fit.loss_scale;
+  return correction * std::sqrt(score_squares) / curvature;
 }
 
 /// The standard deviation of y, from that of a weighted residual. NaN unless it is the same for all observations.
@@ -41,10 +43,10 @@ Scalar common_deviation(const Noise<Scalar>& noise, Scalar of_residual) {
 template <class Problem, class Scalar, int N>
 void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
   RowStream<Scalar>& stream = problem.stream;
-  const Survey<Scalar>& survey = stream.observations.survey;
+  const DataSummary<Scalar>& data_summary = stream.observations.data_summary;
   const Scalar unit = problem.unit();
-  fit.observations = survey.count;
-  fit.degrees_of_freedom = survey.count - fit.rank();
+  fit.observations = data_summary.count;
+  fit.degrees_of_freedom = data_summary.count - fit.rank();
   fit.noise = stream.settings.noise.kind;
   if (stream.settings.names != nullptr) fit.names = stream.settings.names->names;
 
@@ -55,16 +57,16 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
   Scalar carried = 1;    // the mean weight that the rows of the last model carry
   Scalar curvature = 1;  // and the mean curvature of their cost
   if (stream.settings.loss) {
-    const Tally<Scalar> tally = measure_loss(stream, fit.parameters.data());
-    const auto count = static_cast<Scalar>(survey.count);
+    const LossSums<Scalar> loss_sums = measure_loss(stream, fit.parameters.data());
+    const auto count = static_cast<Scalar>(data_summary.count);
     ++fit.evaluations;
     fit.loss_scale = stream.loss_scale;
     scatter.sets_loss_scale = !stream.settings.loss.scale;
-    misfit = std::sqrt(tally.squares) * fit.loss_scale;
-    deviation = robust_deviation(tally, fit) * fit.loss_scale;
-    carried = (problem.loss_mode() == LossMode::curved ? tally.near_curvature : tally.weight) / count;
-    curvature = tally.curvature / count;
-    scatter.doubt = curvature > 0 ? 2 * curvature_spread(tally, count) / count : 0;
+    misfit = std::sqrt(loss_sums.squares) * fit.loss_scale;
+    deviation = robust_deviation(loss_sums, fit) * fit.loss_scale;
+    carried = (problem.loss_mode() == LossMode::curved ? loss_sums.floored_curvature : loss_sums.weight) / count;
+    curvature = loss_sums.curvature / count;
+    scatter.doubt = curvature > 0 ? 2 * curvature_spread(loss_sums, count) / count : 0;
   } else if (!fit.errors_are_scaled()) {
     deviation = 1;
   } else if (fit.degrees_of_freedom > 0) {
@@ -77,12 +79,12 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
   scatter.of_observation = common_deviation(stream.settings.noise, scatter.of_residual);
   // The bias may be a quarter of the standard deviation of chi-square.
   scatter.has_few_counts =
-      8 * survey.bias * survey.bias > static_cast<Scalar>(fit.degrees_of_freedom) && survey.bias > 0;
-  if (stream.settings.loss && are_counts_skewed(survey.bias, survey.count) && std::isfinite(deviation))
+      8 * data_summary.bias * data_summary.bias > static_cast<Scalar>(fit.degrees_of_freedom) && data_summary.bias > 0;
+  if (stream.settings.loss && are_counts_skewed(data_summary.bias, data_summary.count) && std::isfinite(deviation))
     fit.uncertainty.add_bias(mean_gradient(stream, fit.parameters) / (deviation * deviation * curvature));
   fit.cost = cost * unit * unit;
   fit.chi_square = stream.settings.loss ? misfit * misfit : 2 * fit.cost;
-  if (survey.spread > 0) fit.r_squared = 1 - (misfit / survey.spread) * (misfit / survey.spread);
+  if (data_summary.spread > 0) fit.r_squared = 1 - (misfit / data_summary.spread) * (misfit / data_summary.spread);
 }
 
 }  // namespace residua::detail

@@ -1,7 +1,7 @@
 /// What residua::cholmod adds: nested dissection, which must leave the caller's rand() as it was.
 #include <cstdlib>
 #include <iostream>
-#include <residua/sparse/ordering.hpp>
+#include <residua/sparse/factor/ordering.hpp>
 #include <thread>
 
 int main() {

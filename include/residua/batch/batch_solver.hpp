@@ -1,0 +1,208 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "residua/batch/lane_data.hpp"
+#include "residua/batch/lane_model.hpp"
+#include "residua/batch/result.hpp"
+#include "residua/iteration/lane_solver.hpp"
+#include "residua/statistics/summarise.hpp"
+
+namespace residua::detail {
+
+/// Fits curves side by side, and gives a lane the next curve as soon as it is free.
+template <class Scalar, int N>
+class BatchSolver {
+ public:
+  using V = NativeLanes<Scalar>;
+  using LaneLoss = FunctionRef<V(Weighing<Scalar>, typename V::Condition, V)>;
+
+  /// Whether lanes can honour the options. A long curve fills the lanes by itself, and stays in the cache that way.
+  static bool suits(const Curves<Scalar, N>& curves) {
+    const Settings<Scalar>& settings = curves.settings;
+    return curves.points() > 0 && curves.points() <= most_points && suits_lanes(settings) &&
+           settings.noise.kind != NoiseKind::correlated;
+  }
+
+  /// `hand_over(k)` is called for each curve that is not finished here.
+  BatchSolver(const Curves<Scalar, N>& curves, LaneModel<V, N> model, LaneLoss loss, FunctionRef<void(Index)> hand_over,
+              BatchFit<Scalar, N>& fits)
+      : curves_(curves),
+        settings_(curves.settings),
+        model_(model),
+        loss_(loss),
+        hand_over_(hand_over),
+        fits_(fits),
+        data_(curves),
+        walk_(Extent<N>(N), settings_.stopping, is_bounded()) {
+    fit_.noise = settings_.noise.kind;
+    fit_.loss_scale = static_cast<Scalar>(settings_.loss.scale.value_or(0));
+  }
+
+  void solve(Index first, Index end) {
+    next_ = first;
+    end_ = end;
+    for (int lane = 0; lane < V::width; ++lane) {
+      refill(lane);
+      // A spare lane repeats a real curve, since the model runs on it too.
+      if (curve_[0] < 0) return;
+      if (curve_[lane] < 0) load(curve_[0], lane);
+    }
+    while (busy_ > 0) {
+      const auto is_near = walk_.gap_fraction() < 0.25;
+      alignas(64) Scalar products[upper_place(0, N + 1) * V::width] = {};
+      const V cost = sum_up(is_near, products);
+      const auto verdict = walk_.advance([&](int place) { return V::load(products + place * V::width); }, cost);
+      if (!any(verdict.converged | verdict.given_up)) continue;
+      if (any(verdict.converged)) record(verdict.converged, is_near);
+      each_lane_of(verdict.given_up, [&](int lane) { hand_over_(curve_[lane]); });
+      each_lane_of(verdict.converged | verdict.given_up, [&](int lane) {
+        --busy_;
+        refill(lane);
+      });
+    }
+  }
+
+ private:
+  using Condition = typename V::Condition;
+  static constexpr Index most_points = 512;
+
+  [[nodiscard]] bool is_bounded() const {
+    return settings_.bounds != nullptr || settings_.fixed != nullptr || curves_.bounds != nullptr;
+  }
+
+  template <class Visit>
+  void each_lane_of(Condition which, Visit visit) {
+    for (unsigned left = bits_of<V>(which); left != 0; left &= left - 1) {
+      if (curve_[std::countr_zero(left)] >= 0) visit(std::countr_zero(left));
+    }
+  }
+
+  void refill(int lane) {
+    for (curve_[lane] = -1; next_ < end_; hand_over_(next_++)) {
+      if (!load(next_, lane)) continue;
+      curve_[lane] = next_++;
+      ++busy_;
+      return;
+    }
+  }
+
+  bool load(Index k, int lane) {
+    if (k != enclosed_ && (enclosed_ < 0 || !curves_.starts.is_shared() || curves_.bounds != nullptr) && !enclose(k)) {
+      return false;
+    }
+    if (!data_.load(k, lane)) return false;
+    const Condition which = V::first(lane + 1) & !V::first(lane);
+    for (int j = 0; j < N; ++j) walk_.here.trial[j] = select(which, start_[j], walk_.here.trial[j]);
+    for (int j = 0; box_.bounded && j < N; ++j) {
+      walk_.here.lower[j] = select(which, box_.lower[j], walk_.here.lower[j]);
+      walk_.here.upper[j] = select(which, box_.upper[j], walk_.here.upper[j]);
+    }
+    walk_.begin(which, data_.size);
+    return true;
+  }
+
+  /// Sets the start and the box to those of curve k.
+  bool enclose(Index k) {
+    start_ = curves_.column_of(curves_.starts, k);
+    box_ = Box<Scalar, N>(N);
+    if (curves_.bounds != nullptr) {
+      box_.lower = curves_.column_of(curves_.bounds->lower, k);
+      box_.upper = curves_.column_of(curves_.bounds->upper, k);
+      box_.bounded = true;
+    }
+    const bool is_sound =
+        !box_.lower.hasNaN() && !box_.upper.hasNaN() && !box_.enclose(start_, settings_.bounds, settings_.fixed);
+    enclosed_ = is_sound ? k : -1;
+    return is_sound;
+  }
+
+  /// Source, then noise, then loss, as in a RowStream. Returns the cost.
+  V sum_up(Condition is_near, Scalar* products) {
+    alignas(64) Scalar factors[Rows::stride];
+    V deviance = 0, loss = 0;
+    const Index entries = data_.inputs().rows;
+    for (Index first = 0; first < entries; first += Rows::most_points * V::width) {
+      const Index count = std::min(Rows::most_points * V::width, entries - first);
+      model_.fill(walk_.here.trial, data_.inputs().middle_rows(first, count), rows_);
+      Scalar* misfits = loss_ ? data_.misfits() + first : nullptr;
+      const Scalar* weights = data_.weights() + first;
+      const Weighing<Scalar> weighing{count, rows_.column(N), factors, misfits};
+      if (data_.is_poisson()) {
+        deviance += weigh_curve_counts<V>(weighing, data_.y() + first, weights, misfits);
+      } else {
+        if (data_.is_weighted()) scale_rows<Scalar>({weighing.residuals, count, 1, 0}, weights);
+        if (loss_) std::copy_n(weighing.residuals, count, misfits);
+        if (loss_) std::copy_n(weights, count, factors);
+      }
+      if (loss_) loss += loss_(weighing, is_near, fit_.loss_scale);
+      if (data_.is_weighted()) scale_rows(rows_.jacobian(count), loss_ || data_.is_poisson() ? factors : weights);
+      add_curve_products(rows_, count, products);
+    }
+    if (loss_) return loss * fit_.loss_scale * fit_.loss_scale;
+    return data_.is_poisson() ? deviance : V::load(products + upper_place(N, N) * V::width) * 0.5;
+  }
+
+  /// Writes the results of the lanes that have converged, with the statistics of `summarise`.
+  void record(Condition which, Condition is_near) {
+    Scalar solution[N][V::width], errors[N][V::width];
+    V rank = 0;
+    for (int j = 0; j < N; ++j) {
+      const Condition held = walk_.variances[j] == 0;
+      rank += select(held, 0, V(1));
+      walk_.solution[j].store(solution[j]);
+      const V if_held = select(walk_.here.lower[j] == walk_.here.upper[j], 0, V(not_a_number<Scalar>));
+      select(held, if_held, sqrt(walk_.variances[j])).store(errors[j]);
+    }
+    each_lane_of(which, [&](int lane) {
+      const Index k = curve_[lane];
+      fit_.observations = data_.observations[lane];
+      fit_.degrees_of_freedom = fit_.observations - static_cast<Index>(rank[lane]);
+      fit_.chi_square = 2 * walk_.least_cost[lane];
+      Scalar deviation = fit_.errors_are_scaled() ? std::sqrt(fit_.reduced_chi_square()) : 1;
+      if (loss_) deviation = measure_loss(lane, select(is_near, V(1), 0)[lane] != 0);
+      for (int j = 0; j < N; ++j) {
+        fits_.parameters(j, k) = solution[j][lane];
+        fits_.errors(j, k) = errors[j][lane] == 0 ? 0 : deviation * errors[j][lane];
+      }
+      fits_.chi_square[k] = fit_.chi_square;
+      fits_.degrees_of_freedom[k] = fit_.degrees_of_freedom;
+      fits_.iterations[k] = static_cast<int>(walk_.steps[lane]);
+      fits_.status.data()[k] = Status::converged;
+    });
+  }
+
+  /// Sets chi-square, and returns the standard deviation of a reweighted residual.
+  Scalar measure_loss(int lane, bool is_near) {
+    LossSums<Scalar> loss_sums;
+    settings_.loss.weigh(data_.gather(lane), fit_.loss_scale, LossMode::measure, loss_sums);
+    fit_.chi_square = loss_sums.squares * fit_.loss_scale * fit_.loss_scale;
+    const Scalar carried =
+        (is_near ? loss_sums.floored_curvature : loss_sums.weight) / static_cast<Scalar>(fit_.observations);
+    return robust_deviation(loss_sums, fit_) * fit_.loss_scale * std::sqrt(carried);
+  }
+
+  using Rows = LaneRows<V, N>;
+
+  const Curves<Scalar, N>& curves_;
+  const Settings<Scalar>& settings_;
+  LaneModel<V, N> model_;
+  LaneLoss loss_;
+  FunctionRef<void(Index)> hand_over_;
+  BatchFit<Scalar, N>& fits_;
+
+  LaneData<V, N> data_;
+  LaneSolver<V, N> walk_;
+  Rows rows_;
+  Fit<Scalar, N> fit_;  ///< the counts of the curve that is being recorded
+  Vector<Scalar, N> start_;
+  Box<Scalar, N> box_{N};
+  Index enclosed_ = -1;    ///< the curve whose start and box those are
+  Index curve_[V::width];  ///< -1 in a spare lane
+  Index next_ = 0;
+  Index end_ = 0;
+  int busy_ = 0;
+};
+
+}  // namespace residua::detail

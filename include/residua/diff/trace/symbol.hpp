@@ -1,0 +1,141 @@
+#pragma once
+
+#include <functional>
+
+#include "residua/diff/trace/trace.hpp"
+#include "residua/simd/lane_math.hpp"
+
+namespace residua::detail {
+
+/// Gives the operation `Name` on lanes a type, by which a Trace knows it.
+#define RESIDUA_OPERATION(Name, parameters, result) \
+  struct Name {                                     \
+    template <class V>                              \
+    auto operator() parameters const {              \
+      return result;                                \
+    }                                               \
+  };
+
+// A condition is held as 1 or 0.
+RESIDUA_OPERATION(IsLess, (V a, V b), select(a < b, V(1), 0))
+RESIDUA_OPERATION(IsAtMost, (V a, V b), select(a <= b, V(1), 0))
+RESIDUA_OPERATION(IsEqual, (V a, V b), select(a == b, V(1), 0))
+RESIDUA_OPERATION(Choose, (V condition, V a, V b), select(condition == 0, b, a))
+RESIDUA_OPERATION(Quotient, (V a, V b, V inverse), quotient(a, b, inverse))
+
+/// A number with the interface of Lanes, which records in a Trace what is done with it. It also has its value for one
+/// row, to tell the function which way to branch.
+template <class Number>
+class Symbol {
+ public:
+  using Scalar = Number;
+
+  class Condition;
+
+  Symbol() = default;
+  template <Arithmetic A>
+  Symbol(A number) : value(static_cast<Scalar>(number)) {}
+  Symbol(Trace<Scalar>& trace, int node, Scalar its_value) : value(its_value), trace_(&trace), node_(node) {}
+
+  template <class Operation, class... Rest>
+  RESIDUA_OUTLINE static Symbol apply(const Symbol& first, const Rest&... rest) {
+    Symbol result = Operation()(OneLane<Scalar>(first.value), OneLane<Scalar>(rest.value)...)[0];
+    for (const Symbol* operand : {&first, &rest...})
+      result.trace_ = result.trace_ != nullptr ? result.trace_ : operand->trace_;
+    if (result.trace_ == nullptr) return result;
+    const int nodes[] = {first.node_in(*result.trace_), rest.node_in(*result.trace_)...};
+    constexpr int last = sizeof...(Rest);
+    result.node_ =
+        result.trace_->operation(&sweep<Scalar, Operation, last + 1>, nodes[0], nodes[std::min(last, 1)], nodes[last]);
+    return result;
+  }
+
+  [[nodiscard]] int node_in(Trace<Scalar>& trace) const { return trace_ != nullptr ? node_ : trace.constant(value); }
+  [[nodiscard]] bool is(Scalar constant) const { return trace_ == nullptr && value == constant; }
+
+  friend Symbol operator+(const Symbol& a, const Symbol& b) {
+    if (a.trace_ != nullptr && a.trace_ == b.trace_ && a.node_ == b.node_) return a * 2;  // which may be folded
+    return a.is(0) ? b : b.is(0) ? a : apply<std::plus<>>(a, b);
+  }
+  friend Symbol operator*(const Symbol& a, const Symbol& b) {
+    return a.is(1) ? b : b.is(1) ? a : apply<std::multiplies<>>(a, b);
+  }
+  friend Symbol operator-(const Symbol& a, const Symbol& b) { return apply<std::minus<>>(a, b); }
+  friend Symbol operator/(const Symbol& a, const Symbol& b) { return apply<std::divides<>>(a, b); }
+  friend Symbol operator-(const Symbol& a) { return a * -1; }
+  Symbol& operator+=(const Symbol& b) { return *this = *this + b; }
+  Symbol& operator-=(const Symbol& b) { return *this = *this - b; }
+  friend Symbol quotient(const Symbol& a, const Symbol& b, const Symbol& inverse) {
+    return a.is(1) ? inverse : apply<Quotient>(a, b, inverse);
+  }
+
+  friend Condition operator<(const Symbol& a, const Symbol& b) { return Condition(apply<IsLess>(a, b)); }
+  friend Condition operator<=(const Symbol& a, const Symbol& b) { return Condition(apply<IsAtMost>(a, b)); }
+  friend Condition operator==(const Symbol& a, const Symbol& b) { return Condition(apply<IsEqual>(a, b)); }
+  friend Condition operator>(const Symbol& a, const Symbol& b) { return b < a; }
+  friend Condition operator>=(const Symbol& a, const Symbol& b) { return b <= a; }
+  friend Condition operator!=(const Symbol& a, const Symbol& b) { return !(a == b); }
+  friend Condition isnan(const Symbol& a) { return a != a; }  // NOLINT(misc-redundant-expression)
+  friend Condition isinf(const Symbol& a) { return abs(a) == infinity<Scalar>; }
+  friend Condition isfinite(const Symbol& a) { return abs(a) < infinity<Scalar>; }
+
+  friend Symbol select(const Condition& condition, const Symbol& a, const Symbol& b) { return condition.choose(a, b); }
+
+  Scalar value = 0;
+
+ private:
+  Trace<Scalar>* trace_ = nullptr;  ///< null for a constant
+  int node_ = 0;
+};
+
+template <class Number>
+class Symbol<Number>::Condition {
+ public:
+  explicit Condition(const Symbol& flag) : flag_(flag) {}
+
+  /// A branch. The trace holds for the rows that take the same one.
+  operator bool() const {
+    if (Trace<Scalar>* trace = flag_.trace_) {
+      const int expected = trace->constant(flag_.value);
+      trace->operation(&sweep<Scalar, std::equal_to<>, 2>, flag_.node_, expected, expected, true);
+    }
+    return flag_.value != 0;
+  }
+
+  friend bool all(const Condition& a) { return a; }
+  friend Condition operator!(const Condition& a) { return Condition(1 - a.flag_); }
+  friend Condition operator&(const Condition& a, const Condition& b) { return Condition(a.flag_ * b.flag_); }
+  friend Condition operator|(const Condition& a, const Condition& b) { return 0 < a.flag_ + b.flag_; }
+
+  [[nodiscard]] Symbol choose(const Symbol& a, const Symbol& b) const {
+    if (flag_.trace_ != nullptr) flag_.trace_->has_choice = true;
+    return apply<Choose>(flag_, a, b);
+  }
+
+ private:
+  Symbol flag_;
+};
+
+#define RESIDUA_ON_SYMBOLS(name)                                                  \
+  RESIDUA_OPERATION(Of_##name, (V a, auto... more), name(a, more...))             \
+  template <class Scalar, class... More>                                          \
+  Symbol<Scalar> name(const Symbol<Scalar>& a, const More&... more) {             \
+    return Symbol<Scalar>::template apply<Of_##name>(a, Symbol<Scalar>(more)...); \
+  }
+
+// clang-format off
+RESIDUA_ON_SYMBOLS(abs)   RESIDUA_ON_SYMBOLS(sqrt)  RESIDUA_ON_SYMBOLS(cbrt)   RESIDUA_ON_SYMBOLS(hypot)
+RESIDUA_ON_SYMBOLS(exp)   RESIDUA_ON_SYMBOLS(exp2)  RESIDUA_ON_SYMBOLS(expm1)  RESIDUA_ON_SYMBOLS(pow)
+RESIDUA_ON_SYMBOLS(log)   RESIDUA_ON_SYMBOLS(log2)  RESIDUA_ON_SYMBOLS(log10)  RESIDUA_ON_SYMBOLS(log1p)
+RESIDUA_ON_SYMBOLS(sin)   RESIDUA_ON_SYMBOLS(cos)   RESIDUA_ON_SYMBOLS(tan)    RESIDUA_ON_SYMBOLS(atan2)
+RESIDUA_ON_SYMBOLS(asin)  RESIDUA_ON_SYMBOLS(acos)  RESIDUA_ON_SYMBOLS(atan)   RESIDUA_ON_SYMBOLS(fmod)
+RESIDUA_ON_SYMBOLS(sinh)  RESIDUA_ON_SYMBOLS(cosh)  RESIDUA_ON_SYMBOLS(tanh)   RESIDUA_ON_SYMBOLS(copysign)
+RESIDUA_ON_SYMBOLS(asinh) RESIDUA_ON_SYMBOLS(acosh) RESIDUA_ON_SYMBOLS(atanh)  RESIDUA_ON_SYMBOLS(round)
+RESIDUA_ON_SYMBOLS(erf)   RESIDUA_ON_SYMBOLS(erfc)  RESIDUA_ON_SYMBOLS(lgamma) RESIDUA_ON_SYMBOLS(tgamma)
+RESIDUA_ON_SYMBOLS(floor) RESIDUA_ON_SYMBOLS(ceil)  RESIDUA_ON_SYMBOLS(trunc)
+
+#undef RESIDUA_ON_SYMBOLS
+#undef RESIDUA_OPERATION
+
+}  // namespace residua::detail
+// clang-format on

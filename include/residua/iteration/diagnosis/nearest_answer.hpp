@@ -1,0 +1,101 @@
+#pragma once
+
+// Where the data leave directions free, the minima form a level valley, and the answer is its point nearest the start.
+// Shortest steps lead there if the valley is straight. If it bends, as that of a product a b does, they end to one
+// side.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "residua/algebra/free_directions.hpp"
+#include "residua/iteration/local_model.hpp"
+
+namespace residua::detail {
+
+/// Minimises the distance from the start along such a valley, by projected gradient steps. After each, Gauss-Newton
+/// steps return to the minimum cost.
+template <class Model>
+class NearestAnswer {
+  using Scalar = typename Model::Scalar;
+  using Vec = typename Model::Vec;
+  static constexpr int size_at_compile_time = Vec::SizeAtCompileTime;
+
+ public:
+  /// The model is at a minimum, to the relative `tolerance` of its test of convergence.
+  NearestAnswer(Model& model, Scalar tolerance) : model_(model), there_(model.x.size()) {
+    const Scalar share = std::max(tolerance, 4 * model.problem.derivative_error());
+    converged_gap_ = std::max({share * model.residual_norm(), 2 * model.first.gap, 2 * model.residual_noise()});
+  }
+
+  /// True if it has moved the model's point, so that the model must be rebuilt.
+  RESIDUA_OUTLINE bool move_there() {
+    Vec point = model_.x;
+    // Minus the gradient of half the squared distance, projected onto the free directions.
+    Vec descent = free_directions(model_.first).part_of(model_.start - point);
+    Scalar length = 1;  // of the next step, as a multiple of the descent
+    for (int steps = 0, failures = 0; steps < most_steps && failures < most_failures; ++steps) {
+      if (!(norm(model_.box.cut_short(point, descent)) > negligible_descent() * distance(point))) break;
+      const std::optional<Vec> next =
+          find_minimum(model_.box.move(point, model_.box.cut_short(point, length * descent)));
+      const Vec next_descent = next ? free_directions(there_).part_of(model_.start - *next) : descent;
+      // Close to the nearest point the distance changes by less than its error, but the projected gradient still shows
+      // progress.
+      if (!next || !(distance(*next) < distance(point) || 2 * norm(next_descent) < norm(descent))) {
+        length /= 4;
+        ++failures;
+        continue;
+      }
+      // Barzilai and Borwein's length, which along a single free direction is the secant method.
+      const Vec along = (*next - point) / norm(Vec(*next - point));
+      const Scalar secant = along.dot(*next - point) / along.dot(descent - next_descent);
+      length = secant > 0 ? std::min(secant, 4 * length) : length;
+      point = *next;
+      descent = next_descent;
+    }
+    return std::exchange(model_.x, point) != point;
+  }
+
+ private:
+  static constexpr int most_steps = 40;       ///< a valley of one dimension takes about six
+  static constexpr int most_failures = 5;     ///< each quarters the step, so a valley that is not level costs little
+  static constexpr int most_corrections = 8;  ///< a step that needs more has gone too far out of the valley
+
+  /// A projected gradient of this share of the distance is not worth following, or may be only the error of the
+  /// derivatives.
+  [[nodiscard]] Scalar negligible_descent() const {
+    return std::max(epsilon_to<Scalar>(3, 8), 16 * model_.problem.derivative_error());
+  }
+
+  [[nodiscard]] Scalar distance(const Vec& point) const { return norm(Vec(point - model_.start)); }
+
+  [[nodiscard]] FreeDirections<Scalar, size_at_compile_time> free_directions(
+      const Subproblem<Scalar, size_at_compile_time>& at) const {
+    return {at.quadratic, at.held, model_.problem.rank_tolerance()};
+  }
+
+  /// A minimum beside this point that is as low as the model's and has its rank. It leaves `there_` at that minimum.
+  std::optional<Vec> find_minimum(Vec point) {
+    Scalar last_gap = infinity<Scalar>;
+    for (int k = 0; k <= most_corrections; ++k) {
+      const Scalar cost = model_.evaluate(point, Order::gauss_newton);
+      if (!model_.problem.expand(point.data(), Order::gauss_newton, there_.quadratic)) break;
+      there_.hold(point, model_.box);
+      if (!there_.settle_squares(model_.problem.rank_tolerance()) || there_.decided() != model_.first.decided()) break;
+      if (there_.gap <= converged_gap_) {
+        const bool is_level = cost <= model_.cost + converged_gap_ * converged_gap_ + 4 * model_.cost_noise();
+        return is_level ? std::optional(point) : std::nullopt;
+      }
+      if (!(there_.gap < std::exchange(last_gap, there_.gap))) break;
+      const Vec step = there_.feasible_step(point, model_.box);
+      point = model_.box.move(point, free_directions(there_).shortest(step, point, model_.box));
+    }
+    return std::nullopt;
+  }
+
+  Model& model_;
+  Subproblem<Scalar, size_at_compile_time> there_;
+  Scalar converged_gap_;  ///< a point is a minimum where the Gauss-Newton step would change |r| by no more than this
+};
+
+}  // namespace residua::detail

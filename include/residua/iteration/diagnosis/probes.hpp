@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "residua/iteration/local_model.hpp"
+
+namespace residua::detail {
+
+/// Entry `index` of a fixed sequence that is scattered over [-1, 1) as if at random, by multiplicative hashing.
+template <class Scalar>
+Scalar scattered(Index index) {
+  auto bits = static_cast<std::uint64_t>(index) + 1;
+  for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 32U) * 0x9E3779B97F4A7C15U;  // 2^64 / the golden ratio
+  return static_cast<Scalar>(bits >> 48U) / 32768 - 1;
+}
+
+/// Evaluates the cost around the model's point, and moves the model to the lowest place that it has seen.
+template <class Model>
+class Probes {
+  using Scalar = typename Model::Scalar;
+  using Vec = typename Model::Vec;
+
+ public:
+  Probes(Model& model, int moves) : model_(model), moves_left_(moves) {}
+
+  bool has_fresh_steps = false;  ///< those of finite differences were searched anew since the last move
+
+  /// Infinite where the cost is not defined.
+  Scalar rise_after(const Vec& step) {
+    const Scalar cost = cost_at(model_.box.move(model_.x, step));
+    return std::isnan(cost) ? infinity<Scalar> : cost - model_.cost;
+  }
+
+  void begin() { lowest_cost_ = infinity<Scalar>; }
+
+  Scalar cost_at(const Vec& point) {
+    if (first_not_finite(point.data(), point.size()) >= 0) return not_a_number<Scalar>;
+    const Scalar cost = model_.evaluate(point, Order::gauss_newton);
+    if (std::isfinite(cost) && cost < lowest_cost_) {
+      lowest_cost_ = cost;
+      lowest_ = point;
+    }
+    return cost;
+  }
+
+  /// What the undamped step would gain is no news. Twice that is `known`, or else the Hessian tells.
+  [[nodiscard]] bool has_found_lower(Scalar known = 0) const {
+    if (model_.second && model_.second->shift == 0) known = model_.second->gap * model_.second->gap;
+    const Scalar negligible = Model::is_squares ? epsilon_to<Scalar>(5, 8) * model_.cost : 0;
+    return lowest_cost_ < model_.cost - 4 * model_.cost_noise() - negligible - 2 * known;
+  }
+
+  bool move_on() {
+    if (!has_found_lower() || moves_left_ == 0) return false;
+    --moves_left_;
+    model_.x = lowest_;
+    model_.second.reset();
+    has_fresh_steps = false;
+    return true;
+  }
+
+  /// Probes at ever smaller shares of a step as long as the parameters, both ways. True if the cost changes at all.
+  bool look_along(const Vec& step, bool curves_down) {
+    bool answers = false;
+    const Scalar shortest = curves_down ? epsilon_to<Scalar>(3, 4) : epsilon_to<Scalar>(3, 8);
+    for (Scalar length = curves_down ? 1 : epsilon_to<Scalar>(1, 5); length >= shortest; length /= 8) {
+      for (const Scalar signed_length : {length, -length}) answers |= rise_after(step * signed_length) != 0;
+    }
+    return answers;
+  }
+
+ private:
+  Model& model_;
+  int moves_left_;
+  Vec lowest_;
+  Scalar lowest_cost_ = infinity<Scalar>;
+};
+
+}  // namespace residua::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <complex>
+#include <functional>
+#include <memory>
+#include <ranges>
+#include <vector>
+
+#include "residua/fit/curve_fit.hpp"
+#include "residua/joint/complex_source.hpp"
+
+namespace residua {  // the same in every build
+namespace detail {
+
+template <class T>
+inline constexpr bool is_complex = false;
+template <std::floating_point Number>
+inline constexpr bool is_complex<std::complex<Number>> = true;
+
+template <class T>
+concept ComplexVector = EigenDense<T> && bool{T::IsVectorAtCompileTime} && is_complex<typename T::Scalar>;
+
+template <class T>
+concept ComplexRange =
+    !EigenDense<T> && std::ranges::sized_range<const T> && is_complex<std::ranges::range_value_t<const T>>;
+
+}  // namespace detail
+
+/// A list of std::complex numbers: an Eigen vector or vector expression, or any sized range.
+template <class T>
+concept ComplexNumbers = detail::ComplexVector<T> || detail::ComplexRange<T>;
+
+/// The y of a curve.
+template <class T>
+concept Ordinates = Numbers<T> || ComplexNumbers<T>;
+
+namespace detail {
+
+template <class Scalar>
+Series copy_of(const Series& numbers) {
+  Vector<Scalar> copy(numbers.size());
+  for (Index i = 0; i < copy.size(); ++i) copy[i] = numbers.at<Scalar>(i);
+  return Series(std::move(copy));
+}
+
+/// A copy of y: one list, or its real parts and its imaginary parts. Where one part is NaN, both are.
+template <class Scalar, Ordinates Y>
+std::vector<Series> parts_of(const Y& y) {
+  if constexpr (Numbers<Y>) {
+    return {copy_of<Scalar>(Series(y))};
+  } else if constexpr (EigenDense<Y>) {
+    const auto& stored = y.eval();
+    return parts_of<Scalar>(std::span(stored.data(), static_cast<std::size_t>(stored.size())));
+  } else {
+    Vector<Scalar> real(std::ranges::ssize(y)), imaginary(real.size());
+    Index i = 0;
+    for (const auto& z : y) {
+      const bool is_missing = std::isnan(z.real()) || std::isnan(z.imag());
+      real[i] = is_missing ? not_a_number<Scalar> : static_cast<Scalar>(z.real());
+      imaginary[i++] = is_missing ? not_a_number<Scalar> : static_cast<Scalar>(z.imag());
+    }
+    return {Series(std::move(real)), Series(std::move(imaginary))};
+  }
+}
+
+/// A model and its data, with their types hidden. It owns all that it refers to.
+template <class Scalar>
+struct DataSet {
+  struct Sources {
+    std::shared_ptr<Source<Scalar>> rows;  ///< one for each part of each y
+    const Source<Scalar>* points;          ///< one for each x
+  };
+
+  /// The model is differentiated at the size N.
+  template <int N, class Model, class X, Ordinates Y>
+  static DataSet of(std::shared_ptr<Model> model, const X& x, const Y& y, const Noise<Scalar>& noise) {
+    DataSet set{{}, parts_of<Scalar>(y), noise.kind, {}, noise.constant, {}, {}};
+    if constexpr (Numbers<Y>) set.rounding = rounding_fault_of_y<Scalar>(Series(y));
+    if (noise.values != nullptr) set.noise_values = copy_of<Scalar>(*noise.values);
+    if constexpr (is_curve<X, Model, Scalar, N>()) {
+      using Data = decltype(predictors_of(x));
+      const auto data = std::make_shared<Data>(predictors_of(x));
+      if (!set.rounding) set.rounding = rounding_fault_of_x<Scalar>(data->columns);
+      for (Series& column : data->columns) column = copy_of<Scalar>(column);
+      set.sources = [model, data](bool omit_missing) -> Sources {
+        if constexpr (Numbers<Y>) {
+          const auto rows = std::make_shared<CurveSource<Model, Data, Scalar, N, false>>(*model, *data, omit_missing);
+          return {rows, rows.get()};
+        } else {
+          const auto rows = std::make_shared<ComplexSource<Model, Data, Scalar, N>>(*model, *data, omit_missing);
+          return {rows, &rows->points};
+        }
+      };
+    }
+    return set;
+  }
+
+  [[nodiscard]] Noise<Scalar> noise() const {
+    return {noise_kind, noise_values ? &*noise_values : nullptr, noise_constant, {}};
+  }
+
+  std::function<Sources(bool omit_missing)> sources;
+  std::vector<Series> y;
+  NoiseKind noise_kind;
+  std::optional<Series> noise_values;
+  Scalar noise_constant;
+  std::vector<Index> columns;  ///< where each of its parameters stands among those of the fit
+  Cause rounding;              ///< set where the conversion to Scalar has ruined its data
+};
+
+}  // namespace detail
+}  // namespace residua

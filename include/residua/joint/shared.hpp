@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "residua/core/bounds.hpp"
+
+namespace residua {  // the same in every build
+
+/// The parameters that data sets have in common: by name, among the sets that use the name, or by their index in
+/// every set's model.
+struct Shared {
+  Shared() = default;
+  Shared(std::initializer_list<const char*> list) : names(list.begin(), list.end()) {}
+  Shared(std::initializer_list<int> list) : indices(list.begin(), list.end()) {}
+  explicit Shared(std::vector<std::string> list) : names(std::move(list)) {}
+  explicit Shared(std::vector<Index> list) : indices(std::move(list)) {}
+
+  std::vector<std::string> names;
+  std::vector<Index> indices;
+};
+
+namespace detail {
+
+/// The parameters of several data sets as one list, with the shared ones first.
+template <class Scalar>
+class JointParameters {
+ public:
+  struct Entry {
+    std::string name;
+    Scalar start = not_a_number<Scalar>;
+    Scalar lower = -infinity<Scalar>;
+    Scalar upper = infinity<Scalar>;
+    bool is_used = false;
+  };
+
+  explicit JointParameters(Shared shared)
+      : entries(shared.names.size() + shared.indices.size()), shared_(std::move(shared)) {}
+
+  std::vector<Entry> entries;
+
+  /// Takes the parameters of one more set, and sets `columns` to their places in the list. A shared parameter keeps
+  /// the start of the first set that has it, as far as the bounds of all allow.
+  Cause add(Index set, const Vector<Scalar>& start, const Box<Scalar, dynamic>& box, std::span<const std::string> names,
+            std::vector<Index>& columns) {
+    Cause fault;
+    for (const Index j : shared_.indices) {
+      if (j < 0 || j >= start.size()) fault = Cause::at("Shared names parameter #, but there are #", j, start.size());
+    }
+    for (Index j = 0; j < start.size(); ++j) {
+      const std::string name = j < std::ssize(names) ? names.data()[j] : std::string("p") += std::to_string(j);
+      Index column = find_shared(j, name);
+      if (std::ranges::count(columns, column) > 0) fault = Cause::at("parameter # repeats a shared name", j);
+      if (column < 0) {
+        column = std::ssize(entries);
+        entries.push_back({name + '[' + std::to_string(set) + ']'});
+      }
+      columns.push_back(column);
+      Entry& entry = entries.data()[column];
+      if (entry.name.empty()) entry.name = name;
+      if (!std::exchange(entry.is_used, true)) entry.start = start[j];
+      entry.lower = std::max(entry.lower, box.lower[j]);
+      entry.upper = std::min(entry.upper, box.upper[j]);
+      if (entry.lower <= entry.upper) entry.start = std::clamp(entry.start, entry.lower, entry.upper);
+      else fault = Cause::at("parameter # is shared, and an earlier set bounds or fixes it elsewhere", j);
+    }
+    return fault;
+  }
+
+  /// What is wrong once all sets are in.
+  [[nodiscard]] Cause fault() const {
+    const auto unused = std::ranges::find(entries, false, &Entry::is_used);
+    if (unused == entries.end()) return {};
+    return Cause::at("entry # of Shared repeats another, or is no parameter of any data set", unused - entries.begin());
+  }
+
+  /// One member of every entry.
+  template <class T>
+  [[nodiscard]] std::vector<T> all(T Entry::*member) const {
+    std::vector<T> result;
+    result.reserve(entries.size());
+    for (const Entry& entry : entries) result.push_back(entry.*member);
+    return result;
+  }
+
+ private:
+  [[nodiscard]] Index find_shared(Index j, const std::string& name) const {
+    const Index named = std::ranges::find(shared_.names, name) - shared_.names.begin();
+    if (named < std::ssize(shared_.names)) return named;
+    const Index listed = std::ranges::find(shared_.indices, j) - shared_.indices.begin();
+    return listed < std::ssize(shared_.indices) ? named + listed : -1;
+  }
+
+  Shared shared_;
+};
+
+}  // namespace detail
+}  // namespace residua
