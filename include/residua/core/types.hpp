@@ -62,6 +62,14 @@ consteval Scalar epsilon_to(int numerator, int denominator) {
   return result;
 }
 
+/// The square root of epsilon, rounded to a power of two: half of the digits. It is 1.5e-8 in double, 4.9e-4 in float.
+template <class Scalar>
+inline constexpr Scalar sqrt_epsilon = epsilon_to<Scalar>(1, 2);
+
+/// The cube root of epsilon, rounded likewise: a third of the digits. It is 7.6e-6 in double, 7.8e-3 in float.
+template <class Scalar>
+inline constexpr Scalar cbrt_epsilon = epsilon_to<Scalar>(1, 3);
+
 template <class Scalar>
 inline constexpr Scalar least_safe_squares = std::numeric_limits<Scalar>::min() / (epsilon<Scalar> * epsilon<Scalar>);
 template <class Scalar>
