@@ -130,13 +130,13 @@ TEST_CASE("A damped step solves its equations, from the products or from the tri
   Subproblem<double, dynamic> subproblem(4);
   const bool from_triangle = GENERATE(false, true);
   MatrixXd total = reduce_twice(rows, from_triangle ? absorb_rows<double> : add_products<double>);
-  if (from_triangle) subproblem.quadratic.from_root(block_of(total), ones.data());
+  if (from_triangle) subproblem.quadratic.from_qr_factor(block_of(total), ones.data());
   else subproblem.quadratic.from_products(block_of(total), ones.data());
 
   Box<double, dynamic> box(4);
   const auto gradient_after_step = [&](VectorXd& step) -> VectorXd {
-    subproblem.hold(x, box);
-    REQUIRE(subproblem.solve(VectorXd::Constant(4, 0.5), subproblem.held, x, box, step));
+    subproblem.find_active_set(x, box);
+    REQUIRE(subproblem.solve_damped(VectorXd::Constant(4, 0.5), subproblem.held, x, box, step));
     return sums.col(4).head(4) + hessian.lazyProduct(step) + 0.5 * hessian.diagonal().cwiseProduct(step);
   };
   VectorXd step;

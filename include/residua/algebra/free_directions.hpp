@@ -7,8 +7,9 @@
 
 namespace residua::detail {
 
-/// The directions in which a quadratic model does not change: the null space of J, with an orthonormal basis in the
-/// caller's own units. Parameters that are held, or whose column is zero, take no part, since no step moves them.
+/// The *free directions* of a quadratic model are those in which it does not change: the null space of J, with an
+/// orthonormal basis in the caller's own units. Parameters that are held, or whose column is zero, take no part, since
+/// no step moves them.
 template <class Scalar, int N>
 class FreeDirections {
  public:

@@ -12,7 +12,15 @@ namespace residua::detail {
 template <int N>
 using Flags = Eigen::Array<bool, N, 1>;
 
-/// The change g'd + d'H d / 2 that a step d is expected to make in the cost.
+template <class Scalar>
+bool is_upper_triangle_finite(Block<Scalar> matrix) {
+  for (Index j = 0; j < matrix.columns; ++j) {
+    if (first_not_finite(matrix.column(j), j + 1) >= 0) return false;
+  }
+  return true;
+}
+
+/// A quadratic model of the cost: the change g'd + d'H d / 2 that a step d is expected to make.
 ///
 /// It is held in the variables z = scale * d, in which H has a unit diagonal, so that nothing in it depends on units.
 /// H is either a matrix, or a triangle R with R'R = H where the matrix would lose too many digits.
@@ -28,21 +36,21 @@ class Quadratic {
   Vec gradient;
   Vec scale;  ///< sqrt |H(j, j)|: for least squares the length of column j of J, which may be zero
 
-  /// The gradient and the scale alone, from the diagonal and the last column of [J r]'[J r], in which column j of J was
-  /// multiplied by `stretch[j]`.
-  void from_diagonal(Block<Scalar> products, const Scalar* stretch) {
+  /// Sets the gradient and the scale alone, from the diagonal and the last column of [J r]'[J r]. Column j of J was
+  /// multiplied by `factors[j]` before the products were formed, which is undone here.
+  void from_diagonal(Block<Scalar> products, const Scalar* factors) {
     for (Index j = 0; j < size(); ++j) {
-      gradient[j] = set_scale(j, std::sqrt(products(j, j)), stretch[j]) * products(j, size());
+      gradient[j] = set_scale(j, std::sqrt(products(j, j)), factors[j]) * products(j, size());
       gradient[j] *= scale[j];
     }
   }
 
-  /// From the whole upper triangle.
-  void from_products(Block<Scalar> products, const Scalar* stretch) {
+  /// Sets the Gauss-Newton model, with H = J'J, from the whole upper triangle of [J r]'[J r].
+  void from_products(Block<Scalar> products, const Scalar* factors) {
     matrix_.resize(size(), size());
-    is_root_ = false;
+    has_qr_factor_ = false;
     Vec& inverse = right_side_;
-    for (Index j = 0; j < size(); ++j) inverse[j] = set_scale(j, std::sqrt(products(j, j)), stretch[j]);
+    for (Index j = 0; j < size(); ++j) inverse[j] = set_scale(j, std::sqrt(products(j, j)), factors[j]);
     for (Index j = 0; j < size(); ++j) {
       for (Index i = 0; i <= j; ++i) matrix_(i, j) = matrix_(j, i) = products(i, j) * inverse[i] * inverse[j];
     }
@@ -50,24 +58,31 @@ class Quadratic {
     gradient = right_side_.cwiseProduct(scale);
   }
 
-  /// The same from the triangular factor of [J r].
-  void from_root(Block<Scalar> root, const Scalar* stretch) {
+  /// Sets the same model from the triangular QR factor of [J r].
+  void from_qr_factor(Block<Scalar> triangle, const Scalar* factors) {
     matrix_.setZero(size(), size());
-    is_root_ = true;
-    std::copy_n(root.last_column(), size(), right_side_.data());
+    has_qr_factor_ = true;
+    std::copy_n(triangle.last_column(), size(), right_side_.data());
     for (Index j = 0; j < size(); ++j) {
-      const Scalar inverse = set_scale(j, std::sqrt(dot(root.column(j), root.column(j), j + 1)), stretch[j]);
-      for (Index i = 0; i <= j; ++i) matrix_(i, j) = root(i, j) * inverse;
+      const Scalar inverse = set_scale(j, std::sqrt(dot(triangle.column(j), triangle.column(j), j + 1)), factors[j]);
+      for (Index i = 0; i <= j; ++i) matrix_(i, j) = triangle(i, j) * inverse;
       gradient[j] = dot(&matrix_(0, j), right_side_.data(), j + 1) * scale[j];
     }
   }
 
-  /// From a gradient and the upper triangle of a Hessian, which may be indefinite. Where its diagonal is small beside
-  /// `least_scale` squared, that sets the scale instead.
-  void from_hessian(const Vec& its_gradient, Block<Scalar> hessian, const Vec& least_scale) {
+  /// Sets Newton's model from a gradient and the upper triangle of a Hessian, which may be indefinite. `sizes` are the
+  /// magnitudes of the parameters.
+  void from_hessian(const Vec& its_gradient, Block<Scalar> hessian, const Vec& sizes) {
     matrix_.resize(size(), size());
-    is_root_ = false;
-    for (Index j = 0; j < size(); ++j) set_scale(j, std::max(std::sqrt(std::abs(hessian(j, j))), least_scale[j]), 1);
+    has_qr_factor_ = false;
+    for (Index j = 0; j < size(); ++j) {
+      // Where the diagonal gives a parameter no scale, its slope or its coupling to another parameter does.
+      Scalar slope = std::abs(its_gradient[j]);
+      for (Index i = 0; i < size(); ++i)
+        slope = std::max(slope, std::abs(hessian(std::min(i, j), std::max(i, j))) * sizes[i]);
+      const Scalar least = hessian(j, j) <= epsilon<Scalar> * slope / sizes[j] ? std::sqrt(slope / sizes[j]) : 0;
+      set_scale(j, std::max(std::sqrt(std::abs(hessian(j, j))), least), 1);
+    }
     for (Index j = 0; j < size(); ++j) {
       for (Index i = 0; i <= j; ++i)
         matrix_(i, j) = matrix_(j, i) = hessian(i, j) * inverse_scale_[i] * inverse_scale_[j];
@@ -77,7 +92,9 @@ class Quadratic {
   }
 
   [[nodiscard]] Index size() const { return gradient.size(); }
-  [[nodiscard]] bool is_root() const { return is_root_; }
+  /// Whether H is held as a triangle.
+  [[nodiscard]] bool has_qr_factor() const { return has_qr_factor_; }
+  /// 1 / scale, or 0 where the scale is 0.
   [[nodiscard]] const Vec& inverse_scale() const { return inverse_scale_; }
 
   /// H or R, and the gradient or Q'r, in the variables z.
@@ -90,9 +107,9 @@ class Quadratic {
     Scalar result = 0;
     for (Index i = 0; i < size(); ++i) {
       Scalar row = 0;
-      for (Index j = i; is_root_ && j < size(); ++j) row += matrix_(i, j) * z[j];
-      if (!is_root_) row = dot(&matrix_(0, i), z.data(), size());
-      result += row * (is_root_ ? row : z[i]);
+      for (Index j = i; has_qr_factor_ && j < size(); ++j) row += matrix_(i, j) * z[j];
+      if (!has_qr_factor_) row = dot(&matrix_(0, i), z.data(), size());
+      result += row * (has_qr_factor_ ? row : z[i]);
     }
     return result;
   }
@@ -112,7 +129,7 @@ class Quadratic {
     for (Index j = 0; j < size(); ++j) {
       if (held[j] && step[j] != 0) add_multiple(step[j] * scale[j], &matrix_(0, j), z.data(), size());
     }
-    if (is_root_) {
+    if (has_qr_factor_) {
       if (!solve_by_qr(damping, held, z, factor)) return false;
     } else {
       if (!this->factor(damping, held, factor)) return false;
@@ -124,57 +141,59 @@ class Quadratic {
     return true;
   }
 
-  /// H d = -g as a least-squares problem, whose minimum is the stationary point of an indefinite H.
-  [[nodiscard]] Quadratic stationarity(const Flags<N>& held) const {
+  /// The model of the least-squares problem |H d + g|^2. Its minimum solves H d = -g even where H is indefinite.
+  [[nodiscard]] Quadratic newton_equations(const Flags<N>& held) const {
     SmallBuffer<Scalar> rows(size(), size() + 1);
     for (Index i = 0; i < size(); ++i) {
       for (Index j = 0; j <= size(); ++j) rows(i, j) = held[i] ? 0 : j < size() ? matrix_(i, j) : right_side_[i];
     }
-    SmallBuffer<Scalar> root(size() + 1, size() + 1);
-    root.fill(0);
-    absorb_rows<Scalar>(rows, root);
+    SmallBuffer<Scalar> triangle(size() + 1, size() + 1);
+    triangle.fill(0);
+    absorb_rows<Scalar>(rows, triangle);
     Quadratic result(size());
-    result.from_root(root, inverse_scale_.data());
+    result.from_qr_factor(triangle, inverse_scale_.data());
     return result;
   }
 
-  /// Of the triangle R, without the `held` columns.
+  /// A pivoted QR of the triangle R without the `held` columns, which shows its rank and its null space.
   [[nodiscard]] PivotedQr<Scalar> reveal_rank(const Flags<N>& held, Scalar tolerance) const {
     return {{matrix_.data(), size(), size(), size()}, held.data(), tolerance};
   }
 
  private:
-  /// Returns 1 / length. A column too short to invert counts as zero.
-  Scalar set_scale(Index j, Scalar length, Scalar stretch) {
-    const bool usable = stretch > 0 && length >= std::numeric_limits<Scalar>::min() * std::max(stretch, Scalar(1));
+  /// Sets the scale of parameter j from the length of its multiplied column, and returns 1 / length. A column too short
+  /// to invert counts as zero.
+  Scalar set_scale(Index j, Scalar length, Scalar factor_of_column) {
+    const bool usable =
+        factor_of_column > 0 && length >= std::numeric_limits<Scalar>::min() * std::max(factor_of_column, Scalar(1));
     const Scalar inverse = usable ? 1 / length : 0;
-    scale[j] = !usable ? 0 : stretch == 1 ? length : length / stretch;
-    inverse_scale_[j] = inverse * stretch;
+    scale[j] = !usable ? 0 : factor_of_column == 1 ? length : length / factor_of_column;
+    inverse_scale_[j] = inverse * factor_of_column;
     return inverse;
   }
 
-  /// Folds the rows [R z] into the triangle diag(sqrt(damping)).
+  /// Solves the damped problem without squaring R, by folding the rows [R z] into the triangle diag(sqrt(damping)).
   RESIDUA_OUTLINE bool solve_by_qr(const Vec& damping, const Flags<N>& held, Vec& z, Ldlt<Scalar, N>& factor) const {
     SmallBuffer<Scalar> rows(size(), size() + 1);
-    SmallBuffer<Scalar> root(size() + 1, size() + 1);
+    SmallBuffer<Scalar> triangle(size() + 1, size() + 1);
     rows.fill(0);
-    root.fill(0);
+    triangle.fill(0);
     for (Index j = 0; j < size(); ++j) {
       if (!held[j]) std::copy_n(&matrix_(0, j), j + 1, rows.column(j));
-      root(j, j) = held[j] ? 1 : std::sqrt(damping[j]);
+      triangle(j, j) = held[j] ? 1 : std::sqrt(damping[j]);
     }
     std::copy_n(z.data(), size(), rows.last_column());
-    absorb_rows<Scalar>(rows, root);
-    if (!factor.adopt(root)) return false;
-    for (Index j = 0; j < size(); ++j) z[j] = root(j, size()) / root(j, j);
+    absorb_rows<Scalar>(rows, triangle);
+    if (!factor.adopt(triangle)) return false;
+    for (Index j = 0; j < size(); ++j) z[j] = triangle(j, size()) / triangle(j, j);
     factor.backward(z.data(), size());
     return true;
   }
 
   Square<Scalar, N> matrix_;
   Vec inverse_scale_;
-  Vec right_side_;  ///< the gradient in z, or Q'r beside a triangle
-  bool is_root_ = false;
+  Vec right_side_;  ///< the gradient in z, or Q'r where H is held as a triangle
+  bool has_qr_factor_ = false;
 };
 
 }  // namespace residua::detail

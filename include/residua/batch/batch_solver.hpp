@@ -7,15 +7,17 @@
 #include "residua/batch/lane_model.hpp"
 #include "residua/batch/result.hpp"
 #include "residua/iteration/lane_solver.hpp"
+#include "residua/problem/least_squares_problem.hpp"
 #include "residua/statistics/summarise.hpp"
 
 namespace residua::detail {
 
-/// Fits curves side by side, and gives a lane the next curve as soon as it is free.
+/// Fits the curves of a batch side by side in a LaneSolver, and gives a lane the next curve as soon as it is free.
 template <class Scalar, int N>
 class BatchSolver {
  public:
   using V = NativeLanes<Scalar>;
+  /// Weighs rows by the loss, given the lanes that use its curvature and its scale. Returns the sum of the loss.
   using LaneLoss = FunctionRef<V(Weighing<Scalar>, typename V::Condition, V)>;
 
   /// Whether lanes can honour the options. A long curve fills the lanes by itself, and stays in the cache that way.
@@ -25,7 +27,7 @@ class BatchSolver {
            settings.noise.kind != NoiseKind::correlated;
   }
 
-  /// `hand_over(k)` is called for each curve that is not finished here.
+  /// `hand_over(k)` is called for each curve that is refused or not finished here, to be fitted by itself.
   BatchSolver(const Curves<Scalar, N>& curves, LaneModel<V, N> model, LaneLoss loss, FunctionRef<void(Index)> hand_over,
               BatchFit<Scalar, N>& fits)
       : curves_(curves),
@@ -35,11 +37,12 @@ class BatchSolver {
         hand_over_(hand_over),
         fits_(fits),
         data_(curves),
-        walk_(Extent<N>(N), settings_.stopping, is_bounded()) {
+        lanes_(Extent<N>(N), tolerance_of<Scalar>(settings_.stopping), most_steps(settings_.stopping), is_bounded()) {
     fit_.noise = settings_.noise.kind;
     fit_.loss_scale = static_cast<Scalar>(settings_.loss.scale.value_or(0));
   }
 
+  /// Fits the curves from `first` up to `end`.
   void solve(Index first, Index end) {
     next_ = first;
     end_ = end;
@@ -50,14 +53,14 @@ class BatchSolver {
       if (curve_[lane] < 0) load(curve_[0], lane);
     }
     while (busy_ > 0) {
-      const auto is_near = walk_.gap_fraction() < 0.25;
+      const auto uses_curvature = lanes_.removable_share() < share_for_loss_curvature;
       alignas(64) Scalar products[upper_place(0, N + 1) * V::width] = {};
-      const V cost = sum_up(is_near, products);
-      const auto verdict = walk_.advance([&](int place) { return V::load(products + place * V::width); }, cost);
-      if (!any(verdict.converged | verdict.given_up)) continue;
-      if (any(verdict.converged)) record(verdict.converged, is_near);
-      each_lane_of(verdict.given_up, [&](int lane) { hand_over_(curve_[lane]); });
-      each_lane_of(verdict.converged | verdict.given_up, [&](int lane) {
+      const V cost = sum_up(uses_curvature, products);
+      const auto outcome = lanes_.advance([&](int place) { return V::load(products + place * V::width); }, cost);
+      if (!any(outcome.converged | outcome.given_up)) continue;
+      if (any(outcome.converged)) record(outcome.converged, uses_curvature);
+      each_lane_of(outcome.given_up, [&](int lane) { hand_over_(curve_[lane]); });
+      each_lane_of(outcome.converged | outcome.given_up, [&](int lane) {
         --busy_;
         refill(lane);
       });
@@ -66,12 +69,20 @@ class BatchSolver {
 
  private:
   using Condition = typename V::Condition;
+  /// Beyond this, the interleaved data of all the lanes no longer fit in the cache.
   static constexpr Index most_points = 512;
+
+  /// A curve that runs out of budget here is handed over like any other, and then gets its status.
+  static int most_steps(const Stopping& stopping) {
+    const int by_evaluations = stopping.max_evaluations ? *stopping.max_evaluations - 1 : most_lane_steps;
+    return std::min({most_lane_steps, stopping.max_iterations.value_or(most_lane_steps), by_evaluations});
+  }
 
   [[nodiscard]] bool is_bounded() const {
     return settings_.bounds != nullptr || settings_.fixed != nullptr || curves_.bounds != nullptr;
   }
 
+  /// Calls `visit(lane)` for each lane of `which` that has a curve of its own.
   template <class Visit>
   void each_lane_of(Condition which, Visit visit) {
     for (unsigned left = bits_of<V>(which); left != 0; left &= left - 1) {
@@ -79,6 +90,7 @@ class BatchSolver {
     }
   }
 
+  /// Gives a lane the next curve that can be loaded, if any is left.
   void refill(int lane) {
     for (curve_[lane] = -1; next_ < end_; hand_over_(next_++)) {
       if (!load(next_, lane)) continue;
@@ -88,18 +100,19 @@ class BatchSolver {
     }
   }
 
+  /// Starts curve k in a lane. False if its start, bounds or data are at fault.
   bool load(Index k, int lane) {
-    if (k != enclosed_ && (enclosed_ < 0 || !curves_.starts.is_shared() || curves_.bounds != nullptr) && !enclose(k)) {
-      return false;
-    }
+    const bool is_same_for_all = curves_.starts.is_shared() && curves_.bounds == nullptr;
+    const bool has_start = k == enclosed_ || (enclosed_ >= 0 && is_same_for_all);
+    if (!has_start && !enclose(k)) return false;
     if (!data_.load(k, lane)) return false;
     const Condition which = V::first(lane + 1) & !V::first(lane);
-    for (int j = 0; j < N; ++j) walk_.here.trial[j] = select(which, start_[j], walk_.here.trial[j]);
+    for (int j = 0; j < N; ++j) lanes_.subproblem.trial[j] = select(which, start_[j], lanes_.subproblem.trial[j]);
     for (int j = 0; box_.bounded && j < N; ++j) {
-      walk_.here.lower[j] = select(which, box_.lower[j], walk_.here.lower[j]);
-      walk_.here.upper[j] = select(which, box_.upper[j], walk_.here.upper[j]);
+      lanes_.subproblem.lower[j] = select(which, box_.lower[j], lanes_.subproblem.lower[j]);
+      lanes_.subproblem.upper[j] = select(which, box_.upper[j], lanes_.subproblem.upper[j]);
     }
-    walk_.begin(which, data_.size);
+    lanes_.begin(which, data_.size);
     return true;
   }
 
@@ -118,14 +131,15 @@ class BatchSolver {
     return is_sound;
   }
 
-  /// Source, then noise, then loss, as in a RowStream. Returns the cost.
-  V sum_up(Condition is_near, Scalar* products) {
+  /// Evaluates every lane at its trial: the model, then the noise, then the loss, as in a RowStream. It adds [J r]'[J
+  /// r] to `products`, and returns the cost.
+  V sum_up(Condition uses_curvature, Scalar* products) {
     alignas(64) Scalar factors[Rows::stride];
     V deviance = 0, loss = 0;
     const Index entries = data_.inputs().rows;
     for (Index first = 0; first < entries; first += Rows::most_points * V::width) {
       const Index count = std::min(Rows::most_points * V::width, entries - first);
-      model_.fill(walk_.here.trial, data_.inputs().middle_rows(first, count), rows_);
+      model_.fill(lanes_.subproblem.trial, data_.inputs().middle_rows(first, count), rows_);
       Scalar* misfits = loss_ ? data_.misfits() + first : nullptr;
       const Scalar* weights = data_.weights() + first;
       const Weighing<Scalar> weighing{count, rows_.column(N), factors, misfits};
@@ -136,7 +150,7 @@ class BatchSolver {
         if (loss_) std::copy_n(weighing.residuals, count, misfits);
         if (loss_) std::copy_n(weights, count, factors);
       }
-      if (loss_) loss += loss_(weighing, is_near, fit_.loss_scale);
+      if (loss_) loss += loss_(weighing, uses_curvature, fit_.loss_scale);
       if (data_.is_weighted()) scale_rows(rows_.jacobian(count), loss_ || data_.is_poisson() ? factors : weights);
       add_curve_products(rows_, count, products);
     }
@@ -145,42 +159,42 @@ class BatchSolver {
   }
 
   /// Writes the results of the lanes that have converged, with the statistics of `summarise`.
-  void record(Condition which, Condition is_near) {
+  void record(Condition which, Condition uses_curvature) {
     Scalar solution[N][V::width], errors[N][V::width];
     V rank = 0;
     for (int j = 0; j < N; ++j) {
-      const Condition held = walk_.variances[j] == 0;
+      const Condition held = lanes_.variances[j] == 0;
       rank += select(held, 0, V(1));
-      walk_.solution[j].store(solution[j]);
-      const V if_held = select(walk_.here.lower[j] == walk_.here.upper[j], 0, V(not_a_number<Scalar>));
-      select(held, if_held, sqrt(walk_.variances[j])).store(errors[j]);
+      lanes_.solution[j].store(solution[j]);
+      const V if_held = select(lanes_.subproblem.lower[j] == lanes_.subproblem.upper[j], 0, V(not_a_number<Scalar>));
+      select(held, if_held, sqrt(lanes_.variances[j])).store(errors[j]);
     }
     each_lane_of(which, [&](int lane) {
       const Index k = curve_[lane];
       fit_.observations = data_.observations[lane];
       fit_.degrees_of_freedom = fit_.observations - static_cast<Index>(rank[lane]);
-      fit_.chi_square = 2 * walk_.least_cost[lane];
+      fit_.chi_square = 2 * lanes_.least_cost[lane];
       Scalar deviation = fit_.errors_are_scaled() ? std::sqrt(fit_.reduced_chi_square()) : 1;
-      if (loss_) deviation = measure_loss(lane, select(is_near, V(1), 0)[lane] != 0);
+      if (loss_) deviation = measure_loss(lane, select(uses_curvature, V(1), 0)[lane] != 0);
       for (int j = 0; j < N; ++j) {
         fits_.parameters(j, k) = solution[j][lane];
         fits_.errors(j, k) = errors[j][lane] == 0 ? 0 : deviation * errors[j][lane];
       }
       fits_.chi_square[k] = fit_.chi_square;
       fits_.degrees_of_freedom[k] = fit_.degrees_of_freedom;
-      fits_.iterations[k] = static_cast<int>(walk_.steps[lane]);
+      fits_.iterations[k] = static_cast<int>(lanes_.steps[lane]);
       fits_.status.data()[k] = Status::converged;
     });
   }
 
   /// Sets chi-square, and returns the standard deviation of a reweighted residual.
-  Scalar measure_loss(int lane, bool is_near) {
+  Scalar measure_loss(int lane, bool uses_curvature) {
     LossSums<Scalar> loss_sums;
     settings_.loss.weigh(data_.gather(lane), fit_.loss_scale, LossMode::measure, loss_sums);
     fit_.chi_square = loss_sums.squares * fit_.loss_scale * fit_.loss_scale;
-    const Scalar carried =
-        (is_near ? loss_sums.floored_curvature : loss_sums.weight) / static_cast<Scalar>(fit_.observations);
-    return robust_deviation(loss_sums, fit_) * fit_.loss_scale * std::sqrt(carried);
+    const Scalar mean_weight =
+        (uses_curvature ? loss_sums.floored_curvature : loss_sums.weight) / static_cast<Scalar>(fit_.observations);
+    return robust_deviation(loss_sums, fit_) * fit_.loss_scale * std::sqrt(mean_weight);
   }
 
   using Rows = LaneRows<V, N>;
@@ -193,7 +207,7 @@ class BatchSolver {
   BatchFit<Scalar, N>& fits_;
 
   LaneData<V, N> data_;
-  LaneSolver<V, N> walk_;
+  LaneSolver<V, N> lanes_;
   Rows rows_;
   Fit<Scalar, N> fit_;  ///< the counts of the curve that is being recorded
   Vector<Scalar, N> start_;
@@ -202,7 +216,7 @@ class BatchSolver {
   Index curve_[V::width];  ///< -1 in a spare lane
   Index next_ = 0;
   Index end_ = 0;
-  int busy_ = 0;
+  int busy_ = 0;  ///< the lanes that have a curve
 };
 
 }  // namespace residua::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+// The options that any solve may take: when to stop, how many threads, what to call the parameters, and callbacks.
+
 #include <initializer_list>
 #include <iomanip>
 #include <optional>
@@ -13,11 +15,12 @@
 
 namespace residua {  // the same in every build
 
-/// When to stop. The defaults need no tuning.
+/// When to stop. The defaults need no tuning. A limit that is not reached changes nothing, and one that is reached
+/// ends the solve as Status::out_of_budget, at the best point so far.
 struct Stopping {
-  /// Steps, including those that a trust region rejects. The default depends on the solver.
+  /// The most steps, including those that a trust region rejects. The default depends on the solver.
   std::optional<int> max_iterations = std::nullopt;
-  /// Points at which the cost is evaluated, whether accepted or not. The default is 100 + 20 max_iterations.
+  /// The most points at which the cost is evaluated, whether accepted or not. The default is 100 + 20 max_iterations.
   std::optional<int> max_evaluations = std::nullopt;
   /// Converged when the undamped step d would change the residuals by |J d| <= tolerance |r|, or each parameter by that
   /// share of itself. The default is 3e-8 for double.
@@ -26,26 +29,31 @@ struct Stopping {
   double gradient_tolerance = 0;
   /// The textbook test |d| <= step_tolerance, on the undamped step where the method has one. Also off by default.
   double step_tolerance = 0;
+  /// The longest time that the call may take, in seconds of wall clock. It is checked between evaluations of the model,
+  /// and a few more are needed to describe the result. By default there is no limit.
+  std::optional<double> max_seconds = std::nullopt;
 
+  /// Names the first field that is out of its range. It is empty if all are sound.
   [[nodiscard]] Cause fault() const {
     if (max_iterations.value_or(0) < 0) return {"Stopping::max_iterations is negative"};
     if (max_evaluations.value_or(1) < 1) return {"Stopping::max_evaluations must be at least 1"};
     if (!(tolerance.value_or(0) >= 0 && tolerance.value_or(0) < 1)) return {"Stopping::tolerance must be in [0, 1)"};
     if (!(gradient_tolerance >= 0)) return {"Stopping::gradient_tolerance is negative or NaN"};
     if (!(step_tolerance >= 0)) return {"Stopping::step_tolerance is negative or NaN"};
+    if (!(max_seconds.value_or(0) >= 0)) return {"Stopping::max_seconds is negative or NaN"};
     return {};
   }
 };
 
 /// Shares the observations among up to `count` OpenMP threads. The result has the same bits for any count.
 struct Threads {
-  int count = 1;
+  int count = 1;  ///< from 1 to 1024
 };
 
 /// Leaves out each observation whose x, y, sigma or weight is NaN, instead of refusing the data.
 struct OmitMissing {};
 
-/// What the report calls the parameters.
+/// What the report calls the parameters: one name for each, in their order.
 struct Names {
   Names(std::initializer_list<std::string> list) : names(list) {}
   explicit Names(std::vector<std::string> list) : names(std::move(list)) {}
@@ -53,22 +61,27 @@ struct Names {
   std::vector<std::string> names;
 };
 
-/// The state of a solve at its start and after each accepted step.
+/// The state of a solve, as a callback sees it.
 template <std::floating_point Scalar>
 struct Iteration {
-  int iteration;  ///< 0 at the start
-  int evaluations;
-  Scalar cost;
-  Scalar gradient_norm;
-  Scalar step_norm;
+  int iteration;                                ///< 0 at the start
+  int evaluations;                              ///< of the cost, so far
+  Scalar cost;                                  ///< half the sum of the squared residuals, or the objective's value
+  Scalar gradient_norm;                         ///< over the parameters that are free to move
+  Scalar step_norm;                             ///< of the step that led here
   Eigen::Map<const Vector<Scalar>> parameters;  ///< valid during the call only
+  bool is_repeat = false;  ///< the call shows the same point as the one before, and only offers the chance to stop
 };
 
-/// Calls `callback(const Iteration<Scalar>&)`. A callback that returns false stops the solve.
+/// Calls `callback(const Iteration<Scalar>&)` at the start of a solve and after each accepted step. Where those are far
+/// apart, as during rejected steps and the final checks, the last call is repeated with `is_repeat` set.
+///
+/// A callback that returns false stops the solve. One that returns true or nothing leaves every bit of it unchanged.
 template <class Callback>
 struct OnIteration {
   explicit OnIteration(Callback function) : callback(std::move(function)) {}
 
+  /// Calls the callback, and returns whether the solve is to go on.
   template <class Scalar>
   bool operator()(const Iteration<Scalar>& state) const {
     if constexpr (std::is_void_v<decltype(callback(state))>) {
@@ -82,13 +95,15 @@ struct OnIteration {
   mutable Callback callback;
 };
 
-/// Prints a table with a row for each iteration.
+/// A callback that prints a table to `out`, with a row for the start and for each accepted step.
 class PrintProgress {
  public:
   explicit PrintProgress(std::ostream& out) : out_(&out) {}
 
+  /// Prints one row, under a heading if it is the first. It never stops the solve.
   template <class Scalar>
   bool operator()(const Iteration<Scalar>& state) const {
+    if (state.is_repeat) return true;
     std::ostringstream row;
     if (state.iteration == 0) row << "iteration  evaluations              cost    gradient        step\n";
     row << std::setw(9) << state.iteration << std::setw(13) << state.evaluations << std::scientific

@@ -10,14 +10,15 @@ namespace residua {  // the same in every build
 
 /// How a solve ended and what it took.
 struct Summary {
-  Status status = Status::invalid_input;
-  Cause cause;          ///< empty where the status says it all
-  int iterations = 0;   ///< steps taken, and steps that a trust region rejected
+  Status status = Status::invalid_input;  ///< how the solve ended
+  Cause cause;                            ///< why, where there is more to say than the status does
+  int iterations = 0;                     ///< steps taken, and steps that a trust region rejected
   int evaluations = 0;  ///< points at which the cost was evaluated, not counting those of finite differences
-  Derivatives derivatives = Derivatives::supplied;
-  int lanes = 1;    ///< observations that the model evaluated at once
-  int threads = 1;  ///< threads that ran
+  Derivatives derivatives = Derivatives::supplied;  ///< how the Jacobian or the gradient was found
+  int lanes = 1;                                    ///< observations that the model evaluated at once
+  int threads = 1;                                  ///< threads that ran
 
+  /// Whether the parameters are at a local minimum.
   [[nodiscard]] bool converged() const { return status == Status::converged; }
 
   /// The status and its cause, in a sentence.
@@ -25,14 +26,14 @@ struct Summary {
     return std::string(to_string(status)) + ": " + (cause ? cause : Cause(detail::usual_cause(status))).message();
   }
 
-  /// The first bad entry of refused input, or -1.
+  /// The index of the first bad entry of refused input, or -1.
   [[nodiscard]] Index bad_index() const { return cause.index(); }
 };
 
 /// What every solve returns. An unfinished one holds the best point that it saw, and a refused one holds NaN.
 template <std::floating_point Scalar, int N = dynamic>
 struct Result : Summary {
-  Vector<Scalar, N> parameters;
+  Vector<Scalar, N> parameters;                ///< where the solve ended
   Scalar cost = detail::not_a_number<Scalar>;  ///< half the sum of squared residuals, or the objective's value
 
   /// Turns this into the result of a call with `size` parameters that is refused.
@@ -44,6 +45,7 @@ struct Result : Summary {
   }
 };
 
+/// Writes the status, the cost and the parameters, on two lines.
 template <class Scalar, int N>
 std::ostream& operator<<(std::ostream& out, const Result<Scalar, N>& result) {
   out << result.message() << "\ncost " << result.cost << " after " << result.iterations << " iterations, at";

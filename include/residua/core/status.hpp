@@ -13,7 +13,7 @@ namespace residua {  // the same in every build
 enum class Status {
   converged,      ///< at a local minimum, to the tolerance or to rounding
   stalled,        ///< no step lowers the cost, although the derivatives say that one should
-  out_of_budget,  ///< the iterations or evaluations ran out
+  out_of_budget,  ///< the iterations, the evaluations or the time ran out
   flat,           ///< the model has stopped responding to some parameter, so a minimum cannot be told from a plateau
   saddle,         ///< at a stationary point that is not a minimum
   diverged,       ///< full steps have led uphill, or the cost has no lower limit
@@ -22,23 +22,31 @@ enum class Status {
 };
 
 /// Where the derivatives came from.
-enum class Derivatives { supplied, dual_numbers, finite_differences };
+enum class Derivatives {
+  supplied,            ///< the caller's own `jacobian` or `gradient`
+  dual_numbers,        ///< automatic differentiation of a generic model
+  finite_differences,  ///< for a model that takes only plain numbers
+};
 
+/// The status in words, such as "out of budget".
 constexpr std::string_view to_string(Status status) {
   constexpr std::array names{"converged", "stalled",  "out of budget", "flat",
                              "saddle",    "diverged", "stopped",       "invalid input"};
   return names[static_cast<std::size_t>(status)];
 }
 
+/// The kind of derivative in words, such as "dual numbers".
 constexpr std::string_view to_string(Derivatives derivatives) {
   constexpr std::array names{"supplied derivatives", "dual numbers", "finite differences"};
   return names[static_cast<std::size_t>(derivatives)];
 }
 
+/// Each of these writes the words of `to_string`.
 inline std::ostream& operator<<(std::ostream& out, Status status) { return out << to_string(status); }
 inline std::ostream& operator<<(std::ostream& out, Derivatives derivatives) { return out << to_string(derivatives); }
 
-/// The reason behind a status. It holds no heap memory until its message is asked for.
+/// The reason behind a status, or nothing. It holds no heap memory until its message is asked for, so a check can
+/// return one cheaply.
 class Cause {
  public:
   Cause() = default;
@@ -54,9 +62,12 @@ class Cause {
     return cause;
   }
 
+  /// Whether there is a reason.
   explicit operator bool() const { return text_ != nullptr; }
+  /// The index of the bad entry, or -1 where the cause names none.
   [[nodiscard]] Index index() const { return index_; }
 
+  /// The text, with the numbers filled in.
   [[nodiscard]] std::string message() const {
     std::string result;
     std::size_t next = 0;
@@ -75,6 +86,7 @@ class Cause {
 
 namespace detail {
 
+/// What a result says of its status where it has no cause of its own.
 constexpr const char* usual_cause(Status status) {
   constexpr std::array causes{
       "a minimum was reached",

@@ -1,40 +1,60 @@
 #pragma once
 
+// The steps of curve_fit after its arguments have been put in order: make the model's Source, and solve with the solver
+// that the options name.
+
+#include <type_traits>
+
 #include "residua/fit/subsample.hpp"
 #include "residua/model/curve_source.hpp"
 #include "residua/solvers/levenberg_marquardt.hpp"
 
 namespace residua::detail {
 
-/// The solver among the options, or else Levenberg-Marquardt.
+/// The type of the solver among the options, or else Levenberg-Marquardt.
 template <class Scalar, class... Options>
 using SolverAmong = std::remove_cvref_t<decltype(option_or<Role::solver>(std::declval<const Options&>()...,
                                                                          LevenbergMarquardt<Scalar>()))>;
 
-/// Fits a source to y with the solver among the options, and with settings that were made from them and then amended.
-/// y is null for a source that gives residuals.
+/// Fits a source to y, which is null for a source that gives residuals. Only the solver is taken from `options`. All
+/// else comes from `settings`, which the caller has made from them and may have amended.
 template <class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_source(Source<Scalar>& source, const Series* y, const Vector<Scalar, N>& start,
                           const Settings<Scalar>& settings, const Options&... options) {
   static_assert(std::same_as<typename SolverAmong<Scalar, Options...>::Scalar, Scalar>,
                 "Give the solver the scalar type of the start, which is double where there is none.");
   const LevenbergMarquardt<Scalar> usual;
-  return run<LeastSquaresProblem<Scalar>>(option_or<Role::solver>(options..., usual), source, y, start, settings);
+  return solve_source<LeastSquaresProblem<Scalar>>(option_or<Role::solver>(options..., usual), source, y, start,
+                                                   settings);
 }
 
-/// Fits a curve's model, differentiated at `Size`. A solver that the caller names takes exactly its own steps, so only
-/// the usual one is rehearsed.
+/// Fits the data (x, y), whose source `with_source` makes as for `fit_with_warm_start`. A solver that the caller names
+/// takes exactly its own steps from the caller's start, so it gets no warm start.
+template <class WithSource, class Data, class Scalar, int N, class... Options>
+Fit<Scalar, N> fit_data(WithSource with_source, const Data& x, const Series& y, Index rows_each,
+                        const Vector<Scalar, N>& start, const Settings<Scalar>& settings, const Options&... options) {
+  if constexpr (constexpr int named_solvers = count_of<Role::solver, Options...>; named_solvers == 0) {
+    return fit_with_warm_start(with_source, x, y, start, settings, rows_each);
+  } else {
+    return with_source(x, y, settings,
+                       [&](Source<Scalar>& source, const Series* observed, const Settings<Scalar>& how) {
+                         return fit_source(source, observed, start, how, options...);
+                       });
+  }
+}
+
+/// Fits a curve's model. `Size` is the number of parameters for which the model is compiled, which may be fixed even
+/// where the solver's N is not.
 template <int Size, class Model, class Data, class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_curve(Model& model, const Data& x, const Series& y, const Vector<Scalar, N>& start,
                          const Settings<Scalar>& settings, const Options&... options) {
-  const auto solve = [&](const Data& data, const Series& observed, const Vector<Scalar, N>& from,
-                         const Settings<Scalar>& how) {
-    constexpr bool with_hessian = SolverAmong<Scalar, Options...>::order == Order::newton;
+  constexpr bool with_hessian = SolverAmong<Scalar, Options...>::order == Order::newton;
+  const auto with_source = [&](const Data& data, const Series& observed, const Settings<Scalar>& how,
+                               SourceUser<Scalar, N> use) {
     CurveSource<Model, Data, Scalar, Size, with_hessian, true> source(model, data, how.omit_missing);
-    return fit_source(source, &observed, from, how, options...);
+    return use(source, &observed, how);
   };
-  if constexpr (count_of < Role::solver, Options... >> 0) return solve(x, y, start, settings);
-  else return solve_rehearsed(solve, x, y, start, settings);
+  return fit_data(with_source, x, y, 1, start, settings, options...);
 }
 
 }  // namespace residua::detail

@@ -117,14 +117,15 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
   template <class Option>
   decltype(auto) adapt(const Option& option) const {
     if constexpr (is_callback<Option>) {
-      return OnIteration([this, &option](const Iteration<Scalar>& state) {
-        const Place place = find(state.parameters.data());
+      return OnIteration([this, &option, place = start_](const Iteration<Scalar>& state) mutable {
+        if (!state.is_repeat) place = find(state.parameters.data());
         return option(Iteration<Scalar>{state.iteration,
                                         state.evaluations,
                                         state.cost,
                                         state.gradient_norm,
                                         state.step_norm,
-                                        {place.numbers.data(), M::stored}});
+                                        {place.numbers.data(), M::stored},
+                                        state.is_repeat});
       });
     } else {
       return option;

@@ -4,7 +4,6 @@
 #include <type_traits>
 
 #include "residua/fit/fit_source.hpp"
-#include "residua/fit/subsample.hpp"
 #include "residua/geometry/solve.hpp"
 #include "residua/geometry/vector_data.hpp"
 #include "residua/geometry/vector_source.hpp"
@@ -18,20 +17,22 @@ concept VectorData = detail::ListsOfNumbers<Data> || detail::Records<Data>;
 
 namespace detail {
 
+/// The number of residuals that the functor gives for each observation.
 template <class F, class Data, class Point>
 inline constexpr int residuals_of = VectorTraits<F, Data, Point>::residuals;
 
-/// One solve, with settings that were made from the options and then amended. `chart` is null for a plain vector.
-template <class Point, class F, class Data, class Scalar, int N, class... Options>
-Fit<Scalar, N> solve_vectors(F& functor, Data data, const Vector<Scalar, N>& start, Chart<Scalar>* chart,
-                             Settings<Scalar> settings, const Options&... options) {
+/// Makes the source of these data, and returns the fit that `use` makes of it. `chart` is null for a plain vector.
+template <class Point, int N, class F, class Data, class Scalar, class... Options>
+Fit<Scalar, N> with_vector_source(F& functor, Data data, Index size, Chart<Scalar>* chart, Settings<Scalar> settings,
+                                  SourceUser<Scalar, N> use, const Options&... options) {
   constexpr int residuals = residuals_of<F, Data, Point>;
   static_assert(residuals > 0, "Return an observation's residuals as a std::array or a fixed-size Eigen vector.");
+  // The source applies a noise matrix itself, and takes it out of the settings, so the fit must be told afterwards.
   const NoiseKind noise = settings.noise.kind;
-  VectorSource<F, Data, Point> source(functor, data, start.size(), settings);
+  VectorSource<F, Data, Point> source(functor, data, size, settings);
   source.chart = chart;
   const auto solve = [&] {
-    Fit<Scalar, N> fit = fit_source<Scalar>(source, nullptr, start, settings, options...);
+    Fit<Scalar, N> fit = use(source, nullptr, settings);
     if (noise == NoiseKind::correlated) {
       fit.noise = noise;
       fit.scatter.of_observation = not_a_number<Scalar>;
@@ -48,6 +49,7 @@ Fit<Scalar, N> solve_vectors(F& functor, Data data, const Vector<Scalar, N>& sta
   }
 }
 
+/// vector_fit, once the start is a vector.
 template <class Point, class F, class Given, class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_vectors(F& functor, const Given& given, const Vector<Scalar, N>& start, Chart<Scalar>* chart,
                            const Options&... options) {
@@ -57,15 +59,19 @@ Fit<Scalar, N> fit_vectors(F& functor, const Given& given, const Vector<Scalar, 
   if constexpr (Records<Given>) {
     static_assert(count_of<Role::missing, Options...> == 0,
                   "OmitMissing cannot look inside records: give those observations zero ResidualWeights.");
-    return solve_vectors<Point>(functor, RecordData<Scalar, Given>(given), start, chart, settings, options...);
+    const auto solve = [&](Source<Scalar>& source, const Series* y, const Settings<Scalar>& amended) {
+      return fit_source(source, y, start, amended, options...);
+    };
+    return with_vector_source<Point, N>(functor, RecordData<Scalar, Given>(given), start.size(), chart, settings,
+                                        SourceUser<Scalar, N>(solve), options...);
   } else {
     const auto fit = [&]<class Data>(std::type_identity<Data>, const auto& all) {
-      const auto solve = [&](const auto& columns, const Series& /*y*/, const Vector<Scalar, N>& from,
-                             const Settings<Scalar>& amended) {
-        return solve_vectors<Point>(functor, Data(columns), from, chart, amended, options...);
+      const auto with_source = [&](const auto& columns, const Series& /*y*/, const Settings<Scalar>& how,
+                                   SourceUser<Scalar, N> use) {
+        return with_vector_source<Point, N>(functor, Data(columns), start.size(), chart, how, use, options...);
       };
-      if (count_of<Role::solver, Options...> != 0) return solve(all, all.columns[0], start, settings);
-      return solve_rehearsed(solve, all, all.columns[0], start, settings, residuals_of<F, Data, Point>);
+      // There is no y apart from the columns, so the first stands in for it and gives the number of observations.
+      return fit_data(with_source, all, all.columns[0], residuals_of<F, Data, Point>, start, settings, options...);
     };
     const auto of_lists = [&](const auto&... lists) { return with_columns<Scalar>(fit, predictors_of(lists)...); };
     if constexpr (Abscissae<Given>) return of_lists(given);

@@ -2,249 +2,293 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <utility>
 
 #include "residua/algebra/free_directions.hpp"
 #include "residua/algebra/subproblem.hpp"
-#include "residua/problem/least_squares_problem.hpp"
+#include "residua/iteration/monitor.hpp"
+#include "residua/iteration/step_rules.hpp"
+#include "residua/problem/estimated_hessian.hpp"
+#include "residua/problem/problem.hpp"
 
 namespace residua::detail {
 
-/// What a step did. The change in the cost is NaN where the step or the evaluation failed.
-template <class Scalar>
-struct Trial {
-  Scalar cost_change = not_a_number<Scalar>;
-  Scalar linear_change = 0;  ///< g'd
-  bool vanished = false;     ///< too short to tell from no step at all
-};
+/// The derivatives that a method needs at each point: the gradient, J'J too, or the full Hessian.
+enum class Order { gradient, gauss_newton, newton };
 
-/// A problem as seen from the current point: its cost, gradient and curvature there, and steps tried from there.
-template <class Problem, int N>
+/// A Problem as seen from the current point x: the cost and its quadratic models there, and the steps tried from there.
+///
+/// The loop calls `try_step` until a step is good enough, and then `accept`, which moves x and solves for the undamped
+/// step at the new point. After x or the problem has been changed in any other way, `rebuild` must follow.
+template <Problem P, int N>
 class LocalModel {
  public:
-  using Scalar = typename Problem::Scalar;
+  using Scalar = typename P::Scalar;
   using Vec = Vector<Scalar, N>;
-  static constexpr bool is_squares = Problem::is_squares;
+  static constexpr bool is_least_squares = P::is_least_squares;
 
-  LocalModel(Problem& its_problem, const Box<Scalar, N>& its_box, const Vec& its_start, Order its_order)
+  LocalModel(P& its_problem, const Box<Scalar, N>& its_box, const Vec& its_start, Order its_order,
+             Monitor<Scalar>& its_monitor)
       : problem(its_problem),
         box(its_box),
         start(its_start),
         order(its_order),
+        monitor(its_monitor),
         x(its_start),
-        first(its_start.size()),
-        reach(its_start.cwiseAbs()),
+        gauss_newton(its_start.size()),
+        largest_x(its_start.cwiseAbs()),
         best_x(its_start),
         trial_x_(its_start),
         step_(Vec::Zero(its_start.size())),
-        trial_(its_start.size()) {}
+        trial_quadratic_(its_start.size()) {}
 
-  Problem& problem;
+  P& problem;
   const Box<Scalar, N>& box;
   const Vec& start;
   const Order order;
+  Monitor<Scalar>& monitor;
 
   Vec x;
   Scalar cost = 0;
-  Subproblem<Scalar, N> first;                  ///< the gradient, and for least squares the Gauss-Newton model
-  std::optional<Subproblem<Scalar, N>> second;  ///< the full Hessian, where it has been asked for
-  Vec downhill;                                 ///< a direction in which that curves down, or zeros
+  /// The model with H = J'J. For an objective or for Order::gradient, only its gradient and its active set are filled.
+  Subproblem<Scalar, N> gauss_newton;
+  std::optional<Subproblem<Scalar, N>> newton;  ///< the model with the full Hessian, after `find_hessian`
+  Vec negative_curvature;                       ///< a direction in which that Hessian curves down, or zeros
   Scalar hessian_error = 0;                     ///< relative; 0 where it is exact
 
-  Vec reach;  ///< the largest magnitude that each parameter has had
-  Vec best_x;
+  Vec largest_x;  ///< the largest magnitude that each parameter has had
+  Vec best_x;     ///< the lowest point that has been accepted
   Scalar best_cost = infinity<Scalar>;
-  Scalar first_residual = 0;  ///< |r| at the start
-  Index best_rank = 0;
-  int evaluations = 0;
+  Scalar first_residual_norm = 0;  ///< |r| at the start
+  Index best_rank = 0;             ///< the most combinations of parameters that were determined at any point
+  bool uses_qr = false;            ///< whether J is factored by QR, since J'J loses too many digits
+  bool keeps_qr = false;           ///< whether that goes on even where the pivots suggest that J'J would do
+
+  /// Minus the gradient, in the parameters that no bound holds.
+  [[nodiscard]] const Vec& descent() const { return gauss_newton.descent; }
+  /// The step that was last tried, as cut off by the box and by rounding.
+  [[nodiscard]] const Vec& step() const { return step_; }
 
   /// Evaluates everything at x afresh. False if the cost or a derivative is not finite.
   bool rebuild(Order wanted) {
     cost = evaluate(x, wanted);
-    if constexpr (is_squares) {
-      if (!in_safe_range(cost) && rescale()) cost = evaluate(x, wanted);
-    }
-    return std::isfinite(cost) && problem.expand(x.data(), wanted, first.quadratic) && settle(wanted);
+    if (rescale_if_needed()) cost = evaluate(x, wanted);
+    return std::isfinite(cost) && problem.linearise(x.data(), form_for(wanted), gauss_newton.quadratic) &&
+           solve_at_x(wanted);
   }
 
-  /// Gives the problem a unit that suits the cost at x. True if it changed, so that the model must be rebuilt.
-  bool rescale() {
-    const Scalar old_unit = problem.unit();
-    if (!problem.rescale(x.data())) return false;
-    const Scalar ratio = old_unit / problem.unit();
-    // The cost at x may have underflowed, and is then evaluated again.
-    best_cost = best_x == x ? infinity<Scalar> : best_cost * ratio * ratio;
-    first_residual *= ratio;
-    return true;
-  }
-
-  bool needs_new_unit() {
-    if constexpr (is_squares) return !in_safe_range(cost) && rescale();
-    return false;
-  }
-
-  [[nodiscard]] bool has_fault() const { return static_cast<bool>(problem.stream.source.fault); }
-
-  /// To be called after the user's callback, which may have changed constants that the model refers to.
-  void refresh_source() { problem.stream.source.refresh(start.data()); }
-
-  /// Evaluates the cost at x again. If it has changed in the first half of its digits, the model has, and the costs
-  /// seen so far no longer count.
-  bool is_cost_stale() {
-    const Scalar rounding = epsilon_to<Scalar>(1, 2) * std::abs(cost) + 4 * cost_noise();
-    if (std::abs(problem.cost_alone(x.data()) - cost) <= rounding) return false;
-    best_cost = infinity<Scalar>;
-    return true;
-  }
-
-  /// What the caller is told: of x, or with `prefers_best` of the best point so far.
-  [[nodiscard]] Iteration<Scalar> progress(int iterations, bool prefers_best) const {
-    const Scalar unit = problem.unit();
-    const bool shows_best = prefers_best && best_cost < cost;
-    return {iterations,
-            evaluations,
-            (shows_best ? best_cost : cost) * unit * unit,
-            norm(first.descent) * unit * unit,
-            norm(step_),
-            {(shows_best ? best_x : x).data(), x.size()}};
-  }
-
-  /// Whether columns of J depend on each other, as they have all along. A rank that was once higher is lost only here,
-  /// on a plateau, where the data still tell the parameters apart.
-  [[nodiscard]] bool has_free_directions() const {
-    return first.has_dependent_columns() && best_rank <= first.decided();
-  }
-
-  /// With free directions, many steps have the same effect on the Gauss-Newton model, and the shortest is tried.
-  /// Finite differences cannot tell a free direction from a weak one until the end, so there the slide is undone later.
+  /// Evaluates the cost at the end of a step, without moving there.
   Trial<Scalar> try_step(const Vec& step) {
-    trial_x_ = box.move(x, step);
-    if constexpr (is_squares) {
-      if (order == Order::gauss_newton && has_free_directions() && !problem.stream.takes_differences())
-        trial_x_ = box.move(x, without_slide(step));
-    }
+    // With free directions, many steps have the same effect, and the shortest is tried. An estimated J cannot tell a
+    // free direction from a weak one until the end, so there NearestAnswer makes up for it later.
+    bool shortens = false;
+    if constexpr (is_least_squares)
+      shortens = order == Order::gauss_newton && has_free_directions() && problem.accuracy().is_jacobian_exact;
+    if (shortens) trial_x_ = box.move(x, shortest_equivalent(step));
+    else trial_x_ = box.move(x, step);
     step_ = trial_x_ - x;
-    is_trial_expanded_ = false;
-    Trial<Scalar> trial{not_a_number<Scalar>, first.quadratic.gradient.dot(step_), trial_x_ == x};
-    if (trial.vanished || first_not_finite(trial_x_.data(), x.size()) >= 0) {
-      ++evaluations;
+    is_trial_linearised_ = false;
+    Trial<Scalar> trial{not_a_number<Scalar>, gauss_newton.quadratic.gradient.dot(step_), trial_x_ == x};
+    if (trial.has_vanished || first_not_finite(trial_x_.data(), x.size()) >= 0) {
+      ++monitor.budget.evaluations;
       return trial;
     }
     trial_cost_ = evaluate(trial_x_, order);
-    if (std::isfinite(trial_cost_)) trial.cost_change = trial_cost_ - cost;
-    const Scalar noise = cost_noise();
-    if (std::abs(trial.cost_change) > noise || std::abs(trial.linear_change) > 4 * noise) return trial;
-    // The difference of the costs is rounding, but the trapezoid rule on the slopes still resolves it. The limit on the
-    // cost stops a wrong gradient from creeping uphill that way.
-    if (trial_cost_ <= best_cost + noise) trial.cost_change = (trial.linear_change + trial_slope()) / 2;
-    trial.vanished = std::abs(trial.linear_change) <= epsilon_to<Scalar>(1, 2) * noise;
+    const bool is_finite = std::isfinite(trial_cost_);
+    if (is_finite) trial.cost_change = trial_cost_ - cost;
+    if (!is_lost_in_rounding(is_finite ? trial.cost_change : 0, trial.linear_change, cost_noise_)) return trial;
+    // The limit on the cost stops a wrong gradient from creeping uphill by such steps.
+    if (trial_cost_ <= best_cost + cost_noise_)
+      trial.cost_change = change_by_slopes(trial.linear_change, trial_slope());
+    trial.has_vanished = has_step_vanished<Scalar>(trial.linear_change, cost_noise_);
     return trial;
   }
 
-  /// The step that was last tried, as cut off by the box and by rounding.
-  [[nodiscard]] const Vec& step() const { return step_; }
-
-  /// g'd with the gradient at the end of that step.
-  Scalar trial_slope() { return expand_trial() ? trial_.gradient.dot(step_) : not_a_number<Scalar>; }
+  /// g'd for the step that was last tried, with the gradient at its end.
+  Scalar trial_slope() { return linearise_trial() ? trial_quadratic_.gradient.dot(step_) : not_a_number<Scalar>; }
 
   /// Moves to the end of that step. False, and stays, if the derivatives there are not finite.
   bool accept() {
-    if (!expand_trial()) return false;
-    const Scalar old_cost = std::exchange(cost, trial_cost_);
-    x.swap(trial_x_);
-    std::swap(first.quadratic, trial_);
-    if (settle(order)) return true;
-    x.swap(trial_x_);
-    cost = old_cost;
-    std::swap(first.quadratic, trial_);
-    settle(order);
+    if (!linearise_trial()) return false;
+    swap_with_trial();
+    if (solve_at_x(order)) return true;
+    swap_with_trial();
+    solve_at_x(order);
     return false;
   }
 
-  /// Takes the undamped step on trust, where it is too small to matter to anything but the parameters' last digits.
-  void polish() {
-    trial_x_ = box.move(x, first.step);
+  /// Takes the undamped step without evaluating its end. The cost becomes the predicted one, and the derivatives stay.
+  void take_last_step() {
+    trial_x_ = box.move(x, gauss_newton.step);
     step_ = trial_x_ - x;
     x.swap(trial_x_);
-    cost -= first.gap * first.gap / 2;
+    cost -= gauss_newton.decrement * gauss_newton.decrement / 2;
   }
 
-  Scalar evaluate(const Vec& point, Order wanted) {
-    ++evaluations;
-    return problem.cost(point.data(), wanted);
+  /// Gives the problem a new unit if the cost has come near overflow or underflow. True if it has, so that the model
+  /// must be rebuilt.
+  bool rescale_if_needed() {
+    if constexpr (is_least_squares) {
+      if (in_safe_range(cost)) return false;
+      const Scalar old_unit = problem.unit();
+      if (!problem.rescale(x.data())) return false;
+      const Scalar ratio = old_unit / problem.unit();
+      // The cost at x may have underflowed, and is then evaluated again.
+      best_cost = best_x == x ? infinity<Scalar> : best_cost * ratio * ratio;
+      first_residual_norm *= ratio;
+      return true;
+    } else {
+      return false;
+    }
   }
 
-  /// The rounding in the norm of the residuals: that of the data, and of each parameter's effect.
-  [[nodiscard]] Scalar residual_noise() const {
-    return epsilon<Scalar> * (problem.data_size() + scaled_norm(first.quadratic.scale, x)) + problem.noise();
-  }
-
-  [[nodiscard]] Scalar cost_noise() const { return cost_noise_; }
-  [[nodiscard]] Scalar residual_norm() const { return std::sqrt(2 * std::max(cost, Scalar(0))); }
-
-  /// The magnitude of parameter j, for where its own has shrunk to nothing.
-  [[nodiscard]] Scalar typical(Index j) const {
-    const Scalar size = std::max(std::abs(x[j]), std::abs(start[j]));
-    return size > 0 ? size : reach[j] > 0 ? reach[j] : 1;
-  }
-
-  /// Sets `second` from the exact Hessian, or else from differences of the gradient.
-  RESIDUA_OUTLINE bool inspect_curvature() {
+  /// Sets `newton` from the exact Hessian at x, or else from an estimate. False if neither is finite.
+  RESIDUA_OUTLINE bool find_hessian() {
     const Index size = x.size();
     const SmallBuffer<Scalar> hessian(size, size + 1);
-    const auto is_finite = [&] {
-      for (Index j = 0; j < size; ++j) {
-        if (first_not_finite(hessian.column(j), j + 1) >= 0) return false;
-      }
-      return true;
-    };
+    Vec sizes = x;
+    for (Index j = 0; j < size; ++j) sizes[j] = typical_size(j);
     hessian_error = 0;
-    if (!problem.exact_hessian(x.data(), hessian.middle_columns(0, size)) || !is_finite()) difference_gradient(hessian);
-    if (!is_finite()) return false;
-    // Where the diagonal gives no scale, the slope and the coupling to other parameters do.
-    Vec least_scale = Vec::Zero(size);
-    for (Index j = 0; j < size; ++j) {
-      Scalar most = std::abs(first.quadratic.gradient[j]);
-      for (Index i = 0; i < size; ++i)
-        most = std::max(most, std::abs(hessian(std::min(i, j), std::max(i, j))) * typical(i));
-      if (hessian(j, j) <= epsilon<Scalar> * most / typical(j)) least_scale[j] = std::sqrt(most / typical(j));
+    if (!problem.hessian(x.data(), hessian.middle_columns(0, size))) {
+      Quadratic<Scalar, N> nearby(size);
+      const auto gradient_at = [&](const Scalar* p) -> const Scalar* {
+        const bool is_defined = monitor.poll() && std::isfinite(problem.cost(p, Linearisation::gradient)) &&
+                                problem.linearise(p, Linearisation::gradient, nearby);
+        return is_defined ? nearby.gradient.data() : nullptr;
+      };
+      hessian_error = estimate_hessian<Scalar, N>(gradient_at, x, gauss_newton.quadratic.gradient, sizes, box, hessian);
+      if (!is_upper_triangle_finite<Scalar>(hessian.middle_columns(0, size))) return false;
     }
-    if (!second) second.emplace(size);
-    second->quadratic.from_hessian(first.quadratic.gradient, hessian, least_scale);
-    second->hold(x, box);
-    downhill = second->settle_hessian();
+    if (!newton) newton.emplace(size);
+    newton->quadratic.from_hessian(gauss_newton.quadratic.gradient, hessian, sizes);
+    newton->find_active_set(x, box);
+    negative_curvature = newton->solve_newton();
     return true;
   }
 
- private:
-  /// Directions are free only to within the error of J. A slide is kept where that error gives it an effect of its own.
-  [[nodiscard]] RESIDUA_OUTLINE Vec without_slide(const Vec& step) const {
-    constexpr auto negligible = Scalar(1e-6);  // of |J d|^2, which leaves the gain of the step three digits
-    const Vec result = FreeDirections(first.quadratic, first.held, problem.rank_tolerance()).shortest(step, x, box);
-    return first.quadratic.curvature(result - step) <= negligible * first.quadratic.curvature(step) ? result : step;
+  /// The cost at any point, for a check that looks around x. NaN once the solve has been interrupted.
+  Scalar probe_cost(const Vec& point) {
+    return monitor.poll() ? evaluate(point, Order::gauss_newton) : not_a_number<Scalar>;
   }
 
-  bool expand_trial() {
-    if (!is_trial_expanded_) is_trial_expanded_ = problem.expand(trial_x_.data(), order, trial_);
-    return is_trial_expanded_;
+  /// The same for the derivatives. False if they are not finite, or the solve has been interrupted.
+  bool probe_derivatives(const Vec& point, Order wanted, Quadratic<Scalar, N>& quadratic) {
+    return monitor.poll() && problem.linearise(point.data(), form_for(wanted), quadratic);
   }
 
-  bool settle(Order wanted) {
-    if (auto* chart = problem.stream.source.chart) chart->recentre(x.data(), best_x.data());
-    first.hold(x, box);
-    cost_noise_ = 4 * epsilon<Scalar> * std::abs(cost);
-    if constexpr (is_squares) {
-      if (wanted != Order::gradient && !settle_squares()) return false;
-      const Scalar noise = residual_noise();
-      cost_noise_ += noise * (residual_norm() + noise);
-      if (first_residual == 0) first_residual = residual_norm();
-    } else {
-      const Scalar effect = std::min(scaled_norm(first.quadratic.gradient, x), std::numeric_limits<Scalar>::max());
-      cost_noise_ += epsilon<Scalar> * effect + problem.noise();
+  /// Whether the callback has changed the user's model, so that the costs seen so far no longer count.
+  bool has_function_changed() {
+    const bool has_changed = is_cost_outdated(problem, monitor, x.data(), cost, cost_noise_);
+    if (has_changed) best_cost = infinity<Scalar>;
+    return has_changed;
+  }
+
+  [[nodiscard]] bool has_fault() const { return problem.has_fault(); }
+
+  /// The current point, as a callback sees it.
+  [[nodiscard]] Iteration<Scalar> state() const {
+    const Scalar unit = problem.unit();
+    return {monitor.budget.iterations,
+            monitor.budget.evaluations,
+            cost * unit * unit,
+            norm(descent()) * unit * unit,
+            norm(step_),
+            {x.data(), x.size()}};
+  }
+
+  /// Whether columns of J depend on each other, as they have all along. If the rank was once higher, it is lost only
+  /// here, on a plateau, and the data do tell the parameters apart.
+  [[nodiscard]] bool has_free_directions() const {
+    return gauss_newton.has_dependent_columns() && best_rank <= gauss_newton.determined();
+  }
+
+  [[nodiscard]] Scalar residual_norm() const { return std::sqrt(2 * std::max(cost, Scalar(0))); }
+  [[nodiscard]] Scalar cost_noise() const { return cost_noise_; }
+  /// Costs that differ by no more than this are equal.
+  [[nodiscard]] Scalar cost_margin() const { return cost_noise_margin * cost_noise_; }
+
+  /// The noise in |r|: the rounding of the data and of each parameter's effect, and any that the problem has found.
+  [[nodiscard]] Scalar residual_noise() const {
+    const Accuracy<Scalar> accuracy = problem.accuracy();
+    return epsilon<Scalar> * (accuracy.data_norm + scaled_norm(gauss_newton.quadratic.scale, x)) +
+           accuracy.residual_noise;
+  }
+
+  /// A positive magnitude for parameter j, even where its value has shrunk to nothing.
+  [[nodiscard]] Scalar typical_size(Index j) const {
+    const Scalar size = std::max(std::abs(x[j]), std::abs(start[j]));
+    return size > 0 ? size : largest_x[j] > 0 ? largest_x[j] : 1;
+  }
+
+  /// Whether each entry of a step is at most `of_x` times its parameter, or `of_start` times the magnitude that the
+  /// parameter began with. The second lets a parameter converge to zero.
+  [[nodiscard]] bool is_negligible(const Vec& step, Scalar of_x, Scalar of_start) const {
+    for (Index j = 0; j < step.size(); ++j) {
+      const Scalar began = start[j] != 0 ? std::abs(start[j]) : largest_x[j];
+      if (!(std::abs(step[j]) <= std::max(of_x * std::abs(x[j]), of_start * began))) return false;
     }
-    if (wanted == Order::newton && !inspect_curvature()) return false;
-    reach = reach.cwiseMax(x.cwiseAbs());
+    return true;
+  }
+  [[nodiscard]] bool is_negligible(const Vec& step, Scalar share) const { return is_negligible(step, share, share); }
+
+ private:
+  /// A solve returns from QR to J'J only where the condition number is this far inside the limit, or it would keep
+  /// switching.
+  static constexpr Scalar qr_hysteresis = 64;
+  /// A rank counts as real where the columns are independent by this many times the error of J.
+  static constexpr Scalar real_rank_margin = 32;
+
+  [[nodiscard]] Linearisation form_for(Order wanted) const {
+    if (wanted == Order::gradient) return Linearisation::gradient;
+    return uses_qr ? Linearisation::qr_factor : Linearisation::normal_equations;
+  }
+
+  Scalar evaluate(const Vec& point, Order wanted) {
+    ++monitor.budget.evaluations;
+    return problem.cost(point.data(), form_for(wanted));
+  }
+
+  bool linearise_trial() {
+    if (!is_trial_linearised_)
+      is_trial_linearised_ = problem.linearise(trial_x_.data(), form_for(order), trial_quadratic_);
+    return is_trial_linearised_;
+  }
+
+  void swap_with_trial() {
+    std::swap(cost, trial_cost_);
+    x.swap(trial_x_);
+    std::swap(gauss_newton.quadratic, trial_quadratic_);
+  }
+
+  /// The step without its part in the free directions. They are free only to within the error of J, so that part is
+  /// kept where it has an effect of its own.
+  [[nodiscard]] RESIDUA_OUTLINE Vec shortest_equivalent(const Vec& step) const {
+    constexpr auto negligible = Scalar(1e-6);  // of |J d|^2, which leaves the gain of the step three digits
+    const auto& quadratic = gauss_newton.quadratic;
+    const FreeDirections free(quadratic, gauss_newton.held, problem.accuracy().rank_tolerance);
+    const Vec shortest = free.shortest(step, x, box);
+    return quadratic.curvature(shortest - step) <= negligible * quadratic.curvature(step) ? shortest : step;
+  }
+
+  /// Completes a move to x, whose derivatives are known: finds the undamped step and the noise, and keeps the records.
+  bool solve_at_x(Order wanted) {
+    problem.moved_to(x.data(), best_x.data());
+    gauss_newton.find_active_set(x, box);
+    if constexpr (is_least_squares) {
+      if (wanted != Order::gradient && !solve_gauss_newton()) return false;
+      cost_noise_ = noise_in_cost<Scalar>(std::abs(cost), residual_norm(), residual_noise());
+      if (first_residual_norm == 0) first_residual_norm = residual_norm();
+    } else {
+      // Rounding each parameter changes an objective by epsilon times its first-order effect.
+      const Scalar effect =
+          std::min(scaled_norm(gauss_newton.quadratic.gradient, x), std::numeric_limits<Scalar>::max());
+      cost_noise_ = noise_in_cost<Scalar, Scalar>(std::abs(cost), 0, 0) +
+                    (epsilon<Scalar> * effect + problem.accuracy().residual_noise);
+    }
+    if (wanted == Order::newton && !find_hessian()) return false;
+    largest_x = largest_x.cwiseMax(x.cwiseAbs());
     if (cost < best_cost) {
       best_cost = cost;
       best_x = x;
@@ -252,50 +296,31 @@ class LocalModel {
     return true;
   }
 
-  /// Moves to QR where the normal equations do not suffice, and back once they easily do.
-  bool settle_squares() {
-    if (!first.settle_squares(problem.rank_tolerance())) {
-      if (first.quadratic.is_root()) return false;
-      problem.uses_qr = true;
-      if (!problem.expand(x.data(), Order::gauss_newton, first.quadratic)) return false;
-      first.hold(x, box);
-      if (!first.settle_squares(problem.rank_tolerance())) return false;
-    } else if (first.quadratic.is_root() && first.is_regular()) {
-      problem.uses_qr = problem.keeps_qr || first.factor.smallest_pivot() < 64 / normal_condition_limit<Scalar>;
+  /// Finds the Gauss-Newton step. It moves to QR where the normal equations do not suffice, and back once they easily
+  /// do.
+  bool solve_gauss_newton() {
+    if (!gauss_newton.solve_gauss_newton(problem.accuracy().rank_tolerance)) {
+      if (gauss_newton.quadratic.has_qr_factor()) return false;
+      uses_qr = true;
+      if (!problem.linearise(x.data(), Linearisation::qr_factor, gauss_newton.quadratic)) return false;
+      gauss_newton.find_active_set(x, box);
+      if (!gauss_newton.solve_gauss_newton(problem.accuracy().rank_tolerance)) return false;
+    } else if (gauss_newton.quadratic.has_qr_factor() && gauss_newton.has_full_rank()) {
+      uses_qr = keeps_qr || gauss_newton.factor.smallest_pivot() < qr_hysteresis / normal_condition_limit<Scalar>;
     }
-    const Scalar doubt = 32 * problem.derivative_error();  // a smaller pivot may be only that error
-    if (first.factor.smallest_pivot() >= doubt * doubt) best_rank = std::max(best_rank, first.decided());
-    problem.approach(first.gap / residual_norm());
+    const Scalar doubt = real_rank_margin * problem.accuracy().jacobian_error;
+    if (gauss_newton.factor.smallest_pivot() >= doubt * doubt)
+      best_rank = std::max(best_rank, gauss_newton.determined());
+    problem.approach(gauss_newton.decrement / residual_norm());
     return true;
-  }
-
-  /// Each entry of the gradient is multiplied by its parameter's magnitude, which gives them all one unit.
-  void difference_gradient(Block<Scalar> hessian) {
-    const Index size = x.size();
-    if constexpr (is_squares) problem.stream.differences.central = true;
-    Quadratic<Scalar, N> nearby(size);
-    const auto gradient = [&](const Scalar* p, Index, Index, Scalar* to) {
-      const bool defined =
-          std::isfinite(problem.cost(p, Order::gradient)) && problem.expand(p, Order::gradient, nearby);
-      for (Index i = 0; i < size; ++i) to[i] = defined ? nearby.gradient[i] * typical(i) : not_a_number<Scalar>;
-    };
-    Differences<Scalar> differences(size, box.lower.data(), box.upper.data());
-    differences.central = true;
-    for (Index i = 0; i < size; ++i) hessian(i, size) = first.quadratic.gradient[i] * typical(i);
-    do differences.fill(gradient, x.data(), 0, hessian, false);
-    while (differences.retune(gradient, x.data(), size, size));
-    hessian_error = std::max(differences.error(), epsilon_to<Scalar>(1, 2));
-    for (Index j = 0; j < size; ++j) {
-      for (Index i = 0; i <= j; ++i) hessian(i, j) = (hessian(i, j) / typical(i) + hessian(j, i) / typical(j)) / 2;
-    }
   }
 
   Vec trial_x_;
   Vec step_;
-  Quadratic<Scalar, N> trial_;
+  Quadratic<Scalar, N> trial_quadratic_;
   Scalar trial_cost_ = 0;
   Scalar cost_noise_ = 0;
-  bool is_trial_expanded_ = false;
+  bool is_trial_linearised_ = false;
 };
 
 }  // namespace residua::detail

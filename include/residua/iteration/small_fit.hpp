@@ -1,111 +1,169 @@
 #pragma once
 
-// In a small fit the general solver's bookkeeping costs more than the model. So Levenberg-Marquardt begins with the
-// walk that batches use, one lane wide, and the general solver takes over from the last regular point if that gives up.
+// In a small fit, the general loop's bookkeeping costs more than the model. So Levenberg-Marquardt begins with the lane
+// solver, one lane wide. If that gives up, the general loop goes on from its last regular point.
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "residua/algebra/subproblem.hpp"
 #include "residua/iteration/lane_solver.hpp"
-#include "residua/iteration/solve_loop.hpp"
+#include "residua/iteration/monitor.hpp"
+#include "residua/iteration/warm_start.hpp"
+#include "residua/problem/least_squares_problem.hpp"
 #include "residua/statistics/fit.hpp"
 
 namespace residua::detail {
 
+/// Runs a LaneSolver on one problem.
 template <class Scalar, int N>
 class SmallFit {
   using V = OneLane<Scalar>;
 
  public:
-  /// Past these rows the bookkeeping no longer shows, and threads may help.
-  static bool suits(const RowStream<Scalar>& stream) {
-    const Settings<Scalar>& settings = stream.settings;
-    return stream.size <= most_packed && stream.source.rows <= 16 * block_rows && settings.stage == Stage::only &&
-           !settings.callback && settings.partition == nullptr && stream.source.chart == nullptr &&
-           suits_lanes(settings) && most_lane_steps(settings.stopping) > 2;
+  /// Whether a problem is small enough to gain, and plain enough for the lane solver.
+  static bool suits(const LeastSquaresProblem<Scalar>& problem, const Settings<Scalar>& settings) {
+    return problem.is_small() && problem.has_origin() && suits_lanes(settings);
   }
 
-  SmallFit(LeastSquaresProblem<Scalar>& problem, const Box<Scalar, N>& box, const Vector<Scalar, N>& start)
-      : problem_(problem), extent_(start.size()), walk_(extent_, problem.stream.settings.stopping, box.bounded) {
+  SmallFit(LeastSquaresProblem<Scalar>& problem, const Box<Scalar, N>& box, const Vector<Scalar, N>& start,
+           const Stopping& stopping, Monitor<Scalar>& monitor)
+      : problem_(problem),
+        monitor_(monitor),
+        extent_(start.size()),
+        lanes_(extent_, tolerance_of<Scalar>(stopping), most_lane_steps, box.bounded) {
     extent_.each([&](int j) {
-      walk_.here.trial[j] = start[j];
-      walk_.here.lower[j] = box.lower[j];
-      walk_.here.upper[j] = box.upper[j];
+      lanes_.subproblem.trial[j] = shown_x_[j] = start[j];
+      lanes_.subproblem.lower[j] = box.lower[j];
+      lanes_.subproblem.upper[j] = box.upper[j];
     });
-    walk_.begin(V(0) == 0, problem.data_size());
+    lanes_.begin(V(0) == 0, problem.accuracy().data_norm);
   }
 
-  /// True if it has converged. `fit` then has the solution and its uncertainty, and otherwise `warm_start` is set.
-  bool take(Fit<Scalar, N>& fit, WarmStart<Scalar, N>& warm_start) {
-    const bool is_adaptive = problem_.stream.takes_differences() || !problem_.is_plain();
-    while (true) {
-      const bool is_first = fit.evaluations++ == 0;
-      const Scalar cost = evaluate(is_first);
-      if (is_first) warm_start.first_cost = cost;
-      if (is_adaptive) walk_.may_converge = !problem_.is_rough(is_first ? 0 : 1 / walk_.here.pivot_ratio[0]);
-      const auto verdict = walk_.advance([&](int place) { return V(products_[place]); }, cost);
-      if (verdict.converged && trusts_derivatives()) return finish(fit);
-      if (verdict.converged || verdict.given_up || problem_.stream.source.fault) break;
-      fit.iterations = static_cast<int>(walk_.steps[0]);
-      last_ = walk_.here.region;
-      if (is_adaptive && !approach()) break;
+  /// True if it has converged, and `fit` then has the solution and its uncertainty. Otherwise it sets `warm_start`.
+  bool solve(Fit<Scalar, N>& fit, WarmStart<Scalar, N>& warm_start) {
+    const int iterations_before = monitor_.budget.iterations;
+    const bool adapts = problem_.adapts_to_progress();
+    for (bool is_first = true; monitor_.allows_step(); is_first = false) {
+      const Scalar cost = evaluate_trial(is_first);
+      if (is_first) first_cost_ = cost;
+      if (adapts) lanes_.may_converge = !problem_.is_jacobian_too_rough(is_first ? 0 : 1 / pivot_ratio());
+      const auto outcome = lanes_.advance([&](int place) { return V(products_[place]); }, cost);
+      if (outcome.given_up || problem_.has_fault() || (outcome.converged && !is_jacobian_trusted())) break;
+      monitor_.budget.iterations = iterations_before + steps();
+      if (outcome.converged) return finish(fit, warm_start);
+      keep_point();
+      if (is_first) monitor_.report_start([&] { return state(); });
+      else if (outcome.accepted) monitor_.report([&] { return state(); });
+      else monitor_.poll();
+      if (adapts && !tell_progress()) break;
     }
-    if (fit.evaluations > 1) hand_over(warm_start, fit.iterations > 0);
+    hand_over(warm_start, has_function_changed());
     return false;
   }
 
  private:
-  /// A functor is asked for its Jacobian only where the step may be accepted.
-  Scalar evaluate(bool is_first) {
-    const auto* p = reinterpret_cast<const Scalar*>(walk_.here.trial.entries);  // a lane is one number
-    const bool is_whole = problem_.stream.source.whole;
-    return problem_.template pack<N>(p, is_whole && !is_first ? walk_.highest_cost()[0] : infinity<Scalar>, products_);
+  /// Where the share that a step could remove is below this and fails to halve, an estimated J may be holding it up.
+  /// Only the general loop can tell.
+  static constexpr auto share_near_jacobian_error = Scalar(1e-4);
+
+  /// With one lane, an array of lanes is an array of numbers.
+  static const Scalar* numbers(const typename LaneSolver<V, N>::Model::Vec& lanes) {
+    return reinterpret_cast<const Scalar*>(lanes.entries);
   }
 
-  /// False where the error of differences may be what holds the gap up, which only the general solver can tell.
-  bool approach() {
-    const Scalar fraction = walk_.gap_fraction()[0];
-    const bool is_slow = 2 * fraction > std::exchange(last_fraction_, fraction);
-    problem_.approach(fraction);
-    return !(problem_.stream.takes_differences() && is_slow && fraction < Scalar(1e-4));
+  [[nodiscard]] int steps() const { return static_cast<int>(lanes_.steps[0]); }
+  [[nodiscard]] Scalar pivot_ratio() const { return lanes_.subproblem.pivot_ratio[0]; }
+
+  Scalar evaluate_trial(bool is_first) {
+    ++monitor_.budget.evaluations;
+    // A trial that costs more than this is rejected whatever its derivatives, so they may be spared.
+    const Scalar highest = is_first ? infinity<Scalar> : (lanes_.cost() + lanes_.cost_noise())[0];
+    return problem_.template cost_and_products<N>(numbers(lanes_.subproblem.trial), highest, products_);
   }
 
-  /// Differences need a second look where their error is magnified.
-  [[nodiscard]] bool trusts_derivatives() const {
-    if (!problem_.stream.takes_differences()) return true;
-    if (problem_.stream.differences.may_be_stale()) return false;
-    const Scalar tolerance = problem_.rank_tolerance();
-    return walk_.here.pivot_ratio[0] * std::max(delicate_pivot<Scalar>, 16 * tolerance * tolerance) <= 1;
+  /// Notes the current point as the one from which the general loop would go on.
+  void keep_point() {
+    kept_ = lanes_.subproblem.region;
+    kept_steps_ = steps();
   }
 
-  void hand_over(WarmStart<Scalar, N>& warm_start, bool has_stepped) const {
-    warm_start.radius = has_stepped ? last_.radius[0] : 0;
-    warm_start.best_cost = walk_.cost()[0];
-    for (auto* vector : {&warm_start.x, &warm_start.diagonal, &warm_start.best_x}) vector->resize(extent_.size());
-    extent_.each([&](int j) {
-      warm_start.best_x[j] = walk_.here.region.centre[j][0];
-      warm_start.x[j] = last_.centre[j][0];
-      warm_start.diagonal[j] = std::sqrt(last_.metric[j][0]);
-    });
+  /// Lets the problem adapt to the nearness of the minimum. False if the general loop must take over.
+  bool tell_progress() {
+    const Scalar share = lanes_.removable_share()[0];
+    const bool is_slow = is_progress_slow(share, std::exchange(last_share_, share));
+    problem_.approach(share);
+    return problem_.accuracy().is_jacobian_exact || !is_slow || !(share < share_near_jacobian_error);
   }
 
-  bool finish(Fit<Scalar, N>& fit) const {
+  /// An estimated J needs a MinimumCheck where its error is magnified, or where it may be out of tune.
+  [[nodiscard]] bool is_jacobian_trusted() const {
+    const Accuracy<Scalar> accuracy = problem_.accuracy();
+    if (accuracy.is_jacobian_exact) return true;
+    const Scalar least_pivot =
+        std::max(ill_conditioned_pivot<Scalar>, least_independent_pivot(accuracy.rank_tolerance));
+    return !problem_.may_need_retuning() && pivot_ratio() * least_pivot <= 1;
+  }
+
+  bool has_function_changed() {
+    const Scalar* x = numbers(lanes_.subproblem.region.centre);
+    return steps() >= 0 && is_cost_outdated(problem_, monitor_, x, lanes_.cost()[0], lanes_.cost_noise()[0]);
+  }
+
+  /// The point that was last accepted, or with `is_solution` the solution, as a callback sees it.
+  Iteration<Scalar> state(bool is_solution = false) {
+    const int size = extent_.size();
+    const Scalar* x = numbers(is_solution ? lanes_.solution : lanes_.subproblem.region.centre);
+    const Scalar step_norm = norm_of(size, [&](Index j) { return x[j] - shown_x_[j]; });
+    std::copy_n(x, size, shown_x_);
+    const Scalar gradient_norm = norm_of(size, [&](Index j) { return lanes_.subproblem.free_gradient(int(j))[0]; });
+    const Scalar cost = (is_solution ? lanes_.least_cost : lanes_.cost())[0];
+    return {monitor_.budget.iterations, monitor_.budget.evaluations, cost, gradient_norm, step_norm, {x, size}};
+  }
+
+  /// Shows the callback the solution, and writes it to `fit` unless the callback stops the solve or changes the model.
+  bool finish(Fit<Scalar, N>& fit, WarmStart<Scalar, N>& warm_start) {
+    monitor_.report([&] { return state(true); });
+    if (const bool has_changed = has_function_changed(); has_changed || monitor_.is_stopped()) {
+      keep_point();
+      kept_.centre = lanes_.solution;
+      hand_over(warm_start, has_changed);
+      return false;
+    }
+    monitor_.report_result([&] { return state(true); });
     const int size = extent_.size();
     fit.status = Status::converged;
-    fit.iterations = static_cast<int>(walk_.steps[0]);
-    fit.cost = walk_.least_cost[0];
+    fit.cost = lanes_.least_cost[0];
     fit.parameters.resize(size);
-    extent_.each([&](int j) { fit.parameters[j] = walk_.solution[j][0]; });
-    fit.uncertainty.adopt_inverse(size, [&](int i, int j) { return walk_.inverse[upper_place(i, j)][0]; });
+    extent_.each([&](int j) { fit.parameters[j] = lanes_.solution[j][0]; });
+    fit.uncertainty.adopt_inverse(size, [&](int i, int j) { return lanes_.inverse[upper_place(i, j)][0]; });
     return true;
   }
 
+  void hand_over(WarmStart<Scalar, N>& warm_start, bool are_costs_outdated) const {
+    const auto to_vector = [&](const auto& lanes) { return Vector<Scalar, N>::Map(numbers(lanes), extent_.size()); };
+    if (steps() > 0 && !are_costs_outdated) {
+      warm_start.best_cost = lanes_.cost()[0];
+      warm_start.best_x = to_vector(lanes_.subproblem.region.centre);
+    }
+    if (kept_steps_ == 0) return;
+    warm_start.radius = kept_.radius[0];
+    warm_start.x = to_vector(kept_.centre);
+    warm_start.region_diagonal = to_vector(kept_.metric).unaryExpr([](Scalar square) { return std::sqrt(square); });
+    warm_start.first_residual_norm = std::sqrt(2 * first_cost_);
+  }
+
   LeastSquaresProblem<Scalar>& problem_;
+  Monitor<Scalar>& monitor_;
   Extent<N> extent_;
-  LaneSolver<V, N> walk_;
-  typename LaneSubproblem<V, N>::Region last_;  ///< at the last regular point
+  LaneSolver<V, N> lanes_;
   PackedProducts<Scalar, N> products_;
-  Scalar last_fraction_ = 1;
+  typename LaneSubproblem<V, N>::Region kept_;  ///< at the last regular point
+  int kept_steps_ = 0;                          ///< that led there
+  Scalar first_cost_ = 0;
+  Scalar last_share_ = 1;
+  Scalar shown_x_[Extent<N>::most];  ///< the point that `state` last gave
 };
 
 }  // namespace residua::detail

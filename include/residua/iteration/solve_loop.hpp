@@ -1,101 +1,110 @@
 #pragma once
 
-// The one loop. A *path* turns a size into a step: `prepare(model)` is called once at each point and returns the size
-// that it suggests, and `step(model, size)` for each size that the *control* tries.
+// The one loop of all iterative solvers. A solver hands it two parts:
+//
+// - A *path* turns a size into a step: a ray along a direction, or the curve of damped steps by their length.
+// - A *control* chooses the size, and accepts the step or tries again: a line search, or a trust region.
 
-#include <algorithm>
-#include <limits>
+#include <concepts>
 #include <optional>
 #include <utility>
 
 #include "residua/iteration/convergence.hpp"
-#include "residua/problem/settings.hpp"
+#include "residua/iteration/warm_start.hpp"
 
 namespace residua::detail {
 
-/// A point that another walk has reached, and its trust region there. The radius is 0 where there is none.
-template <class Scalar, int N>
-struct WarmStart {
-  Vector<Scalar, N> x;
-  Vector<Scalar, N> diagonal;
-  Scalar radius = 0;
-  Scalar first_cost = 0;
-  Vector<Scalar, N> best_x;  ///< the lowest point that it accepted, which may lie beyond x
-  Scalar best_cost = infinity<Scalar>;
+// clang-format off
+template <class P, class Model>
+concept Path = requires(P& path, Model& model, typename Model::Scalar size) {
+  // It is called once at each point, and suggests a size.
+  { path.prepare(model) } -> std::same_as<typename Model::Scalar>;
+  model.try_step(path.step(model, size));
 };
 
-/// A solve in progress: its model, its judge, and its account of iterations with the caller.
-template <class Model, class Judge = Convergence<Model>>
+template <class C, class Model>
+concept Control = requires(C& control, Model& model, typename Model::Scalar size, Trial<typename Model::Scalar> trial) {
+  // It is called once at each point, with the size that the path suggests.
+  control.begin(model, size);
+  // The size to try next. If it is not positive, the control has given up.
+  { control.size() } -> std::same_as<typename Model::Scalar>;
+  // Judges a step of that size, and sets the next size.
+  { control.accepts(model, trial) } -> std::same_as<bool>;
+  // Whether a rejected step counts as an iteration, as it does in a trust region.
+  { C::counts_rejections } -> std::convertible_to<bool>;
+};
+// clang-format on
+
+/// A solve in progress. `Model` is a LocalModel or a SparseModel, and `Test` its test of convergence.
+template <class Model, class Test = ConvergenceTest<Model>>
 class SolveLoop {
   using Scalar = typename Model::Scalar;
 
  public:
-  SolveLoop(Model& its_model, const Settings<Scalar>& settings, int default_iterations)
+  using Start = WarmStart<Scalar, Model::Vec::SizeAtCompileTime>;
+
+  SolveLoop(Model& its_model, const Stopping& stopping, const Start& its_warm_start)
       : model(its_model),
-        convergence(its_model, settings.stopping),
-        callback_(settings.callback),
-        most_iterations_(settings.stopping.max_iterations.value_or(default_iterations)),
-        most_evaluations_(settings.stopping.max_evaluations.value_or(static_cast<int>(
-            std::min(100 + 20 * static_cast<long long>(most_iterations_), std::numeric_limits<int>::max() / 2LL)))) {}
+        monitor(its_model.monitor),
+        convergence(its_model, stopping, its_warm_start.last_step_limits),
+        warm_start(&its_warm_start),
+        has_stepped(its_warm_start.has_stepped()) {}
 
   Model& model;
-  Judge convergence;
-  int iterations = 0;
-  int kept_back = 0;  ///< iterations that are saved for a second attempt
+  Monitor<Scalar>& monitor;
+  Test convergence;
+  const Start* warm_start;  ///< a trust region takes it for its first descent, and leaves null
+  bool has_stepped;
   bool is_second_attempt = false;
-  const WarmStart<Scalar, Model::Vec::SizeAtCompileTime>* warm_start = nullptr;  ///< for the first descent alone
 
-  [[nodiscard]] bool has_budget() const {
-    return iterations + kept_back < most_iterations_ && model.evaluations < most_evaluations_;
+  /// Takes steps until the test of convergence or the monitor gives a status. Returns nothing where the model must be
+  /// rebuilt before the solve can go on, because the cost has a new unit.
+  template <Path<Model> ItsPath, Control<Model> ItsControl>
+  std::optional<Status> descend(ItsPath&& path, ItsControl control) {
+    while (true) {
+      if (const std::optional<Status> status = convergence.judge()) return status;
+      control.begin(model, path.prepare(model));
+      if (const std::optional<Status> failure = take_step(path, control)) return failure;
+      if (!finish_iteration()) return monitor.status();
+      if (model.rescale_if_needed()) return std::nullopt;
+    }
   }
 
-  /// Tells the caller of the current point. False if the caller wants to stop.
-  bool report() { return !callback_ || call_back(); }
-
-  /// Whether the callback has changed the user's model since the cost at the current point was evaluated.
-  bool has_model_changed() { return std::exchange(has_called_back_, false) && model.is_cost_stale(); }
+  /// Counts an accepted step, and shows its end to the callback. False if the solve is to stop.
+  bool finish_iteration() {
+    count_iteration();
+    return monitor.report([&] { return model.state(); });
+  }
 
   /// Begins afresh, after the problem or the point has changed by other means than a step.
   bool restart() {
     convergence.restart();
-    if constexpr (Model::is_squares) model.problem.forget();
     return model.rebuild(model.order);
   }
 
-  /// Steps until there is a verdict. Nothing, where the cost has left the range of its unit.
-  template <class Path, class Control>
-  std::optional<Status> descend(Path& path, Control control) {
+ private:
+  /// Tries steps from the current point until one is accepted. Returns a status only if none can be.
+  template <class ItsPath, class ItsControl>
+  std::optional<Status> take_step(ItsPath& path, ItsControl& control) {
     while (true) {
-      if (const std::optional<Status> verdict = convergence.judge()) return verdict;
-      control.begin(model, path.prepare(model));
-      while (true) {
-        if (model.has_fault()) return Status::invalid_input;
-        if (!has_budget()) return Status::out_of_budget;
-        const Trial<Scalar> trial = model.try_step(path.step(model, control.size()));
-        // A step to where the derivatives fail is judged again, as one that failed.
-        if (control.accepts(model, trial) && (model.accept() || control.accepts(model, Trial<Scalar>()))) break;
-        if (trial.vanished || !(control.size() > 0)) return Status::stalled;
-        if (Control::retries_count) ++iterations;
+      if (model.has_fault()) return Status::invalid_input;
+      if (!monitor.allows_step()) return monitor.status();
+      const Trial<Scalar> trial = model.try_step(path.step(model, control.size()));
+      if (control.accepts(model, trial)) {
+        if (model.accept()) return std::nullopt;
+        // The derivatives fail at the end of the step, so the control treats it like one whose cost is not finite.
+        control.accepts(model, Trial<Scalar>());
       }
-      ++iterations;
-      if (!report()) return Status::stopped;
-      if (model.needs_new_unit()) return std::nullopt;
+      if (trial.has_vanished || !(control.size() > 0)) return Status::stalled;
+      if (ItsControl::counts_rejections) count_iteration();
+      monitor.poll();
     }
   }
 
- private:
-  /// A second attempt has nothing to show until it has done better than the first.
-  RESIDUA_OUTLINE bool call_back() {
-    const bool goes_on = callback_(model.progress(iterations, is_second_attempt));
-    has_called_back_ = true;
-    model.refresh_source();
-    return goes_on;
+  void count_iteration() {
+    ++monitor.budget.iterations;
+    has_stepped = true;
   }
-
-  FunctionRef<bool(const Iteration<Scalar>&)> callback_;
-  int most_iterations_;
-  int most_evaluations_;
-  bool has_called_back_ = false;
 };
 
 }  // namespace residua::detail

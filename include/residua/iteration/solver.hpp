@@ -3,25 +3,21 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "residua/iteration/run.hpp"
+#include "residua/iteration/solve_source.hpp"
 #include "residua/model/functor_source.hpp"
 #include "residua/model/matrix_source.hpp"
+#include "residua/model/objective.hpp"
 #include "residua/statistics/report.hpp"
 
 namespace residua {  // the same in every build
 
 namespace detail {
 
-template <class T>
-inline constexpr bool is_objective = false;
-template <class F>
-inline constexpr bool is_objective<Objective<F>> = true;
-
-/// A start that is more than a plain vector, and that geometry/ knows how to move.
+/// A start that is a point on a Manifold, such as a rotation, and not a plain vector.
 template <class Start>
 concept ManifoldStart = !EigenPlain<Start> && Manifold<Start>::dimension > 0;
 
-/// Null, but for the functors that geometry/ makes.
+/// The Chart of a functor. Only those that geometry/solve.hpp makes have one, and it adds an overload for them.
 std::nullptr_t chart_of(const auto& /*functor*/) { return nullptr; }
 
 /// Refuses at compile time the options that need observations y, which a functor does not show.
@@ -35,17 +31,21 @@ consteval bool suits_a_functor() {
   return true;
 }
 
-/// The `solve` functions that all iterative solvers share.
+/// The base of every iterative solver. It gives `Method` its `solve` functions, which make a Source of the caller's
+/// functor and pass it to `solve_source`.
 ///
-/// `Method` says how much curvature it needs (`order`), its `default_iterations`, whether it guards its steps
-/// (`is_damped`), whether it `tries_again` after a failure, whether it begins with the SmallFit (`has_shortcut`), what
-/// is wrong with its own settings (`fault`), and which path and control it walks with (`descend`).
+/// A method has two members of its own: `order`, which says what derivatives it needs, and `descend(loop)`, which runs
+/// the SolveLoop with its Path and its Control. It may also hide the defaults at the end of the public section.
 template <class Method, std::floating_point Number>
 class Solver {
  public:
   using Scalar = Number;
 
-  /// Minimises half the sum of the squares of a ResidualFunctor's residuals, or an `objective(f)`.
+  /// Minimises half the sum of the squares of a ResidualFunctor's residuals and returns a Fit, or minimises an
+  /// `objective(f)` and returns a Result.
+  ///
+  /// `start` is a list of numbers, whose type says whether the size is fixed. The options are any of Bounds, Fixed,
+  /// Stopping and a callback, and for residuals also noise, a loss and Names.
   template <class F, Numbers Start, class... Options>
   requires(!EigenDense<F> && !ManifoldStart<Start>)
       [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
@@ -64,13 +64,13 @@ class Solver {
                     "Write the objective as [](const auto& p) { return ...; }.");
       FunctorSource<Function, Scalar, size, true, with_hessian> source(functor.function);
       source.chart = chart_of(functor.function);
-      return run_on<ObjectiveProblem<Scalar>>(source, nullptr, start, options...);
+      return solve_as<ObjectiveProblem<Scalar>>(source, nullptr, start, options...);
     } else {
       static_assert(ResidualFunctor<F, Scalar, size>,
                     "Write the residuals as [](const auto& p) { return std::array{...}; }, with one argument.");
       FunctorSource<std::remove_reference_t<F>, Scalar, size, false, with_hessian> source(functor);
       source.chart = chart_of(functor);
-      return run_on<LeastSquaresProblem<Scalar>>(source, nullptr, start, options...);
+      return solve_as<LeastSquaresProblem<Scalar>>(source, nullptr, start, options...);
     }
   }
 
@@ -80,42 +80,47 @@ class Solver {
     return solve_on_manifold(*this, functor, start, options...);
   }
 
-  /// The same from a braced start.
+  /// The same from a braced start such as {1, 0.5}.
   template <class F, std::size_t Size, class... Options>
   requires(!EigenDense<F>)
       [[nodiscard]] auto solve(F&& functor, const Scalar (&start)[Size], const Options&... options) const {
     return solve(functor, to_vector<Scalar>(start), options...);
   }
 
-  /// Minimises |A x - b|^2 / 2.
+  /// Minimises |A x - b|^2 / 2 by iteration from `start`, and returns a Fit.
   template <DesignMatrix Matrix, Numbers Values, Numbers Start, class... Options>
   [[nodiscard]] auto solve(const Matrix& a, const Values& b, const Start& start, const Options&... options) const {
     const auto& stored = in_memory(a);
     MatrixSource<std::remove_cvref_t<decltype(stored)>, Scalar> source(stored);
     const Series y(b);
-    return run_on<LeastSquaresProblem<Scalar>>(source, &y, start, options...);
+    return solve_as<LeastSquaresProblem<Scalar>>(source, &y, start, options...);
   }
 
+  /// The same from a braced start.
   template <DesignMatrix Matrix, Numbers Values, std::size_t Size, class... Options>
   [[nodiscard]] auto solve(const Matrix& a, const Values& b, const Scalar (&start)[Size],
                            const Options&... options) const {
     return solve(a, b, to_vector<Scalar>(start), options...);
   }
 
-  // What most methods say.
+  /// The limit on iterations where Stopping sets none.
   static constexpr int default_iterations = 2000;
-  static constexpr bool has_shortcut = false;
+  /// Whether the method can begin with a SmallFit. If so, its `uses_small_fit()` says whether it does.
+  static constexpr bool has_small_fit = false;
+  /// Whether it guards its steps, so that the cost never rises.
   [[nodiscard]] bool is_damped() const { return true; }
-  [[nodiscard]] bool tries_again() const { return false; }
+  /// Whether it has another way to descend, for a second attempt after a failure.
+  [[nodiscard]] bool has_second_attempt() const { return false; }
+  /// Says what is wrong with the method's own settings, if anything is.
   [[nodiscard]] Cause fault() const { return {}; }
 
  private:
-  template <class Problem, class Start, class... Options>
-  auto run_on(Source<Scalar>& source, const Series* y, const Start& start, const Options&... options) const {
+  template <Problem P, class Start, class... Options>
+  auto solve_as(Source<Scalar>& source, const Series* y, const Start& start, const Options&... options) const {
     static_assert(count_of<Role::solver, Options...> == 0,
                   "A solver is an option of curve_fit, not of another solver.");
-    return run<Problem>(static_cast<const Method&>(*this), source, y, to_vector<Scalar>(start),
-                        Settings<Scalar>(options...));
+    return solve_source<P>(static_cast<const Method&>(*this), source, y, to_vector<Scalar>(start),
+                           Settings<Scalar>(options...));
   }
 };
 

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <optional>
+// What Levenberg-Marquardt and the dogleg share. Both keep the step within a trust region |D d| <= radius, and differ
+// only in the path that they take when the Gauss-Newton step does not fit.
 
-#include "residua/iteration/controls.hpp"
+#include <algorithm>
+#include <optional>
+#include <utility>
+
 #include "residua/iteration/solver.hpp"
 
 namespace residua {  // the same in every build
@@ -18,7 +20,7 @@ enum class Damping {
 
 namespace detail {
 
-/// The shape of a trust region, for the paths inside one.
+/// The shape of a trust region. It is the base of each Path whose size is the radius, which adds `step`.
 template <class Vec>
 class TrustRegion {
   using Scalar = typename Vec::Scalar;
@@ -27,28 +29,26 @@ class TrustRegion {
   TrustRegion(Damping damping, Index size)
       : diagonal(Vec::Constant(size, damping == Damping::identity ? 1 : 0)), damping_(damping) {}
 
-  Vec diagonal;
-  Vec full_step;  ///< the Gauss-Newton step, inside the box
-  Scalar full_length = 0;
+  Vec diagonal;            ///< D
+  Vec full_step;           ///< the Gauss-Newton step, inside the box
+  Scalar full_length = 0;  ///< its |D d|
 
   [[nodiscard]] Scalar length(const Vec& step) const { return scaled_norm(diagonal, step); }
 
-  /// Returns a first radius in proportion to the start, or the full step where the start has no size.
-  template <class Model>
-  Scalar prepare(Model& model) {
-    if (damping_ == Damping::scaled) diagonal = diagonal.cwiseMax(model.first.quadratic.scale);
-    for (Index j = 0; damping_ == Damping::relative && j < diagonal.size(); ++j) diagonal[j] = 1 / model.typical(j);
-    full_step = model.first.feasible_step(model.x, model.box);
+  /// Brings D and the full step up to date, and suggests a first radius.
+  Scalar prepare(auto& model) {
+    if (damping_ == Damping::scaled) diagonal = diagonal.cwiseMax(model.gauss_newton.quadratic.scale);
+    for (Index j = 0; damping_ == Damping::relative && j < diagonal.size(); ++j)
+      diagonal[j] = 1 / model.typical_size(j);
+    full_step = model.gauss_newton.feasible_step(model.x, model.box);
     full_length = length(full_step);
-    const Scalar size = length(model.x) * (damping_ == Damping::relative ? Scalar(0.1) : 3);
-    return size > 0 ? size : full_length;
+    return first_radius(length(model.x), full_length,
+                        damping_ == Damping::relative ? first_relative_radius : first_radius_factor);
   }
 
-  /// The direction of steepest descent as the region measures it, with length one. Returns the slope along it, |D^-1
-  /// g|.
-  template <class Model>
-  Scalar steepest(const Model& model, Vec& direction) const {
-    direction = model.first.descent;
+  /// Writes the direction of steepest descent as the region measures it, with |D d| = 1. Returns the slope along it.
+  Scalar steepest_descent(const auto& model, Vec& direction) const {
+    direction = model.descent();
     for (Index j = 0; j < direction.size(); ++j) direction[j] = direction[j] == 0 ? 0 : direction[j] / diagonal[j];
     const Scalar slope = norm(direction);
     for (Index j = 0; j < direction.size(); ++j)
@@ -57,35 +57,65 @@ class TrustRegion {
   }
 
  private:
+  /// Relative damping is for creeping where bolder steps have failed, so its first step is a tenth of the parameters.
+  static constexpr double first_relative_radius = 0.1;
+
   Damping damping_;
 };
 
-/// A method that walks a `Path` inside a trust region.
-template <class Method, class Scalar, template <class> class Path>
+/// The Control that keeps the step within the region where the quadratic model has proved right.
+template <class Vec>
+class TrustControl {
+  using Scalar = typename Vec::Scalar;
+
+ public:
+  static constexpr bool counts_rejections = true;
+
+  /// With a radius of 0, the path suggests the first.
+  TrustControl(const TrustRegion<Vec>& region, Scalar radius) : region_(region), radius_(radius) {}
+
+  void begin(const auto& /*model*/, Scalar suggested) {
+    if (radius_ == 0) radius_ = suggested;
+  }
+  [[nodiscard]] Scalar size() const { return radius_; }
+
+  bool accepts(const auto& model, const Trial<Scalar>& trial) {
+    const Scalar predicted = trial.linear_change + model.gauss_newton.quadratic.curvature(model.step()) / 2;
+    const Scalar gain = gain_ratio(trial.cost_change, predicted);
+    radius_ = next_radius(radius_, region_.length(model.step()), gain, trial, model.box.bounded);
+    return is_gain_enough(gain);
+  }
+
+ private:
+  const TrustRegion<Vec>& region_;
+  Scalar radius_;
+};
+
+/// The base of a solver that follows `RegionPath` inside a trust region.
+template <class Method, class Scalar, template <class> class RegionPath>
 class TrustRegionSolver : public Solver<Method, Scalar> {
  public:
-  TrustRegionSolver() = default;
-  explicit TrustRegionSolver(Damping damping) : damping_(damping) {}
+  explicit TrustRegionSolver(Damping damping = Damping::scaled) : damping_(damping) {}
 
   static constexpr Order order = Order::gauss_newton;
   static constexpr int default_iterations = 5000;
 
   /// A region shaped by J lets a parameter that has little effect run off to where it has none. Where that happens, a
   /// second attempt with short relative steps often succeeds.
-  [[nodiscard]] bool tries_again() const { return is_scaled(); }
-  [[nodiscard]] bool is_scaled() const { return damping_ == Damping::scaled; }
+  [[nodiscard]] bool has_second_attempt() const { return damping_ == Damping::scaled; }
+  [[nodiscard]] Damping damping() const { return damping_; }
 
   template <class Model>
-  std::optional<Status> descend(SolveLoop<Model>& walk) const {
-    Path<typename Model::Vec> path(walk.is_second_attempt ? Damping::relative : damping_, walk.model.x.size());
-    const auto* warm_start = std::exchange(walk.warm_start, nullptr);
-    if (warm_start != nullptr) path.diagonal = warm_start->diagonal;
-    const Scalar radius = warm_start != nullptr ? warm_start->radius : 0;
-    return walk.descend(path, TrustControl<Scalar, TrustRegion<typename Model::Vec>>(path, radius));
+  std::optional<Status> descend(SolveLoop<Model>& loop) const {
+    RegionPath<typename Model::Vec> path(loop.is_second_attempt ? Damping::relative : damping_, loop.model.x.size());
+    const auto* warm_start = std::exchange(loop.warm_start, nullptr);
+    const bool goes_on = warm_start != nullptr && warm_start->has_stepped();
+    if (goes_on) path.diagonal = warm_start->region_diagonal;
+    return loop.descend(path, TrustControl<typename Model::Vec>(path, goes_on ? warm_start->radius : 0));
   }
 
  private:
-  Damping damping_ = Damping::scaled;
+  Damping damping_;
 };
 
 }  // namespace detail

@@ -102,7 +102,7 @@ class DampingPath : public Summary {
   [[nodiscard]] Scalar rest(Index k, Scalar mu) const { return 1 / (1 + 1 / odds(k, mu)); }
 
   [[nodiscard]] Scalar misfit(Scalar mu) const {
-    Scalar sum = zero_or_nan(mu) + beyond_reach_;
+    Scalar sum = zero_or_nan(mu) + remaining_residual_norm_;
     for (Index k = 0; k < data_.size(); ++k) sum += (rest(k, mu) * asked_[k]) * (rest(k, mu) * asked_[k]);
     return sum;
   }
@@ -178,7 +178,7 @@ class DampingPath : public Summary {
       asked_[k] = -detail::dot(column, residuals.data(), top) / data;
       detail::add_multiple(asked_[k] / data, column, residuals.data(), top);
     }
-    beyond_reach_ = detail::dot(residuals.data(), residuals.data(), top);
+    remaining_residual_norm_ = detail::dot(residuals.data(), residuals.data(), top);
   }
 
   /// The geometric mean of the ratios of the columns' lengths.
@@ -212,11 +212,11 @@ class DampingPath : public Summary {
   }
 
   Square<Scalar> directions_;
-  Vector<Scalar> data_;      ///< c; zero where the data say nothing
-  Vector<Scalar> penalty_;   ///< s
-  Vector<Scalar> asked_;     ///< the part of b that each direction can explain
-  Scalar beyond_reach_ = 0;  ///< the chi-square that no mu removes
-  Scalar unit_ = 1;          ///< of b and of the residuals
+  Vector<Scalar> data_;                 ///< c; zero where the data say nothing
+  Vector<Scalar> penalty_;              ///< s
+  Vector<Scalar> asked_;                ///< the part of b that each direction can explain
+  Scalar remaining_residual_norm_ = 0;  ///< the chi-square that no mu removes
+  Scalar unit_ = 1;                     ///< of b and of the residuals
   Scalar observations_ = 0;
 };
 

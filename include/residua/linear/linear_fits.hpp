@@ -52,17 +52,17 @@ class CrossProducts {
     for (const Block<Scalar>& block : {Block<Scalar>(rows_), Block<Scalar>(part_), Block<Scalar>(total_)})
       block.fill(0);
     Index pieces = 0;
-    stream_.each_piece(origin.data(), true, [&](const auto& piece) {
-      const Block<Scalar> rows = rows_.middle_rows(0, piece.rows.rows);
-      for (Index j = 0; j < stream_.size; ++j) std::copy_n(piece.rows.column(j), rows.rows, rows.column(j));
+    stream_.each_block(origin.data(), true, [&](const auto& block) {
+      const Block<Scalar> rows = rows_.middle_rows(0, block.rows.rows);
+      for (Index j = 0; j < stream_.size; ++j) std::copy_n(block.rows.column(j), rows.rows, rows.column(j));
       for (Index k = 0; k < points.columns; k += 3) {
         for (Index side = k; side < std::min(k + 3, points.columns); ++side) {
-          write_residuals(piece.first, piece.factors, points.column(side), side,
+          write_residuals(block.first, block.factors, points.column(side), side,
                           rows.middle_columns(left_ + side - k, 1));
         }
         add_three(rows, k);
       }
-      if (++pieces % 16 == 0 || piece.first + rows.rows == stream_.source.rows) {
+      if (++pieces % 16 == 0 || block.first + rows.rows == stream_.source.rows) {
         add_entries<Scalar>(part_, total_);
         part_.fill(0);
       }

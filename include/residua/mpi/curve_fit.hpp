@@ -25,7 +25,8 @@ Cause fault_under_mpi(const Settings<Scalar>& settings) {
   return settings.loss && !settings.loss.scale ? Cause("a loss needs a given scale under MPI") : Cause();
 }
 
-/// It takes no rehearsal, which each rank would decide on by the length of its own share.
+/// Fits this rank's source together with those of the others. It takes no warm start from a subsample, on which the
+/// ranks would decide differently, each by the length of its own share.
 template <class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const Series& y,
                             const Vector<Scalar, N>& start, Settings<Scalar> settings, const Options&... options) {
@@ -37,11 +38,9 @@ Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const
   // An invalid number of threads is left as it is, to be refused as in any other fit.
   if (!Exchange::allows_threads() && !settings.fault(start.size())) settings.threads = 1;
   Ranks<Scalar> ranks(communicator, source, settings, start.size());
-  const auto vote = [&ranks, own = settings.callback](const Iteration<Scalar>& state) {
-    return ranks.go_on(!own || own(state));
-  };
+  const auto agree_to_stop = [&ranks](Interruption own) { return ranks.agree_to_stop(own); };
   settings.partition = &ranks;
-  settings.callback = vote;
+  settings.agree_to_stop = agree_to_stop;
   if (const Cause cause = fault_under_mpi(settings)) fit.refuse(cause, start.size());
   else fit = fit_source(source, &y, start, settings, options...);
   ranks.conclude(fit);

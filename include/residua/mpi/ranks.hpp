@@ -18,7 +18,7 @@ namespace residua::detail {
 /// The summary of all the data, from those of its shares. Chi-square about the common centre is that of each share
 /// about its own, and that of the centres.
 template <class Scalar>
-DataSummary<Scalar> merge_surveys(std::vector<DataSummary<Scalar>> shares, bool are_counts) {
+DataSummary<Scalar> merge_summaries(std::vector<DataSummary<Scalar>> shares, bool are_counts) {
   std::erase_if(shares, [](const DataSummary<Scalar>& share) { return share.count == 0; });
   const auto norm_over = [&](auto entry) {
     return norm_of(std::ssize(shares), [&](Index k) { return std::invoke(entry, shares.data()[k]); });
@@ -51,7 +51,8 @@ inline const char* lasting_text(std::string text) {
   return texts.insert(std::move(text)).first->c_str();
 }
 
-/// The ranks of a communicator, as the partition of one solve.
+/// The RowPartition of the ranks of a communicator. Each of its calls is a *meeting*: a collective exchange, at which
+/// the ranks also check that they have all come for the same reason.
 template <class Scalar>
 class Ranks final : public RowPartition<Scalar> {
  public:
@@ -72,7 +73,7 @@ class Ranks final : public RowPartition<Scalar> {
     const Occasion problem(Meeting::data_summary, size_, settings_.noise.kind, settings_.loss.tuning,
                            settings_.loss.scale);
     data_summary =
-        merge_surveys(exchange_.gather_one(problem, data_summary), settings_.noise.kind == NoiseKind::poisson);
+        merge_summaries(exchange_.gather_one(problem, data_summary), settings_.noise.kind == NoiseKind::poisson);
     for (const Index share : exchange_.gather_one(problem, source_.rows)) this->rows += share;
     if (data_summary.count == 0) refusal_ = {"no rank has an observation that is not missing and has weight"};
     return refusal_;
@@ -83,16 +84,16 @@ class Ranks final : public RowPartition<Scalar> {
     for (Index j = 0; j < total.columns; ++j) own.insert(own.end(), total.column(j), total.column(j) + total.rows);
     const Occasion point(Meeting::sums, std::span(p, static_cast<std::size_t>(size_)));
     const std::vector<Scalar> totals = exchange_.gather<Scalar>(point, own);
-    const std::vector<LossSums<Scalar>> tallies = exchange_.gather_one(point, loss_sums);
+    const std::vector<LossSums<Scalar>> all_loss_sums = exchange_.gather_one(point, loss_sums);
     if (exchange_.has_parted()) {
-      source_.fault = parted();  // which ends the solve
+      source_.fault = parted();  // This ends the solve.
       return;
     }
     total.fill(0);
     loss_sums = {};
     const SmallBuffer<Scalar> part(total.rows, total.columns);
     const Scalar* next = totals.data();
-    for (const LossSums<Scalar>& theirs : tallies) {
+    for (const LossSums<Scalar>& theirs : all_loss_sums) {
       for (Index j = 0; j < total.columns; ++j, next += total.rows) std::copy_n(next, total.rows, part.column(j));
       reduction.add_total(part, total);
       loss_sums.add(theirs);
@@ -110,15 +111,17 @@ class Ranks final : public RowPartition<Scalar> {
     }
   }
 
-  /// Whether every rank wants to go on.
-  bool go_on(bool own) {
-    return std::ranges::count(exchange_.gather_one(Occasion(Meeting::vote), static_cast<int>(own)), 0) == 0;
+  /// The reason for which all ranks stop, if any rank has one. They all ask at the same points of the solve.
+  Interruption agree_to_stop(Interruption own) {
+    for (const Interruption theirs : exchange_.gather_one(Occasion(Meeting::stop), own)) own = std::max(own, theirs);
+    return own;
   }
 
   /// Gives every rank the same refusal, if any has one. The last meeting also shows whether they ended alike.
   template <int N>
   void conclude(Fit<Scalar, N>& fit) {
-    if (!has_opened_) {  // refused before it looked at its data, while the others are waiting in `open`
+    if (!has_opened_) {
+      // This rank was refused before it looked at its data, and the others are waiting in `open`.
       refusal_ = first_of(fit.cause);
     } else if (!refusal_) {
       const std::span parameters(fit.parameters.data(), static_cast<std::size_t>(size_));
@@ -135,8 +138,9 @@ class Ranks final : public RowPartition<Scalar> {
   }
 
  private:
-  enum class Meeting { faults, data_summary, sums, response, vote, end };
+  enum class Meeting { faults, data_summary, sums, response, stop, end };
 
+  /// Why the ranks no longer meet.
   [[nodiscard]] Cause parted() const {
     if (const auto rank = exchange_.rank_that_left()) return {"on rank #, an exception ended the fit", *rank};
     return {

@@ -4,82 +4,140 @@
 #include <cmath>
 
 #include "residua/algebra/packed.hpp"
-#include "residua/algebra/quadratic.hpp"
 #include "residua/core/checked_parameters.hpp"
+#include "residua/problem/column_scaling.hpp"
+#include "residua/problem/difference_schedule.hpp"
 #include "residua/problem/robust_scale.hpp"
+#include "residua/problem/streamed_problem.hpp"
 
 namespace residua::detail {
 
-/// How much of the cost's shape a method uses.
-enum class Order { gradient, gauss_newton, newton };
+/// Once the undamped step would remove less than this share of |r|, the residuals change little from step to step. The
+/// curvature of a loss can then be trusted, which converges faster than its weights alone.
+inline constexpr double share_for_loss_curvature = 0.25;
 
-/// A least-squares problem: the cost of a stream of rows, and its Gauss-Newton model.
+/// The Problem of minimising |r|^2 / 2, or the sum of a loss or of Poisson's deviance, over a stream of rows [J | r].
 ///
-/// Where squares would overflow or underflow, columns are first multiplied by powers of two. That of the residuals is
-/// 1 / unit(), and the cost and all its derivatives are then in units of unit()^2.
-template <class Number>
-class LeastSquaresProblem {
+/// One pass over the rows gives the cost and the derivatives together, as a small matrix of sums. The sums of the last
+/// pass are kept, so `linearise` after `cost` at the same point needs no second pass.
+template <class Scalar>
+class LeastSquaresProblem : public StreamedProblem<Scalar> {
  public:
-  using Scalar = Number;
-  static constexpr bool is_squares = true;
+  using StreamedProblem<Scalar>::stream;
+  static constexpr bool is_least_squares = true;
 
   explicit LeastSquaresProblem(RowStream<Scalar>& its_stream)
-      : stream(its_stream), size_(stream.size), sums_(size_ + 1, size_ + 1), numbers_(3 * size_ + 1), scale_(stream) {
-    std::fill_n(stretch(), size_ + 1, Scalar(1));
+      : StreamedProblem<Scalar>(its_stream),
+        size_(stream.size),
+        sums_(size_ + 1, size_ + 1),
+        point_(size_),
+        scaling_(size_),
+        schedule_(stream),
+        loss_scale_(stream) {}
+
+  /// Prepares a solve from p, by choosing the first scale of a loss.
+  void begin(const Scalar* p) { loss_scale_.begin(p); }
+
+  /// Works from the first point on as it otherwise would only near the minimum.
+  void expect_minimum_nearby() {
+    stream.loss_mode = LossMode::curved;
+    schedule_.verify();
   }
 
-  RowStream<Scalar>& stream;
-  bool uses_qr = false;   ///< factor the rows rather than form J'J
-  bool keeps_qr = false;  ///< even where the pivots suggest that J'J would do
+  /// A source that streams its rows gives the derivatives in the same pass, since most trial points are accepted. A
+  /// functor of the whole residual vector is asked for them only once they are needed.
+  Scalar cost(const Scalar* p, Linearisation wanted_next) {
+    sum_up(p, stream.source.whole ? Linearisation::none : wanted_next);
+    return cost_;
+  }
 
-  void begin(const Scalar* p) {
-    if (stream.settings.stage == Stage::rehearsed) {
-      stream.loss_mode = LossMode::curved;
-      stream.differences.checks = true;
+  template <int N>
+  bool linearise(const Scalar* p, Linearisation form, Quadratic<Scalar, N>& quadratic) {
+    if (!find_sums(p, form)) return false;
+    const Scalar* factors = scaling_.relative_factors();
+    if (form == Linearisation::qr_factor) quadratic.from_qr_factor(sums_, factors);
+    else if (form == Linearisation::normal_equations) quadratic.from_products(sums_, factors);
+    else quadratic.from_diagonal(sums_, factors);
+    return true;
+  }
+
+  /// Writes J'J + sum of r[i] H(r[i]). Where that is not to be had, the caller takes differences of the gradient, so
+  /// any differences within the gradient become central.
+  bool hessian(const Scalar* p, Block<Scalar> matrix) {
+    const bool is_exact = exact_hessian(p, matrix) && is_upper_triangle_finite(matrix);
+    if (!is_exact) stream.differences.central = true;
+    return is_exact;
+  }
+
+  [[nodiscard]] Accuracy<Scalar> accuracy() const {
+    const DataSummary<Scalar>& data = stream.observations.data_summary;
+    const Scalar jacobian_error = stream.takes_differences() ? stream.differences.error() : 0;
+    return {.rows = stream.all_rows(),
+            .data_norm = data.size / unit(),
+            .residual_noise = stream.differences.noise() * data.weight / unit(),
+            .jacobian_error = jacobian_error,
+            .rank_tolerance = std::max(rounding_in_rank_, std::min(4 * jacobian_error, loosest_rank_tolerance)),
+            .is_jacobian_exact = !stream.takes_differences()};
+  }
+
+  [[nodiscard]] Scalar unit() const { return scaling_.unit(); }
+
+  RESIDUA_OUTLINE bool rescale(const Scalar* p) {
+    Scalar largest = 0;
+    find_largest_entries(p, false, &largest);
+    return rescale_column(size_, largest);
+  }
+
+  void approach(Scalar share) {
+    stream.loss_mode = share < Scalar(share_for_loss_curvature) ? LossMode::curved : LossMode::cautious;
+    schedule_.approach(share);
+  }
+
+  /// First makes any finite differences accurate, and then brings the scale of a loss up to date.
+  Improvement improve(const Scalar* p, const Candidate<Scalar>& candidate) {
+    const Improvement of_derivatives = schedule_.improve(p, candidate);
+    if (of_derivatives != Improvement::none) return of_derivatives;
+    return loss_scale_.update(p) ? Improvement::cost : Improvement::none;
+  }
+
+  void forget_tuning() { schedule_.forget_steps(); }
+
+  /// The difference in a weak parameter may be little but the rounding in the effects of the strong ones.
+  [[nodiscard]] Scalar untuned_jacobian_error(const Scalar* p, const Scalar* column_lengths) const {
+    const Scalar rounding = epsilon<Scalar> * norm_of(size_, [&](Index j) { return column_lengths[j] * p[j]; });
+    Scalar error = accuracy().jacobian_error;
+    for (Index j = 0; stream.takes_differences() && j < size_; ++j) {
+      if (column_lengths[j] > 0)
+        error = std::max(error, rounding / column_lengths[j] / stream.differences.step(j, p[j]));
     }
-    scale_.begin(p);
+    return error;
   }
 
-  /// A streamed source gives its derivatives in the same pass, since most points that are tried are accepted.
-  Scalar cost(const Scalar* p, Order order) {
-    sum_up(p, stream.source.whole ? Sums::squares : sums_for(order));
-    return cost_;
-  }
-
-  /// The cost at a point whose derivatives will not be wanted.
-  Scalar cost_alone(const Scalar* p) {
-    sum_up(p, Sums::squares);
-    return cost_;
-  }
+  // The rest is not part of the Problem concept. It serves the warm starts, the linear solvers and the statistics.
 
   /// Whether the cost at p is below `limit`. No row lowers it, so where it is far above, a few blocks settle that.
   bool costs_less(const Scalar* p, Scalar limit) {
-    if (is_stretched_) return cost_alone(p) < limit;
-    Scalar squares = 0;
-    bool is_less = true;
-    stream.scan_residuals(p, [&](const Block<Scalar>& residuals, const LossSums<Scalar>& loss_sums) {
-      squares += dot(residuals.data, residuals.data, residuals.rows);
-      return is_less = cost_of(loss_sums, squares) < limit;
-    });
-    return is_less;
+    if (scaling_.is_active()) return cost(p, Linearisation::none) < limit;
+    return cost_until(p, limit, BlockOrder::spread) < limit;
   }
 
-  /// The cost at p and, unless that exceeds `highest`, the packed [J r]'[J r]. It is for few rows and parameters, and
-  /// does without the chunks, units and memory of `cost`.
+  /// Whether a pass is so short that the general loop's bookkeeping shows beside it, and threads could not help.
+  [[nodiscard]] bool is_small() const {
+    constexpr Index most_rows = 16 * block_rows;
+    return size_ <= most_packed && stream.source.rows <= most_rows && stream.settings.partition == nullptr;
+  }
+
+  /// The cost at p, and [J r]'[J r] as a packed triangle. This is the pass of a small problem: it does without the
+  /// threads, the scaling and the kept sums of `cost`. The products may be left out if the cost exceeds `highest`.
   template <int N>
-  Scalar pack(const Scalar* p, Scalar highest, PackedProducts<Scalar, N>& products) {
-    if (highest < infinity<Scalar>) {
-      Scalar squares = 0;
-      const LossSums<Scalar> loss_sums = stream.each_piece(p, false, [&](const auto& piece) {
-        squares += dot(piece.rows.data, piece.rows.data, piece.rows.rows);
-        return true;
-      });
-      if (const Scalar cost = cost_of(loss_sums, squares); !(cost <= highest)) return cost;
+  Scalar cost_and_products(const Scalar* p, Scalar highest, PackedProducts<Scalar, N>& products) {
+    if (stream.source.whole && highest < infinity<Scalar>) {
+      if (const Scalar cost = cost_until(p, infinity<Scalar>, BlockOrder::in_turn); !(cost <= highest)) return cost;
     }
     LossSums<Scalar> loss_sums;
     do {
-      loss_sums = stream.each_piece(p, true, [&](const auto& piece) {
-        pack_products<N>(piece.rows, piece.first > 0, products);
+      loss_sums = stream.each_block(p, true, [&](const auto& block) {
+        pack_products<N>(block.rows, block.first > 0, products);
         return true;
       });
     } while (stream.retune(p));
@@ -88,193 +146,117 @@ class LeastSquaresProblem {
     return cost_of(loss_sums, products[upper_place(last, last)]);
   }
 
-  /// The model at p. False if the cost or a derivative is not finite.
-  template <int N>
-  bool expand(const Scalar* p, Order order, Quadratic<Scalar, N>& quadratic) {
-    if (!linearise(p, sums_for(order))) return false;
-    Scalar* relative = numbers_.data() + 2 * size_ + 1;
-    for (Index j = 0; j < size_; ++j) relative[j] = is_stretched_ ? stretch()[j] / stretch()[size_] : 1;
-    if (held_ == Sums::triangle) quadratic.from_root(sums_, relative);
-    else if (held_ == Sums::products) quadratic.from_products(sums_, relative);
-    else quadratic.from_diagonal(sums_, relative);
-    return true;
+  /// Whether `approach` has any effect.
+  [[nodiscard]] bool adapts_to_progress() const { return stream.takes_differences() || !is_sum_of_squares(); }
+
+  /// Whether the last derivatives are too rough to decide convergence, given the smallest pivot of the scaled J'J.
+  [[nodiscard]] bool is_jacobian_too_rough(Scalar smallest_pivot) const {
+    return schedule_.is_too_rough(smallest_pivot);
   }
 
-  /// The upper triangle of J'J + sum of r[i] H(r[i]). False where it is not to be had exactly.
-  bool exact_hessian(const Scalar* p, Block<Scalar> hessian) {
-    if (!is_plain() || stream.observations.whiten || stream.takes_differences()) return false;
-    if (stream.settings.partition != nullptr) return false;
-    const SmallBuffer<Scalar> products(size_ + 1, size_ + 1);
-    products.fill(0);
-    hessian.fill(0);
-    bool available = true;
-    stream.each_piece(p, true, [&](const auto& piece) {
-      Scalar* factors = piece.rows.last_column();
-      add_products<Scalar>(piece.rows, products);
-      if (piece.factors != nullptr) scale_rows(piece.rows.middle_columns(size_, 1), piece.factors);
-      return available = stream.source.add_hessian(p, piece.first, piece.rows.rows, factors, hessian);
-    });
-    for (Index j = 0; j < size_; ++j) {
-      for (Index i = 0; i <= j; ++i) hessian(i, j) = (hessian(i, j) + products(i, j)) / unit() / unit();
-    }
-    return available;
-  }
+  /// Whether those derivatives may be poor because they were tuned at another point.
+  [[nodiscard]] bool may_need_retuning() const { return stream.differences.may_be_stale(); }
 
-  [[nodiscard]] Scalar unit() const { return is_stretched_ ? 1 / stretch()[size_] : 1; }
-
-  /// Chooses a unit in which the cost at p has all its digits. True if it changed.
-  RESIDUA_OUTLINE bool rescale(const Scalar* p) {
-    Scalar largest = 0;
-    measure(p, false, &largest);
-    return restretch(size_, largest);
-  }
-
-  /// Whether the cost is half the sum of the squares of the streamed residuals.
-  [[nodiscard]] bool is_plain() const { return !stream.settings.loss && !stream.observations.is_poisson(); }
-
-  /// Says that the undamped step would remove this fraction of the residuals' norm.
-  void approach(Scalar fraction) {
-    stream.loss_mode = fraction < Scalar(0.25) ? LossMode::curved : LossMode::cautious;
-    // Differences are checked where the next point may be the last, and are central once they fail that or progress
-    // slows.
-    const Scalar last = std::exchange(last_fraction_, fraction);
-    const bool is_near_end = fraction < Scalar(1e-2) && fraction * fraction < Scalar(1e-4) * last;
-    if (is_near_end) sharpen_differences();
-    if (fraction < Scalar(1e-3) && 3 * fraction > last) stream.differences.central = true;
-  }
-
-  /// Whether the last derivatives were forward differences that no check vouches for, given the least scaled pivot.
-  [[nodiscard]] bool is_rough(Scalar pivot) const {
-    return rough_error_ > most_checked_error || rough_error_ > 10 * most_checked_error * std::sqrt(pivot);
-  }
-
-  /// No verdict rests on rough differences, nor on short steps where the problem `is_delicate`. True if the
-  /// derivatives have become better, so that the solve must go on.
-  bool sharpen(const Scalar* p, bool is_delicate, Scalar pivot) {
-    stream.differences.central = true;
-    const bool lengthens = stream.takes_differences() && is_delicate && !std::exchange(has_long_steps_, true);
-    return (lengthens && stream.lengthen_steps(p)) || is_rough(is_delicate ? 0 : pivot);
-  }
-
-  void forget_steps() {
-    stream.differences.forget();
-    has_long_steps_ = false;
-  }
-
-  /// True if the scale of the loss has changed, and with it the cost.
-  bool update_loss_scale(const Scalar* p) { return scale_.update(p); }
-
-  [[nodiscard]] Scalar derivative_error() const { return stream.takes_differences() ? stream.differences.error() : 0; }
-  [[nodiscard]] Scalar data_size() const { return stream.observations.data_summary.size / unit(); }
-  [[nodiscard]] Scalar noise() const {
-    return stream.differences.noise() * stream.observations.data_summary.weight / unit();
-  }
-
-  [[nodiscard]] Scalar rank_tolerance() const {
-    // The rows may be the triangular factor of many more observations.
-    const Index rows = std::max(stream.all_rows(), stream.observations.data_summary.count);
-    const Scalar rounding = detail::rank_tolerance<Scalar>(rows, size_);
-    return std::max(rounding, std::min(4 * derivative_error(), Scalar(1e-3)));
-  }
-
-  /// How the loss weighed the rows of the last model.
+  /// How the loss weighed the rows of the last linearisation.
   [[nodiscard]] LossMode loss_mode() const { return loss_mode_; }
 
-  /// Beside a triangle: the length of the residuals that remain when the model has taken all it can.
-  [[nodiscard]] Scalar beyond_reach() const { return std::abs(sums_(size_, size_)); }
-
-  /// Makes the next request evaluate the rows anew.
-  void forget() { held_ = Sums::none; }
+  /// After a linearisation by QR: the norm of the residuals that would remain after the Gauss-Newton step.
+  [[nodiscard]] Scalar remaining_residual_norm() const { return std::abs(sums_(size_, size_)); }
 
  private:
-  enum class Sums { none, squares, diagonal, products, triangle };
-  static constexpr auto most_checked_error = Scalar(1e-5);
+  /// However rough J is, columns that differ by more than this count as independent, or real ones would be dropped.
+  static constexpr auto loosest_rank_tolerance = Scalar(1e-3);
 
-  [[nodiscard]] Sums sums_for(Order order) const {
-    return order == Order::gradient ? Sums::diagonal : uses_qr ? Sums::triangle : Sums::products;
-  }
-  [[nodiscard]] Scalar* point() const { return numbers_.data(); }
-  [[nodiscard]] Scalar* stretch() const { return numbers_.data() + size_; }
+  /// False with a loss or Poisson counts, whose rows are reweighted and whose cost is summed apart.
+  [[nodiscard]] bool is_sum_of_squares() const { return !stream.settings.loss && !stream.observations.is_poisson(); }
 
-  /// The sum of the squares of column j of [J | r].
+  /// The sum of the squares of column j of [J | r], in the last pass.
   [[nodiscard]] Scalar squares(Index j) const {
-    return held_ == Sums::triangle ? dot(sums_.column(j), sums_.column(j), j + 1) : sums_(j, j);
+    return kept_ == Linearisation::qr_factor ? dot(sums_.column(j), sums_.column(j), j + 1) : sums_(j, j);
   }
 
-  /// A model that has read outside p, perhaps on a branch that the start did not take, ends the solve here.
+  /// The cost, from the sums of a pass. A model that has read outside p shows as a NaN here, which ends the solve.
   [[nodiscard]] Scalar cost_of(const LossSums<Scalar>& loss_sums, Scalar residual_squares) const {
     if (std::isnan(residual_squares)) [[unlikely]]
       stream.source.fault = MissingParameter::cause_in(residual_squares, stream.source.fault);
-    if (is_plain()) return residual_squares / 2;
+    if (is_sum_of_squares()) return residual_squares / 2;
     const Scalar loss_unit = stream.loss_scale / unit();
     return stream.settings.loss ? loss_sums.loss * loss_unit * loss_unit : loss_sums.deviance / unit() / unit();
   }
 
-  void sharpen_differences() {
-    auto& differences = stream.differences;
-    const bool has_failed = differences.checks && rough_error_ > most_checked_error;
-    if (has_failed || epsilon_to<Scalar>(1, 2) > most_checked_error) differences.central = true;
-    differences.checks = true;
+  /// The cost at p, or that of the first blocks once it has reached `limit`.
+  Scalar cost_until(const Scalar* p, Scalar limit, BlockOrder order) {
+    Scalar residual_squares = 0;
+    Scalar cost = 0;
+    const auto add = [&](const auto& block) {
+      residual_squares += dot(block.rows.data, block.rows.data, block.rows.rows);
+      cost = cost_of(block.loss_sums, residual_squares);
+      return cost < limit;
+    };
+    stream.each_block(p, false, add, order);
+    return cost;
   }
 
   void note_derivatives() {
-    rough_error_ = stream.takes_differences() && !stream.differences.central ? stream.differences.checked_error() : 0;
+    schedule_.note_pass();
     loss_mode_ = stream.loss_mode;
   }
 
-  void sum_up(const Scalar* p, Sums wanted) {
+  /// Makes one pass over the rows at p, and keeps its sums and its cost.
+  void sum_up(const Scalar* p, Linearisation form) {
     const auto add_rows = [&](Block<Scalar> rows, Block<Scalar> total) {
-      for (Index j = 0; is_stretched_ && j < rows.columns; ++j) {
-        const Scalar factor = stretch()[size_ + 1 - rows.columns + j];
-        for (Index i = 0; factor != 1 && i < rows.rows; ++i) rows(i, j) *= factor;
-      }
-      if (wanted == Sums::triangle) return absorb_rows(rows, total);
-      if (wanted != Sums::diagonal) return add_products(rows, total);
+      scaling_.apply(rows);
+      if (form == Linearisation::qr_factor) return absorb_rows(rows, total);
+      if (form != Linearisation::gradient) return add_products(rows, total);
       for (Index j = 0; j <= size_; ++j) {
         if (j < size_) total(j, j) += dot(rows.column(j), rows.column(j), rows.rows);
         total(j, size_) += dot(rows.column(j), rows.last_column(), rows.rows);
       }
     };
     const auto add_total = [&](Block<Scalar> part, Block<Scalar> total) {
-      wanted == Sums::triangle ? absorb_rows(part, total) : add_entries(part, total);
+      form == Linearisation::qr_factor ? absorb_rows(part, total) : add_entries(part, total);
     };
-    const bool with_jacobian = wanted != Sums::squares;
+    const bool with_jacobian = form != Linearisation::none;
     const Block<Scalar> total = with_jacobian ? Block<Scalar>(sums_) : Block<Scalar>{&sums_(size_, size_), 1, 1, 1};
     const LossSums<Scalar> loss_sums = stream.reduce(p, with_jacobian, {add_rows, add_total}, total);
-    held_ = wanted;
-    std::copy_n(p, size_, point());
+    kept_ = form;
+    std::copy_n(p, size_, point_.data());
     if (with_jacobian) note_derivatives();
     cost_ = cost_of(loss_sums, squares(size_));
-    // In a triangle a bad derivative spoils the residuals' column too.
-    if (wanted == Sums::triangle && is_plain() && !std::isfinite(cost_)) sum_up(p, Sums::squares);
+    // In a QR factor, a derivative that is not finite spoils the residuals' column too.
+    if (form == Linearisation::qr_factor && is_sum_of_squares() && !std::isfinite(cost_))
+      sum_up(p, Linearisation::none);
   }
 
-  bool linearise(const Scalar* p, Sums wanted) {
-    if (held_ != wanted || !std::equal(p, p + size_, point())) sum_up(p, wanted);
+  /// Makes the kept sums those at p in this form. False if they cannot be made finite.
+  bool find_sums(const Scalar* p, Linearisation form) {
+    if (kept_ != form || !std::equal(p, p + size_, point_.data())) sum_up(p, form);
     if (!std::isfinite(cost_)) return false;
     for (Index j = 0; j < size_; ++j) {
-      if (held_ != wanted || !in_safe_range(squares(j))) return repair(p, wanted);
+      if (kept_ != form || !in_safe_range(squares(j))) return repair_sums(p, form);
     }
     return true;
   }
 
-  /// For a column of J that is zero, not finite, or too large or small to square.
-  RESIDUA_OUTLINE bool repair(const Scalar* p, Sums wanted) {
+  /// For a column of J that is zero, not finite, or too large or small to square. An exact derivative that is not
+  /// finite is redone by differences, and a column that is out of range is scaled.
+  RESIDUA_OUTLINE bool repair_sums(const Scalar* p, Linearisation form) {
     const Scratch<Scalar, stack_parameters + 1> largest(size_ + 1);
-    measure(p, true, largest.data());
-    bool changed = held_ != wanted;
-    if (first_not_finite(largest.data(), size_) >= 0 && !stream.takes_differences() && !stream.mends_gaps) {
-      changed = stream.mends_gaps = true;
-      measure(p, true, largest.data());
+    const auto is_finite = [&] { return first_not_finite(largest.data(), size_) < 0; };
+    find_largest_entries(p, true, largest.data());
+    bool has_changed = kept_ != form;
+    if (!is_finite() && !stream.takes_differences() && !stream.repairs_derivatives) {
+      has_changed = stream.repairs_derivatives = true;
+      find_largest_entries(p, true, largest.data());
     }
-    if (first_not_finite(largest.data(), size_) >= 0) return false;
-    for (Index j = 0; j < size_; ++j) changed |= restretch(j, largest[j]);
-    if (changed) sum_up(p, wanted);
-    return held_ == wanted;
+    if (!is_finite()) return false;
+    for (Index j = 0; j < size_; ++j) has_changed |= rescale_column(j, largest[j]);
+    if (has_changed) sum_up(p, form);
+    return kept_ == form;
   }
 
-  /// The largest magnitude in each column, or infinity where there is a NaN.
-  void measure(const Scalar* p, bool with_jacobian, Scalar* largest) {
+  /// Writes the largest magnitude in each column of [J | r] or of r alone, or infinity where there is a NaN.
+  void find_largest_entries(const Scalar* p, bool with_jacobian, Scalar* largest) {
     const auto take = [](Block<Scalar> rows, Block<Scalar> total) {
       for (Index j = 0; j < rows.columns; ++j) {
         total(0, j) = std::max(total(0, j), largest_magnitude(rows.column(j), rows.rows));
@@ -283,28 +265,44 @@ class LeastSquaresProblem {
     stream.reduce(p, with_jacobian, {take, take}, {largest, 1, with_jacobian ? size_ + 1 : 1, 1});
   }
 
-  bool restretch(Index j, Scalar largest) {
-    if (!(largest >= std::numeric_limits<Scalar>::min() && std::isfinite(largest))) return false;
-    const auto rows = static_cast<Scalar>(stream.all_rows());
-    const bool fits = in_safe_range(largest * largest / 4) && in_safe_range(largest * largest * rows);
-    const Scalar factor = fits ? 1 : std::ldexp(Scalar(1), -std::ilogb(largest));
-    if (std::exchange(stretch()[j], factor) == factor) return false;
-    is_stretched_ = true;
-    forget();
-    return true;
+  bool rescale_column(Index j, Scalar largest) {
+    const bool has_changed = scaling_.adapt(j, stream.all_rows(), largest);
+    if (has_changed) kept_ = Linearisation::none;
+    return has_changed;
+  }
+
+  bool exact_hessian(const Scalar* p, Block<Scalar> matrix) {
+    if (!is_sum_of_squares() || stream.observations.whiten || stream.takes_differences()) return false;
+    if (stream.settings.partition != nullptr) return false;
+    const SmallBuffer<Scalar> products(size_ + 1, size_ + 1);
+    products.fill(0);
+    matrix.fill(0);
+    bool is_available = true;
+    stream.each_block(p, true, [&](const auto& block) {
+      add_products<Scalar>(block.rows, products);
+      // The source's Hessians are not weighted, so each is multiplied by its weighted residual and its weight.
+      if (block.factors != nullptr) scale_rows(block.rows.middle_columns(size_, 1), block.factors);
+      is_available = stream.source.add_hessian(p, block.first, block.rows.rows, block.rows.last_column(), matrix);
+      return is_available;
+    });
+    for (Index j = 0; j < size_; ++j) {
+      for (Index i = 0; i <= j; ++i) matrix(i, j) = (matrix(i, j) + products(i, j)) / unit() / unit();
+    }
+    return is_available;
   }
 
   Index size_;
-  SmallBuffer<Scalar> sums_;
-  Scratch<Scalar, 3 * stack_parameters + 1> numbers_;  ///< the point of the sums, the stretches, and their ratios
-  RobustScale<Scalar> scale_;
-  Sums held_ = Sums::none;
-  LossMode loss_mode_ = LossMode::cautious;
+  SmallBuffer<Scalar> sums_;                  ///< of the last pass
+  Scratch<Scalar, stack_parameters> point_;   ///< where that pass was made
+  Linearisation kept_ = Linearisation::none;  ///< the form of those sums
   Scalar cost_ = 0;
-  Scalar last_fraction_ = 1;
-  bool is_stretched_ = false;
-  Scalar rough_error_ = 0;  ///< of the last derivatives, if they were forward differences
-  bool has_long_steps_ = false;
+  LossMode loss_mode_ = LossMode::cautious;
+  ColumnScaling<Scalar> scaling_;
+  DifferenceSchedule<Scalar> schedule_;
+  RobustScale<Scalar> loss_scale_;
+  /// What rounding alone does to the rank. The rows may be the triangular factor of many more observations.
+  Scalar rounding_in_rank_ =
+      rank_tolerance<Scalar>(std::max(stream.all_rows(), stream.observations.data_summary.count), size_);
 };
 
 }  // namespace residua::detail

@@ -1,77 +1,59 @@
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <utility>
 
-#include "residua/problem/least_squares_problem.hpp"
+#include "residua/problem/streamed_problem.hpp"
 
-namespace residua {  // the same in every build
+namespace residua::detail {
 
-/// A smooth scalar function to minimise, as opposed to residuals to square.
-template <class F>
-struct Objective {
-  F function;
-};
-
-/// Marks `function(p)` as an objective. It may have members `gradient(p)` and `hessian(p)`. An lvalue is viewed.
-template <class F>
-Objective<F> objective(F&& function) {
-  return {std::forward<F>(function)};
-}
-template <class F>
-Objective<F&> objective(F& function RESIDUA_LIFETIME_BOUND) {
-  return {function};
-}
-
-namespace detail {
-
-/// The problem of an objective, which streams as the one row [gradient | value]. It has the members of
-/// LeastSquaresProblem.
-template <class Number>
-class ObjectiveProblem {
+/// The Problem of minimising an objective. Its stream has the one row [gradient | value].
+template <class Scalar>
+class ObjectiveProblem : public StreamedProblem<Scalar> {
  public:
-  using Scalar = Number;
-  static constexpr bool is_squares = false;
+  using StreamedProblem<Scalar>::stream;
+  static constexpr bool is_least_squares = false;
 
-  explicit ObjectiveProblem(RowStream<Scalar>& its_stream) : stream(its_stream) { stream.differences.central = true; }
+  /// Any finite differences are central, since the error of forward ones would swamp the gradient near a minimum.
+  explicit ObjectiveProblem(RowStream<Scalar>& its_stream) : StreamedProblem<Scalar>(its_stream) {
+    stream.differences.central = true;
+  }
 
-  RowStream<Scalar>& stream;
-
-  Scalar cost(const Scalar* p, Order /*order*/) { return cost_alone(p); }
-
-  Scalar cost_alone(const Scalar* p) {
+  Scalar cost(const Scalar* p, Linearisation /*wanted_next*/) {
     Scalar value = 0;
     read(p, {&value, 1, 1, 1});
     return value;
   }
 
+  /// Writes the gradient alone. Entries that are not finite, as that of sqrt(x * x) at 0, are redone by differences.
   template <int N>
-  bool expand(const Scalar* p, Order /*order*/, Quadratic<Scalar, N>& quadratic) {
+  bool linearise(const Scalar* p, Linearisation /*form*/, Quadratic<Scalar, N>& quadratic) {
     const Index size = stream.size;
     const Scratch<Scalar, stack_parameters + 1> row(size + 1);
     read(p, {row.data(), 1, size + 1, 1});
-    if (first_not_finite(row.data(), size) >= 0 && !std::exchange(stream.mends_gaps, true)) {
+    if (first_not_finite(row.data(), size) >= 0 && !std::exchange(stream.repairs_derivatives, true)) {
       read(p, {row.data(), 1, size + 1, 1});
     }
     std::copy_n(row.data(), size, quadratic.gradient.data());
     return first_not_finite(row.data(), size + 1) < 0;
   }
 
-  bool exact_hessian(const Scalar* p, Block<Scalar> hessian) {
+  bool hessian(const Scalar* p, Block<Scalar> matrix) {
     const Scalar one = 1;
-    hessian.fill(0);
-    return stream.source.add_hessian(p, 0, 1, &one, hessian);
+    matrix.fill(0);
+    return stream.source.add_hessian(p, 0, 1, &one, matrix) && is_upper_triangle_finite(matrix);
   }
 
-  [[nodiscard]] Scalar noise() const { return stream.differences.noise(); }
+  [[nodiscard]] Accuracy<Scalar> accuracy() const { return {.residual_noise = stream.differences.noise()}; }
+  void forget_tuning() { stream.differences.forget(); }
   [[nodiscard]] Scalar unit() const { return 1; }
 
  private:
+  /// Evaluates the whole row at p, or only the value if `row` has one column.
   void read(const Scalar* p, Block<Scalar> row) {
     const auto add = [](Block<Scalar> from, Block<Scalar> total) { add_entries(from, total); };
     stream.reduce(p, row.columns > 1, {add, add}, row);
   }
 };
 
-}  // namespace detail
-}  // namespace residua
+}  // namespace residua::detail

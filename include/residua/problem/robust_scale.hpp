@@ -57,13 +57,13 @@ class RobustScale {
   static constexpr int falls_of_collapse = 25;  ///< a scale that settles does so in far fewer rounds
   static constexpr auto gaussian_median = Scalar(0.6744897501960817L);  ///< of |r|, in standard deviations
 
-  /// Calls `visit(piece, i)` for each row that has weight and a finite residual, before the loss has weighed it.
+  /// Calls `visit(block, i)` for each row that has weight and a finite residual, before the loss has weighed it.
   template <class Visit>
   void each_row(const Scalar* p, bool with_jacobian, Visit visit) {
     const ScopedValue measuring(stream_.loss_mode, LossMode::measure);
-    stream_.each_piece(p, with_jacobian, [&](const auto& piece) {
-      for (Index i = 0; i < piece.rows.rows; ++i) {
-        if (piece.factors[i] != 0 && std::isfinite(piece.misfits[i])) visit(piece, i);
+    stream_.each_block(p, with_jacobian, [&](const auto& block) {
+      for (Index i = 0; i < block.rows.rows; ++i) {
+        if (block.factors[i] != 0 && std::isfinite(block.misfits[i])) visit(block, i);
       }
       return true;
     });
@@ -72,9 +72,9 @@ class RobustScale {
   /// The absolute residuals, with those of tied readings raised to what the others show of the noise.
   std::vector<Scalar> residual_sizes(const Scalar* p) {
     std::vector<Scalar> sizes, tied;
-    each_row(p, false, [&](const auto& piece, Index i) {
-      const bool is_tied = ties_ && stream_.observations.y()->template at<Scalar>(piece.first + i) == ties_->value;
-      (is_tied ? tied : sizes).push_back(std::abs(piece.misfits[i]));
+    each_row(p, false, [&](const auto& block, Index i) {
+      const bool is_tied = ties_ && stream_.observations.y()->template at<Scalar>(block.first + i) == ties_->value;
+      (is_tied ? tied : sizes).push_back(std::abs(block.misfits[i]));
     });
     const Scalar least = ties_ ? ties_->least_residual(sizes, stream_.size) : 0;
     for (const Scalar size : tied) sizes.push_back(std::max(size, least));
@@ -109,16 +109,16 @@ class RobustScale {
     const Scalar vanished = 64 * median;     // beyond the scatter of those that vanish, and well short of a quantum
     std::vector<Scalar> values, departures;  // these two and `scatter` are without the weights
     Scalar scatter = 0, quantum = infinity<Scalar>, least_residual = infinity<Scalar>;
-    each_row(p, true, [&](const auto& piece, Index i) {
-      const Scalar size = std::abs(piece.misfits[i]), weight = piece.factors[i];
+    each_row(p, true, [&](const auto& block, Index i) {
+      const Scalar size = std::abs(block.misfits[i]), weight = block.factors[i];
       if (size > vanished) {
-        departures.push_back(-piece.misfits[i] / weight);
+        departures.push_back(-block.misfits[i] / weight);
         quantum = std::min(quantum, size / weight);
         least_residual = std::min(least_residual, size);
         return;
       }
       Scalar value = 0;
-      for (Index j = 0; j < stream_.size; ++j) value += piece.rows(i, j) * p[j];
+      for (Index j = 0; j < stream_.size; ++j) value += block.rows(i, j) * p[j];
       values.push_back(value / weight);
       scatter = std::max(scatter, size / weight);
     });

@@ -6,44 +6,18 @@
 
 #include "residua/core/parallel.hpp"
 #include "residua/diff/differences/differences.hpp"
-#include "residua/problem/observations.hpp"
+#include "residua/problem/reduction.hpp"
 
 namespace residua::detail {
 
-/// A way to sum up the rows of [J | r] in a small matrix that starts at zero.
-template <class Scalar>
-struct Reduction {
-  using Add = FunctionRef<void(const Block<Scalar>& from, const Block<Scalar>& total)>;
-  Add add_rows;   ///< may destroy the rows
-  Add add_total;  ///< merges the totals of two sets of rows
-  /// Unless null, takes as many as it likes of a block's first rows where they are stored, and returns their number.
-  FunctionRef<Index(Index first, Index count, const Block<Scalar>& total)> add_stored = {};
+/// The order in which the blocks of rows are visited.
+enum class BlockOrder {
+  in_turn,
+  spread,  ///< so that the first few are spread over all the rows, for a caller that may stop early
 };
 
-template <class Scalar>
-void add_entries(Block<Scalar> from, Block<Scalar> total) {
-  for (Index j = 0; j < total.columns; ++j) add_multiple(Scalar(1), from.column(j), total.column(j), total.rows);
-}
-
-/// The processes among which the rows of one problem are spread. Each runs the same solve on its own rows, and these
-/// calls turn what it has seen into what all have, with the same bits everywhere. Whatever else looks at rows, as
-/// `each_piece` does, sees a share alone and must not steer such a solve.
-template <class Scalar>
-class RowPartition {
- public:
-  Index rows = 0;  ///< of all, once open
-
-  /// Returns the first fault that any of them has found.
-  virtual Cause open(Cause own, DataSummary<Scalar>& data_summary) = 0;
-  virtual void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total,
-                     LossSums<Scalar>& loss_sums) = 0;
-  virtual void merge(Response<Scalar>& response, bool& is_used) = 0;
-
- protected:
-  ~RowPartition() = default;
-};
-
-/// Streams a problem's rows a block at a time: source, then derivatives if it lacks them, then noise, then loss.
+/// Makes the rows [J | r] of a problem, a block at a time. Each block goes through the same stages in place: the source
+/// fills it, finite differences supply what derivatives it lacks, and the noise and then the loss weigh it.
 template <class Scalar>
 class RowStream {
  public:
@@ -61,14 +35,15 @@ class RowStream {
   Observations<Scalar> observations;
   Differences<Scalar> differences;
 
-  Scalar loss_scale = 1;
+  Scalar loss_scale = 1;  ///< in use now; the problem may change it between rounds
   LossMode loss_mode = LossMode::cautious;
-  bool mends_gaps = false;  ///< redo by differences each derivative that is not finite
+  bool repairs_derivatives = false;  ///< whether an exact derivative that is not finite is redone by differences
   int threads_used = 1;
 
+  /// Checks the source and the data, and prepares the workspace. It comes before any other call.
   Cause open(const Scalar* start) {
-    if (settings.partition == nullptr) return open_share(start);
-    const Cause cause = open_share(start);
+    if (settings.partition == nullptr) return open_own_rows(start);
+    const Cause cause = open_own_rows(start);
     differences.share = {settings.partition, [](const void* partition, Response<Scalar>& response, bool& is_used) {
                            const_cast<RowPartition<Scalar>*>(static_cast<const RowPartition<Scalar>*>(partition))
                                ->merge(response, is_used);
@@ -76,44 +51,32 @@ class RowStream {
     return settings.partition->open(cause, observations.data_summary);
   }
 
+  /// The number of rows, with those that other processes hold.
   [[nodiscard]] Index all_rows() const {
     return settings.partition != nullptr ? settings.partition->rows : source.rows;
   }
   [[nodiscard]] bool takes_differences() const { return source.derivatives == Derivatives::finite_differences; }
 
-  /// A finished block. The last column of `rows` holds the residuals.
-  struct Piece {
-    Index first;
-    Block<Scalar> rows;
-    const Scalar* factors;  ///< what the rows of J were multiplied by, or null
-    const Scalar* misfits;  ///< what the loss judged, where it is only measuring
+  /// A finished block of rows.
+  struct RowBlock {
+    Index first;                        ///< the index of its first row
+    Block<Scalar> rows;                 ///< the last column holds the residuals
+    const Scalar* factors;              ///< what the rows of J were multiplied by, or null
+    const Scalar* misfits;              ///< the residuals before the loss; valid only in LossMode::measure
+    const LossSums<Scalar>& loss_sums;  ///< over the blocks so far
   };
 
-  /// Calls `visit(piece)` for each block in turn, until it returns false.
+  /// Calls `visit(block)` for each RowBlock at p, on this thread, until it returns false.
   template <class Visit>
-  LossSums<Scalar> each_piece(const Scalar* p, bool with_jacobian, Visit visit) {
+  LossSums<Scalar> each_block(const Scalar* p, bool with_jacobian, Visit visit,
+                              BlockOrder order = BlockOrder::in_turn) {
     look_from(p);
     LossSums<Scalar> loss_sums;
-    for (Index first = 0; first < source.rows; first += rows_at_once_) {
-      if (!visit(produce(p, first, with_jacobian, workspace_, loss_sums))) break;
+    for (Index k = 0; k * rows_at_once_ < source.rows; ++k) {
+      const Index block = order == BlockOrder::in_turn ? k : spread_block(k);
+      if (!visit(produce(p, block * rows_at_once_, with_jacobian, workspace_, loss_sums))) break;
     }
     return loss_sums;
-  }
-
-  /// Calls `visit(residuals, sums so far)` for each block, until it returns false. The blocks come in an order
-  /// whose first few are spread over all the rows. Under MPI those are only this rank's.
-  template <class Visit>
-  void scan_residuals(const Scalar* p, Visit visit) {
-    look_from(p);
-    LossSums<Scalar> loss_sums;
-    const Index blocks = (source.rows + rows_at_once_ - 1) / rows_at_once_;
-    // Steps of the golden section leave the smallest gaps, and reach every block if they share no factor with the
-    // count.
-    auto step = static_cast<Index>(static_cast<double>(blocks) / std::numbers::phi);
-    while (std::gcd(step, blocks) != 1) ++step;
-    for (Index k = 0, block = 0; k < blocks; ++k, block = (block + step) % blocks) {
-      if (!visit(produce(p, block * rows_at_once_, false, workspace_, loss_sums).rows, loss_sums)) break;
-    }
   }
 
   /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps
@@ -133,59 +96,80 @@ class RowStream {
 
   /// Ends a pass with derivatives. True if it must be repeated, because its finite differences were poor.
   bool retune(const Scalar* p) {
-    return (takes_differences() || mends_gaps) && differences.retune(values(), p, source.rows, rows_at_once_);
+    return (takes_differences() || repairs_derivatives) && differences.retune(values(), p, source.rows, rows_at_once_);
   }
 
+  /// Gives each parameter in which the model is linear a long step of differences. True if any has got one.
   bool lengthen_steps(const Scalar* p) {
     look_from(p);
     return differences.lengthen(values(), p, source.rows, rows_at_once_);
   }
 
  private:
+  /// Beside [J | r], the workspace has a column for the rows' factors, one for deviance residuals, and one for y.
   static constexpr Index spare_columns = 3;
+  /// A Jacobian that must be stored whole may take 8 GiB in double.
   static constexpr Index most_entries = Index{1} << 30;
+  /// With more parameters, up to `stack_parameters`, blocks are half as long, so that the workspace stays on the stack.
+  static constexpr Index most_parameters_in_full_block = 9;
+  /// A chunk is long enough to be worth a thread's while, and short enough to keep rounding in its sums low.
+  static constexpr Index blocks_in_chunk = 16;
   using Workspace = Buffer<Scalar, (block_rows / 2 + 16) * (stack_parameters + 1 + spare_columns)>;
 
-  Cause open_share(const Scalar* start) {
+  Cause open_own_rows(const Scalar* start) {
     if (const Cause cause = source.open(start, size)) return cause;
     if (const Cause cause = observations.open()) return cause;
     const bool whole = source.whole || observations.whiten;
-    rows_at_once_ =
-        whole ? source.rows : std::min(source.rows, size > 9 && size <= stack_parameters ? block_rows / 2 : block_rows);
+    const bool is_halved = size > most_parameters_in_full_block && size <= stack_parameters;
+    rows_at_once_ = whole ? source.rows : std::min(source.rows, is_halved ? block_rows / 2 : block_rows);
     if (source.fixed_block > 0) rows_at_once_ = std::min(source.rows, source.fixed_block);
     if (rows_at_once_ > most_entries / (size + 1)) {
       return {"the Jacobian of # by # would have to be stored, and is too large", source.rows, size};
     }
-    rows_at_once_ = std::max<Index>(rows_at_once_, 1);  // a share may be empty
+    rows_at_once_ = std::max<Index>(rows_at_once_, 1);  // A process may hold no rows.
     workspace_.reshape(rows_at_once_, size + 1 + spare_columns);
     return {};
   }
 
   [[nodiscard]] Index chunk_rows() const {
-    if (rows_at_once_ == source.rows) return rows_at_once_;  // spares a small fit the division
-    return std::max<Index>(16 * block_rows / rows_at_once_, 1) * rows_at_once_;
+    if (rows_at_once_ == source.rows) return rows_at_once_;  // This spares a small fit the division.
+    return std::max<Index>(blocks_in_chunk * block_rows / rows_at_once_, 1) * rows_at_once_;
   }
 
+  /// Block k of BlockOrder::spread. Steps of the golden section leave the smallest gaps, and reach every block if they
+  /// share no factor with the count.
+  [[nodiscard]] Index spread_block(Index k) const {
+    const Index blocks = (source.rows + rows_at_once_ - 1) / rows_at_once_;
+    auto step = static_cast<Index>(static_cast<double>(blocks) / std::numbers::phi);
+    while (std::gcd(step, blocks) != 1) ++step;
+    return k * step % blocks;
+  }
+
+  /// On a manifold, the derivatives of a pass are by a step from the point that p stands for.
   void look_from(const Scalar* p) const {
     if (source.chart != nullptr) source.chart->look_from(p);
   }
 
+  /// The source's values alone, as finite differences ask for them.
   typename Differences<Scalar>::Function values() const {
     return {&source, [](const void* self, const Scalar* p, Index first, Index count, Scalar* to) {
               const_cast<Source<Scalar>*>(static_cast<const Source<Scalar>*>(self))->fill(p, first, {to, count, 1, 0});
             }};
   }
 
-  Piece produce(const Scalar* p, Index first, bool with_jacobian, const Block<Scalar>& workspace,
-                LossSums<Scalar>& loss_sums) {
+  /// Takes the block that begins at row `first` through all the stages.
+  RowBlock produce(const Scalar* p, Index first, bool with_jacobian, const Block<Scalar>& workspace,
+                   LossSums<Scalar>& loss_sums) {
     const Index count = std::min(rows_at_once_, source.rows - first);
-    Piece piece{first, {workspace.data, count, with_jacobian ? size + 1 : 1, workspace.stride}, nullptr, nullptr};
-    const Block<Scalar>& rows = piece.rows;
+    RowBlock block{
+        first, {workspace.data, count, with_jacobian ? size + 1 : 1, workspace.stride}, nullptr, nullptr, loss_sums};
+    const Block<Scalar>& rows = block.rows;
     const Block<Scalar> jacobian = rows.middle_columns(0, rows.columns - 1);
     const bool by_differences = with_jacobian && takes_differences();
     if (by_differences) source.fill(p, first, rows.middle_columns(size, 1));
     else source.fill(p, first, rows);
-    if (by_differences || (with_jacobian && mends_gaps)) differences.fill(values(), p, first, rows, !by_differences);
+    if (by_differences || (with_jacobian && repairs_derivatives))
+      differences.fill(values(), p, first, rows, !by_differences);
 
     Scalar* factors = workspace.column(size + 1);
     Scalar* misfits = settings.loss && observations.is_poisson() ? workspace.column(size + 2) : nullptr;
@@ -199,9 +183,9 @@ class RowStream {
     }
     if (settings.loss) settings.loss.weigh(weighing, loss_scale, loss_mode, loss_sums);
     if (has_factors && with_jacobian) scale_rows(jacobian, factors);
-    piece.factors = has_factors ? factors : nullptr;
-    piece.misfits = weighing.misfits;
-    return piece;
+    block.factors = has_factors ? factors : nullptr;
+    block.misfits = weighing.misfits;
+    return block;
   }
 
   LossSums<Scalar> reduce_chunk(const Scalar* p, Index chunk, bool with_jacobian, Reduction<Scalar> reduction,
@@ -222,6 +206,7 @@ class RowStream {
     LossSums<Scalar> loss_sums = {};
   };
 
+  /// Sums up each chunk by itself, on one thread or several, and merges the chunks in order.
   RESIDUA_OUTLINE LossSums<Scalar> reduce_chunks(const Scalar* p, Index chunks, bool with_jacobian,
                                                  Reduction<Scalar> reduction, Block<Scalar> total) {
     LossSums<Scalar> loss_sums;

@@ -1,9 +1,12 @@
 #pragma once
 
+// A call takes its options in any order, and tells them apart by their types. They are then gathered in Settings.
+
 #include <cmath>
 #include <type_traits>
 
 #include "residua/core/bounds.hpp"
+#include "residua/core/deadline.hpp"
 #include "residua/core/options.hpp"
 #include "residua/problem/noise.hpp"
 #include "residua/problem/reweight.hpp"
@@ -19,6 +22,7 @@ inline constexpr bool is_callback = std::same_as<T, PrintProgress>;
 template <class Callback>
 inline constexpr bool is_callback<OnIteration<Callback>> = true;
 
+/// The role of an option of type T, or Role::none if T is not an option. A solver is known by its `order`.
 template <class T>
 consteval Role role_of() {
   if (std::same_as<T, Stopping>) return Role::stopping;
@@ -30,10 +34,11 @@ consteval Role role_of() {
   if (std::same_as<T, OmitMissing>) return Role::missing;
   if (std::same_as<T, Names>) return Role::names;
   if (is_callback<T>) return Role::callback;
-  return requires { T::order; }
-  ? Role::solver : Role::none;
+  constexpr bool is_solver = requires { T::order; };
+  return is_solver ? Role::solver : Role::none;
 }
 
+/// How many of the options have this role.
 template <Role Wanted, class... Options>
 inline constexpr int count_of = (0 + ... + int{role_of<Options>() == Wanted});
 
@@ -44,15 +49,8 @@ const auto& option_or(const First& first, const Rest&... rest) {
   else return option_or<Wanted>(rest...);
 }
 
-/// Where a solve stands in a fit that is first rehearsed on part of its data.
-enum class Stage { only, rehearsal, rehearsed };
-
-/// The start that such a fit was given, against which its result is checked.
-template <class Scalar>
-struct CallersStart {
-  const Scalar* parameters;
-  Scalar least_residual = 0;  ///< a lower bound on sqrt(2 cost) there, which the rehearsal sets
-};
+/// What has ended a solve from outside. Where both apply, the later one in this list is reported.
+enum class Interruption { none, time_limit, callback };
 
 template <class Scalar>
 class RowPartition;
@@ -77,6 +75,7 @@ struct Settings {
   }
 
   Stopping stopping;
+  Deadline deadline;  ///< it runs from the making of the settings, so all solves of one call share it
   const Bounds* bounds = nullptr;
   const Fixed* fixed = nullptr;
   const Names* names = nullptr;
@@ -84,10 +83,10 @@ struct Settings {
   LossRule<Scalar> loss;
   FunctionRef<bool(const Iteration<Scalar>&)> callback;
   RowPartition<Scalar>* partition = nullptr;  ///< the processes that hold the other rows, if any do
+  /// With such processes: turns this one's reason to stop, if any, into the one that all of them act on.
+  FunctionRef<Interruption(Interruption)> agree_to_stop;
   int threads = 1;
   bool omit_missing = false;
-  Stage stage = Stage::only;
-  CallersStart<Scalar>* callers_start = nullptr;  ///< null for Stage::only
 
   /// What is wrong with the options for a problem of `size` parameters, bounds and noise apart.
   [[nodiscard]] Cause fault(Index size) const {
@@ -101,12 +100,13 @@ struct Settings {
   }
 
  private:
-  static constexpr int most_threads = 1024;
+  static constexpr int most_threads = 1024;  ///< more is surely a mistake, and OpenMP may abort if it cannot start them
 
   template <class Option>
   void take(const Option& option) {
     constexpr Role role = role_of<Option>();
     if constexpr (role == Role::stopping) stopping = option;
+    if constexpr (role == Role::stopping) deadline = Deadline(option.max_seconds);
     if constexpr (role == Role::bounds) bounds = &option;
     if constexpr (role == Role::fixed) fixed = &option;
     if constexpr (role == Role::names) names = &option;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 
 #include "residua/iteration/trust_region.hpp"
@@ -8,7 +7,8 @@
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
-/// Down the gradient to the model's lowest point on that line, and from there straight to the Gauss-Newton step.
+/// The path that runs down the gradient to the Cauchy point, where the model is lowest on that line, and from there
+/// straight to the Gauss-Newton step.
 template <class Vec>
 class DoglegPath : public TrustRegion<Vec> {
   using Scalar = typename Vec::Scalar;
@@ -16,30 +16,35 @@ class DoglegPath : public TrustRegion<Vec> {
  public:
   using TrustRegion<Vec>::TrustRegion;
 
-  template <class Model>
-  Vec step(const Model& model, Scalar radius) const {
+  /// The point where the path leaves the region, or its end.
+  [[nodiscard]] Vec step(const auto& model, Scalar radius) const {
     if (this->full_length <= radius) return this->full_step;
-    Vec knee;
-    const Scalar slope = this->steepest(model, knee);
-    const Scalar to_knee = slope / model.first.quadratic.curvature(knee);
-    if (!(to_knee < radius)) return radius * knee;
-    knee *= to_knee;
-    // The t for which |D (knee + t leg)| = radius, with the leg scaled to length one and the rest to the radius.
-    Vec leg = this->full_step - knee;
+    Vec downhill;
+    const Scalar slope = this->steepest_descent(model, downhill);
+    const Scalar cauchy_length = slope / model.gauss_newton.quadratic.curvature(downhill);
+    if (!(cauchy_length < radius)) return radius * downhill;
+    const Vec cauchy = cauchy_length * downhill;
+    Vec leg = this->full_step - cauchy;
     leg /= this->length(leg);
-    const Scalar along = this->diagonal.cwiseProduct(knee / radius).dot(this->diagonal.cwiseProduct(leg));
-    const Scalar rest = 1 - (to_knee / radius) * (to_knee / radius);
-    return knee + radius * rest / (along + std::sqrt(along * along + rest)) * leg;
+    // In units of the radius, |D (cauchy + t leg)| = 1 is the equation t^2 + 2 along t = rest.
+    const Scalar along = this->diagonal.cwiseProduct(cauchy / radius).dot(this->diagonal.cwiseProduct(leg));
+    const Scalar rest = 1 - (cauchy_length / radius) * (cauchy_length / radius);
+    return cauchy + radius * rest / (along + std::sqrt(along * along + rest)) * leg;
   }
 };
 
 }  // namespace detail
 
-/// Powell's dogleg: a trust region that needs only one factorisation at each point.
+/// Powell's dogleg, for least squares. Within a trust region it steps between steepest descent and the solution of
+/// J'J d = -J'r, and so needs only one factorisation at each point.
+///
+///     const auto fit = residua::Dogleg{}.solve(residuals, start);
 template <std::floating_point Scalar = double>
 class Dogleg : public detail::TrustRegionSolver<Dogleg<Scalar>, Scalar, detail::DoglegPath> {
  public:
-  using detail::TrustRegionSolver<Dogleg, Scalar, detail::DoglegPath>::TrustRegionSolver;
+  Dogleg() = default;
+  /// Gives the trust region this shape.
+  explicit Dogleg(Damping damping) : Dogleg::TrustRegionSolver(damping) {}
 };
 
 }  // namespace residua::RESIDUA_TARGET

@@ -4,19 +4,23 @@
 #include <cmath>
 #include <optional>
 
-#include "residua/sparse/model.hpp"
+#include "residua/sparse/local_model.hpp"
 
 namespace residua::detail {
 
-/// Judges the undamped step alone. That takes a factorisation of its own, so it is only looked at once the damped step,
-/// which never promises more, is small enough.
+/// The test of convergence of a sparse solve. Like a dense one, it judges the undamped step. That takes a factorisation
+/// of its own, so it is only looked at once the damped step, which never promises more, is small enough.
 template <class Scalar>
 class SparseConvergence {
  public:
-  /// The default is that of a relative decrease of 1e-6.
-  SparseConvergence(SparseModel<Scalar>& model, const Stopping& stopping)
-      : model_(model), stopping_(stopping), tolerance_(static_cast<Scalar>(stopping.tolerance.value_or(1e-3))) {}
+  /// It has no use for limits on an unevaluated last step, since a sparse solve evaluates every step.
+  SparseConvergence(SparseModel<Scalar>& model, const Stopping& stopping, LastStepLimits /*limits*/)
+      : model_(model),
+        stopping_(stopping),
+        tolerance_(static_cast<Scalar>(stopping.tolerance.value_or(usual_tolerance))) {}
 
+  /// The status at the model's point, or nothing where the solve should go on. Where damping holds the step back, it
+  /// also tries a leap.
   std::optional<Status> judge() {
     if (first_cost_ == 0) first_cost_ = model_.cost;
     // Only the start gives a scale to a solution at the origin.
@@ -26,28 +30,38 @@ class SparseConvergence {
     if (!is_small(model_.damped(), goal)) return std::nullopt;
     if (is_at_minimum(goal)) return Status::converged;
     // Only damping makes the step small, as it does in a curved valley.
-    if (leap_ > Scalar(0.01) && model_.lambda > model_.least_lambda)
+    if (leap_ > shortest_leap && model_.lambda > model_.least_lambda)
       leap_ = model_.leap(leap_, goal) ? std::min(2 * leap_, Scalar(1)) : leap_ / 4;
     return std::nullopt;
   }
 
+  /// A step that promises no more than this is not worth taking.
   [[nodiscard]] Scalar negligible_decrease() const {
     return std::max(tolerance_ * tolerance_ * model_.cost, model_.cost_noise());
   }
 
   /// After a stall: whether what the undamped step still promises is lost in rounding.
-  bool is_within_noise() {
-    const Scalar share = std::max(tolerance_ * tolerance_, epsilon_to<Scalar>(2, 3));
-    return is_at_minimum(std::max(share * model_.cost, 64 * model_.cost_noise()));
+  bool is_step_noise() {
+    const Scalar share = std::max(tolerance_ * tolerance_, stalled_share);
+    return is_at_minimum(std::max(share * model_.cost, stalled_noise_margin * model_.cost_noise()));
   }
 
-  const DampedStep<Scalar>* judged = nullptr;  ///< the step on which a verdict rests, if any
-  Cause remark;
+  const DampedStep<Scalar>* judged_step = nullptr;  ///< the step that showed convergence, if any
+  Cause remark;                                     ///< what a converged result should say beside its status
 
  private:
+  /// The default asks for a relative decrease of 1e-6, as Ceres does. Large problems seldom have more digits to give.
+  static constexpr double usual_tolerance = 1e-3;
+  /// Each failed leap quarters the next, so they end after four failures in a row.
+  static constexpr auto shortest_leap = Scalar(0.01);
+  /// After a stall, a promise is noise where it is this share of the cost, or this many times the cost's own noise.
+  /// The normal equations of a large problem lose about a third of the digits.
+  static constexpr Scalar stalled_share = epsilon_to<Scalar>(2, 3);
+  static constexpr Scalar stalled_noise_margin = 64;
+
   /// The least cost may lie at infinity, as for a point whose rays diverge a little. There the undamped step is many
-  /// times longer than the block itself, and keeps promising what no step can gain. So once that promise has been tried
-  /// and broken, the verdict rests on all steps up to the blocks' own magnitudes.
+  /// times longer than the block itself, and keeps promising what no step can gain. So once that step has been tried
+  /// and has failed, convergence is judged on all steps up to the blocks' own magnitudes.
   bool is_at_minimum(Scalar goal) {
     const DampedStep<Scalar>* step = &model_.undamped();
     if (!step->is_accurate) return false;
@@ -56,18 +70,18 @@ class SparseConvergence {
         model_.lambda = model_.least_lambda;
         return false;
       }
-      if (has_stray_block(goal)) return false;
-      step = &model_.bounded(goal);
+      if (has_block_on_plateau(goal)) return false;
+      step = &model_.penalised(goal);
       if (!step->is_accurate || !is_small(*step, goal)) return false;
       remark = {"the cost is at its least, but some blocks are barely determined, and may be drifting far away"};
     }
-    judged = step;
+    judged_step = step;
     return true;
   }
 
-  /// Whether some block on its own would gain more than `goal` by a step in past the origin. It has strayed onto a
-  /// plateau, which grows steeper on the way back.
-  [[nodiscard]] bool has_stray_block(Scalar goal) const {
+  /// Whether some block on its own would gain more than `goal` by moving toward the origin, and its step would even
+  /// overshoot that. It has then run far out onto a plateau, which grows steeper on the way back.
+  [[nodiscard]] bool has_block_on_plateau(Scalar goal) const {
     const BlockEquations<Scalar>& equations = model_.equations;
     bool found = false;
     equations.layout.each_node(equations.graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
@@ -96,9 +110,10 @@ class SparseConvergence {
   Scalar leap_ = 1;  ///< the share of the undamped step that the next leap takes
 };
 
-/// A block on which nothing depends here may lie on a plateau or a peak. One that a loss has given up on is no news.
+/// Names a block on which no residual depends here, since it may lie on a plateau or a peak. Such blocks are expected,
+/// and not named, where a loss rejects outliers or residuals have been dropped.
 template <class Scalar>
-Cause numb_block(const SparseModel<Scalar>& model) {
+Cause find_unresponsive_block(const SparseModel<Scalar>& model) {
   const BlockEquations<Scalar>& equations = model.equations;
   const auto rejects = [](const Group<Scalar>& group) { return group.weights.rejects || group.weights.dropped > 0; };
   const bool expects_some = std::ranges::any_of(equations.graph.groups, rejects) && !equations.diagonal.isZero(0);

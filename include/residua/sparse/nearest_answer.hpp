@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "residua/sparse/model.hpp"
+#include "residua/sparse/local_model.hpp"
 
 namespace residua::detail {
 
@@ -24,7 +24,7 @@ class SparseNearestAnswer {
   bool move_there() {
     const Scalar highest = model_.cost + level_;
     bool has_moved = false;
-    for (int move = 0; move < most_moves; ++move) {
+    for (int move = 0; move < most_moves && model_.monitor.poll(); ++move) {
       const Vec direction = find_free_direction();
       if (direction.size() == 0 || !(has_moved || is_worth_a_move(direction))) break;
       const Vec slide = find_slide(direction), before = model_.travelled;
@@ -71,7 +71,7 @@ class SparseNearestAnswer {
     const Vec lengths = model_.equations.diagonal.cwiseSqrt();
     const Scalar effect = scaled_norm(lengths, model_.travelled);
     const Scalar cost = model_.cost_after(effect / scaled_norm(lengths, direction) * direction);
-    return std::abs(cost - model_.cost) <= epsilon<Scalar> * effect * effect + 4 * model_.cost_noise();
+    return std::abs(cost - model_.cost) <= epsilon<Scalar> * effect * effect + cost_noise_margin * model_.cost_noise();
   }
 
   /// Whether a notable share of the displacement d lies along the free direction in which a slide is likeliest. That is
@@ -123,11 +123,11 @@ class SparseNearestAnswer {
 
   /// Takes Gauss-Newton steps until they promise no more than the level.
   bool find_minimum() {
-    constexpr int most_steps = 6;  // a move that needs more has gone too far out of the valley
-    for (int k = 0; k < most_steps; ++k) {
+    constexpr int most_steps = 6;  // A move that needs more has gone too far out of the valley.
+    for (int k = 0; k < most_steps && model_.monitor.poll(); ++k) {
       const DampedStep<Scalar>& step = model_.undamped();
       if (step.decrease <= level_) {
-        model_.polish(step);
+        model_.take_last_step(step);
         return true;
       }
       if (!(model_.try_step(step).cost_change < 0 && model_.accept())) break;

@@ -1,9 +1,11 @@
 #pragma once
 
+// The last stage of every fit: chi-square, the degrees of freedom, and the scatter by which the covariance is scaled.
+
 #include <algorithm>
 #include <cmath>
 
-#include "residua/problem/least_squares_problem.hpp"
+#include "residua/problem/robust_scale.hpp"
 #include "residua/statistics/count_bias.hpp"
 #include "residua/statistics/fit.hpp"
 
@@ -39,12 +41,11 @@ Scalar common_deviation(const Noise<Scalar>& noise, Scalar of_residual) {
   return noise.kind == NoiseKind::sigma ? of_residual * noise.constant : of_residual / noise.constant;
 }
 
-/// Completes a fit whose status, parameters and `uncertainty` are set. `cost` is in the problem's unit.
-template <class Problem, class Scalar, int N>
-void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
-  RowStream<Scalar>& stream = problem.stream;
+/// Adds the statistics to a fit whose status, parameters and `uncertainty` are set. `cost` and the uncertainty have
+/// their residuals in `unit`. `loss_mode` says how a loss weighed the rows from which the uncertainty came.
+template <class Scalar, int N>
+void summarise(RowStream<Scalar>& stream, Scalar cost, Scalar unit, LossMode loss_mode, Fit<Scalar, N>& fit) {
   const DataSummary<Scalar>& data_summary = stream.observations.data_summary;
-  const Scalar unit = problem.unit();
   fit.observations = data_summary.count;
   fit.degrees_of_freedom = data_summary.count - fit.rank();
   fit.noise = stream.settings.noise.kind;
@@ -52,39 +53,41 @@ void summarise(Problem& problem, Scalar cost, Fit<Scalar, N>& fit) {
 
   Scatter<Scalar>& scatter = fit.scatter;
   scatter.root_cost = std::sqrt(2 * std::max(cost, Scalar(0))) * unit;
-  Scalar misfit = scatter.root_cost;  // the root of chi-square, which may overflow
-  Scalar deviation = not_a_number<Scalar>;
-  Scalar carried = 1;    // the mean weight that the rows of the last model carry
-  Scalar curvature = 1;  // and the mean curvature of their cost
+  Scalar root_chi_square = scatter.root_cost;  // Chi-square itself may overflow.
+  Scalar deviation = not_a_number<Scalar>;     // the standard deviation of a weighted residual
+  Scalar mean_weight = 1;                      // that a loss gave the rows of J'J
+  Scalar curvature = 1;                        // the mean of the loss's rho''
   if (stream.settings.loss) {
     const LossSums<Scalar> loss_sums = measure_loss(stream, fit.parameters.data());
     const auto count = static_cast<Scalar>(data_summary.count);
     ++fit.evaluations;
     fit.loss_scale = stream.loss_scale;
     scatter.sets_loss_scale = !stream.settings.loss.scale;
-    misfit = std::sqrt(loss_sums.squares) * fit.loss_scale;
+    root_chi_square = std::sqrt(loss_sums.squares) * fit.loss_scale;
     deviation = robust_deviation(loss_sums, fit) * fit.loss_scale;
-    carried = (problem.loss_mode() == LossMode::curved ? loss_sums.floored_curvature : loss_sums.weight) / count;
+    mean_weight = (loss_mode == LossMode::curved ? loss_sums.floored_curvature : loss_sums.weight) / count;
     curvature = loss_sums.curvature / count;
     scatter.doubt = curvature > 0 ? 2 * curvature_spread(loss_sums, count) / count : 0;
   } else if (!fit.errors_are_scaled()) {
     deviation = 1;
   } else if (fit.degrees_of_freedom > 0) {
-    deviation = misfit / std::sqrt(static_cast<Scalar>(fit.degrees_of_freedom));
+    deviation = root_chi_square / std::sqrt(static_cast<Scalar>(fit.degrees_of_freedom));
   }
   if (!fit.converged()) deviation = not_a_number<Scalar>;
-  fit.uncertainty.deviation = deviation / unit * std::sqrt(carried);
+  fit.uncertainty.deviation = deviation / unit * std::sqrt(mean_weight);
   scatter.of_cost = deviation * std::sqrt(curvature);
   scatter.of_residual = fit.errors_are_scaled() || !fit.converged() ? deviation : 1;
   scatter.of_observation = common_deviation(stream.settings.noise, scatter.of_residual);
-  // The bias may be a quarter of the standard deviation of chi-square.
+  // Counts are too few for a test of chi-square where its bias may exceed a quarter of its standard deviation, which
+  // is sqrt(2 degrees of freedom).
   scatter.has_few_counts =
       8 * data_summary.bias * data_summary.bias > static_cast<Scalar>(fit.degrees_of_freedom) && data_summary.bias > 0;
   if (stream.settings.loss && are_counts_skewed(data_summary.bias, data_summary.count) && std::isfinite(deviation))
     fit.uncertainty.add_bias(mean_gradient(stream, fit.parameters) / (deviation * deviation * curvature));
   fit.cost = cost * unit * unit;
-  fit.chi_square = stream.settings.loss ? misfit * misfit : 2 * fit.cost;
-  if (data_summary.spread > 0) fit.r_squared = 1 - (misfit / data_summary.spread) * (misfit / data_summary.spread);
+  fit.chi_square = stream.settings.loss ? root_chi_square * root_chi_square : 2 * fit.cost;
+  if (data_summary.spread > 0)
+    fit.r_squared = 1 - (root_chi_square / data_summary.spread) * (root_chi_square / data_summary.spread);
 }
 
 }  // namespace residua::detail

@@ -35,7 +35,7 @@ class Uncertainty {
       absent[j] = held[j] || quadratic.scale[j] == 0;
       if (absent[j]) inverse_scale_[j] = held[j] ? 0 : infinity<Scalar>;
     }
-    if (quadratic.is_root()) return measure_root(quadratic, absent, rank_tolerance);
+    if (quadratic.has_qr_factor()) return measure_root(quadratic, absent, rank_tolerance);
     rank_ = size - absent.count();
     width_ = size;
     nullity_ = 0;

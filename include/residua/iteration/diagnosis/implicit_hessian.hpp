@@ -20,7 +20,7 @@ class ImplicitHessian {
       : model_(model), nearby_(model.x.size()), scale_(free_part(Vec::Ones(model.x.size()))) {
     const Scalar length = std::max(norm(model.x), norm(model.start));
     magnitude_ = length > 0 ? length / std::sqrt(static_cast<Scalar>(model.x.size())) : 1;
-    model.problem.stream.differences.forget();  // a parameter that does nothing here may do something nearby
+    model.problem.forget_tuning();  // a parameter that does nothing here may do something nearby
     equilibrate();
   }
 
@@ -29,7 +29,7 @@ class ImplicitHessian {
     bool is_positive;  ///< whether all the curvature that was met is
   };
 
-  /// Solves H v = b by conjugate gradients, for no longer than the walk itself has taken, or 100 products.
+  /// Solves H v = b by conjugate gradients, for no longer than the solve itself has taken, or 100 products.
   ///
   /// While the curvature that they meet is positive, the residual loses nothing along an eigenvector whose own is not.
   /// So they cannot finish at a saddle, unless b has almost no share in the way down from it.
@@ -43,7 +43,9 @@ class ImplicitHessian {
     Vec product;
     Scalar squares = 1;
     const Scalar enough = Scalar(1e-4) / static_cast<Scalar>(b.size());
-    for (int k = 0; k < std::max(model_.evaluations, 100) && squares > enough && multiply(direction, product); ++k) {
+    for (int k = 0;
+         k < std::max(model_.monitor.budget.evaluations, 100) && squares > enough && multiply(direction, product);
+         ++k) {
       const Scalar curvature = direction.dot(product);
       if (!(curvature > 0)) return {scale_.cwiseProduct(direction), false};
       solution += squares / curvature * direction;
@@ -84,16 +86,16 @@ class ImplicitHessian {
   /// S H S v. False where the gradient is not defined.
   bool multiply(const Vec& v, Vec& product) {
     const Vec& x = model_.x;
-    const Scalar share = epsilon_to<Scalar>(1, 3) * magnitude_ / scale_.cwiseProduct(v).cwiseAbs().maxCoeff();
+    const Scalar share = cbrt_epsilon<Scalar> * magnitude_ / scale_.cwiseProduct(v).cwiseAbs().maxCoeff();
     if (!std::isfinite(share)) return false;
     const Vec step = share * scale_.cwiseProduct(v);
     const Vec ahead = model_.box.move(x, step);
     // What a bound cuts off the step is made up by one in the other direction.
     const Vec behind = model_.box.move(x, (ahead.array() == (x + step).array()).select(Scalar(0), ahead - x - step));
-    if (!model_.problem.expand(ahead.data(), Order::gradient, nearby_)) return false;
+    if (!model_.probe_derivatives(ahead, Order::gradient, nearby_)) return false;
     product = nearby_.gradient;
-    if (behind != x && !model_.problem.expand(behind.data(), Order::gradient, nearby_)) return false;
-    product = scale_.cwiseProduct(product - (behind != x ? nearby_ : model_.first.quadratic).gradient) / share;
+    if (behind != x && !model_.probe_derivatives(behind, Order::gradient, nearby_)) return false;
+    product = scale_.cwiseProduct(product - (behind != x ? nearby_ : model_.gauss_newton.quadratic).gradient) / share;
     return true;
   }
 
@@ -107,7 +109,7 @@ class ImplicitHessian {
     return result;
   }
 
-  [[nodiscard]] Vec free_part(const Vec& v) const { return model_.first.held.select(Scalar(0), v); }
+  [[nodiscard]] Vec free_part(const Vec& v) const { return model_.gauss_newton.held.select(Scalar(0), v); }
 
   Model& model_;
   Quadratic<Scalar, Vec::SizeAtCompileTime> nearby_;

@@ -24,15 +24,16 @@ class NearestAnswer {
  public:
   /// The model is at a minimum, to the relative `tolerance` of its test of convergence.
   NearestAnswer(Model& model, Scalar tolerance) : model_(model), there_(model.x.size()) {
-    const Scalar share = std::max(tolerance, 4 * model.problem.derivative_error());
-    converged_gap_ = std::max({share * model.residual_norm(), 2 * model.first.gap, 2 * model.residual_noise()});
+    const Scalar share = std::max(tolerance, 4 * model.problem.accuracy().jacobian_error);
+    converged_decrement_ =
+        std::max({share * model.residual_norm(), 2 * model.gauss_newton.decrement, 2 * model.residual_noise()});
   }
 
   /// True if it has moved the model's point, so that the model must be rebuilt.
   RESIDUA_OUTLINE bool move_there() {
     Vec point = model_.x;
     // Minus the gradient of half the squared distance, projected onto the free directions.
-    Vec descent = free_directions(model_.first).part_of(model_.start - point);
+    Vec descent = free_directions(model_.gauss_newton).part_of(model_.start - point);
     Scalar length = 1;  // of the next step, as a multiple of the descent
     for (int steps = 0, failures = 0; steps < most_steps && failures < most_failures; ++steps) {
       if (!(norm(model_.box.cut_short(point, descent)) > negligible_descent() * distance(point))) break;
@@ -64,29 +65,31 @@ class NearestAnswer {
   /// A projected gradient of this share of the distance is not worth following, or may be only the error of the
   /// derivatives.
   [[nodiscard]] Scalar negligible_descent() const {
-    return std::max(epsilon_to<Scalar>(3, 8), 16 * model_.problem.derivative_error());
+    return std::max(epsilon_to<Scalar>(3, 8), 16 * model_.problem.accuracy().jacobian_error);
   }
 
   [[nodiscard]] Scalar distance(const Vec& point) const { return norm(Vec(point - model_.start)); }
 
   [[nodiscard]] FreeDirections<Scalar, size_at_compile_time> free_directions(
       const Subproblem<Scalar, size_at_compile_time>& at) const {
-    return {at.quadratic, at.held, model_.problem.rank_tolerance()};
+    return {at.quadratic, at.held, model_.problem.accuracy().rank_tolerance};
   }
 
   /// A minimum beside this point that is as low as the model's and has its rank. It leaves `there_` at that minimum.
   std::optional<Vec> find_minimum(Vec point) {
-    Scalar last_gap = infinity<Scalar>;
+    Scalar last_decrement = infinity<Scalar>;
     for (int k = 0; k <= most_corrections; ++k) {
-      const Scalar cost = model_.evaluate(point, Order::gauss_newton);
-      if (!model_.problem.expand(point.data(), Order::gauss_newton, there_.quadratic)) break;
-      there_.hold(point, model_.box);
-      if (!there_.settle_squares(model_.problem.rank_tolerance()) || there_.decided() != model_.first.decided()) break;
-      if (there_.gap <= converged_gap_) {
-        const bool is_level = cost <= model_.cost + converged_gap_ * converged_gap_ + 4 * model_.cost_noise();
+      const Scalar cost = model_.probe_cost(point);
+      if (!model_.probe_derivatives(point, Order::gauss_newton, there_.quadratic)) break;
+      there_.find_active_set(point, model_.box);
+      if (!there_.solve_gauss_newton(model_.problem.accuracy().rank_tolerance) ||
+          there_.determined() != model_.gauss_newton.determined())
+        break;
+      if (there_.decrement <= converged_decrement_) {
+        const bool is_level = cost <= model_.cost + converged_decrement_ * converged_decrement_ + model_.cost_margin();
         return is_level ? std::optional(point) : std::nullopt;
       }
-      if (!(there_.gap < std::exchange(last_gap, there_.gap))) break;
+      if (!(there_.decrement < std::exchange(last_decrement, there_.decrement))) break;
       const Vec step = there_.feasible_step(point, model_.box);
       point = model_.box.move(point, free_directions(there_).shortest(step, point, model_.box));
     }
@@ -95,7 +98,8 @@ class NearestAnswer {
 
   Model& model_;
   Subproblem<Scalar, size_at_compile_time> there_;
-  Scalar converged_gap_;  ///< a point is a minimum where the Gauss-Newton step would change |r| by no more than this
+  Scalar
+      converged_decrement_;  ///< a point is a minimum where the Gauss-Newton step would change |r| by no more than this
 };
 
 }  // namespace residua::detail

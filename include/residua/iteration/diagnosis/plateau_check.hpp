@@ -8,8 +8,9 @@
 
 namespace residua::detail {
 
-/// Asks why some parameters of a least-squares problem are loose: because of how the model is written, which leaves the
-/// errors of the others intact, or because of where the solve is, which does not.
+/// Asks why the data leave some parameters of a least-squares problem undetermined, or *loose*. The model may be
+/// redundant everywhere, which leaves the errors of the others intact. Or the solve may be on a plateau, which does
+/// not.
 template <class Model>
 class PlateauCheck {
   using Scalar = typename Model::Scalar;
@@ -18,12 +19,12 @@ class PlateauCheck {
 
  public:
   PlateauCheck(Model& model, Probes<Model>& probes)
-      : model_(model), here_(model.first), probes_(probes), size_(model.x.size()), there_(size_) {}
+      : model_(model), here_(model.gauss_newton), probes_(probes), size_(model.x.size()), there_(size_) {}
 
   /// A step that promises nothing proves a minimum only if J holds over its length. These are the parameters that it
   /// would change by much of themselves, and to which the model answers quite differently at its end.
   Chosen adrift() {
-    Chosen moved = here_.step.array().abs() > longest_trusted<Scalar> * model_.x.array().abs();
+    Chosen moved = here_.step.array().abs() > Scalar(longest_trusted_step) * model_.x.array().abs();
     if (!moved.any() || !linearise(model_.box.move(model_.x, here_.step), here_.held)) return moved;
     const auto before = here_.quadratic.scale.array();
     const auto after = there_.quadratic.scale.array();
@@ -33,7 +34,7 @@ class PlateauCheck {
   /// Tries other values of the loose parameters, each alone and all together. True if the model answers to more of its
   /// parameters elsewhere.
   bool explore(const Chosen& loose) {
-    answers_ = model_.best_rank > here_.decided();
+    answers_ = model_.best_rank > here_.determined();
     probes_.begin();
     if (model_.has_free_directions() && is_valley_straight(loose)) return false;
     for (Index alone = loose.count() > 1 ? -1 : 0, tried = 0; alone < size_ && tried < most_tried; ++alone) {
@@ -48,14 +49,14 @@ class PlateauCheck {
       }
     }
     // The cause may lie in the others, as in the centre of a peak of which only a tail meets the data.
-    for (Index k = 0; k < 48 && !answers_ && !here_.is_regular(); ++k) visit(scattered_point(k));
+    for (Index k = 0; k < 48 && !answers_ && !here_.has_full_rank(); ++k) visit(scattered_point(k));
     // The valley of a redundant model is level, but differences can be too rough to show that another is not.
-    for (Index j = 0, tried = 0; j < size_ && tried < most_tried && !answers_ && takes_differences(); ++j) {
-      if (!loose[j] || !here_.passive[j]) continue;
+    for (Index j = 0, tried = 0; j < size_ && tried < most_tried && !answers_ && is_jacobian_estimated(); ++j) {
+      if (!loose[j] || !here_.unused[j]) continue;
       ++tried;
-      for (const Scalar share : {Scalar(0.125), Scalar(-0.125)}) follow(j, share * model_.typical(j));
+      for (const Scalar share : {Scalar(0.125), Scalar(-0.125)}) follow(j, share * model_.typical_size(j));
     }
-    model_.problem.forget_steps();
+    model_.problem.forget_tuning();
     return answers_;
   }
 
@@ -65,8 +66,8 @@ class PlateauCheck {
     for (Index j = 0, tried = 0; j < size_ && tried < most_tried; ++j) {
       if (!loose[j]) continue;
       ++tried;
-      const Scalar shift = model_.typical(j) / 32;
-      if (std::min(follow(j, shift), follow(j, -shift)) <= model_.cost + 4 * model_.cost_noise()) return false;
+      const Scalar shift = model_.typical_size(j) / 32;
+      if (std::min(follow(j, shift), follow(j, -shift)) <= model_.cost + model_.cost_margin()) return false;
     }
     return true;
   }
@@ -76,12 +77,12 @@ class PlateauCheck {
   static constexpr Index straight_points = 3;  ///< two about the start and one about the minimum
   static constexpr Scalar rank_margin = 16;  ///< how many times the usual error J may have at a point that nobody chose
 
-  [[nodiscard]] bool takes_differences() const { return model_.problem.stream.takes_differences(); }
+  [[nodiscard]] bool is_jacobian_estimated() const { return !model_.problem.accuracy().is_jacobian_exact; }
 
   /// The point where each parameter j is `factor(j)` times what it is in `centre`.
   Vec multiplied(const Vec& centre, FunctionRef<Scalar(Index)> factor) const {
     Vec step = centre;
-    for (Index j = 0; j < size_; ++j) step[j] = (factor(j) - 1) * (step[j] != 0 ? step[j] : model_.typical(j));
+    for (Index j = 0; j < size_; ++j) step[j] = (factor(j) - 1) * (step[j] != 0 ? step[j] : model_.typical_size(j));
     return model_.box.move(centre, step);
   }
 
@@ -96,28 +97,29 @@ class PlateauCheck {
   /// Whether the loose parameters move along directions that are just as free at unrelated points. The model then
   /// depends only on fixed combinations of them, as on a + b, and nothing is gained by exploring.
   bool is_valley_straight(const Chosen& loose) {
-    const FreeDirections directions(here_.quadratic, here_.held, model_.problem.rank_tolerance());
+    const FreeDirections directions(here_.quadratic, here_.held, model_.problem.accuracy().rank_tolerance);
     Chosen unexplained = loose;
     for (Index k = 0; k < directions.count(); ++k) unexplained = unexplained && directions.column(k).array() == 0;
     bool is_straight = !unexplained.any();
     for (Index k = 1; is_straight && k <= straight_points; ++k) {
       const Vec point = scattered_point(k);
-      ++model_.evaluations;
+      ++model_.monitor.budget.evaluations;
       is_straight = linearise(point, here_.held) && there_.rank == here_.rank;
       for (Index n = 0; is_straight && n < directions.count(); ++n) {
         const Vec direction = directions.column(n);
-        is_straight = std::sqrt(there_.quadratic.curvature(direction)) <
-                      rank_margin * model_.problem.rank_tolerance() * scaled_norm(there_.quadratic.scale, direction);
+        is_straight =
+            std::sqrt(there_.quadratic.curvature(direction)) <
+            rank_margin * model_.problem.accuracy().rank_tolerance * scaled_norm(there_.quadratic.scale, direction);
       }
     }
-    model_.problem.forget_steps();
+    model_.problem.forget_tuning();
     return is_straight;
   }
 
   void visit(const Vec& point) {
     const Scalar cost = probes_.cost_at(point);
     if (answers_ || !std::isfinite(cost) || cost == model_.cost || !linearise(point, here_.held)) return;
-    answers_ = there_.rank > here_.rank || (there_.rank == here_.rank && here_.is_regular());
+    answers_ = there_.rank > here_.rank || (there_.rank == here_.rank && here_.has_full_rank());
   }
 
   /// The least cost that a few steps of the others reach when parameter j is shifted. Infinite against a bound.
@@ -137,26 +139,20 @@ class PlateauCheck {
   /// Makes the Gauss-Newton model at another point, if it is `cautious` with a rank beyond doubt. False if it fails.
   bool linearise(const Vec& point, const Chosen& held, bool cautious = true) {
     if (first_not_finite(point.data(), size_) >= 0) return false;
-    model_.problem.uses_qr = true;
-    model_.problem.forget_steps();
-    if (!model_.problem.expand(point.data(), Order::gauss_newton, there_.quadratic)) return false;
+    model_.uses_qr = true;
+    model_.problem.forget_tuning();
+    if (!model_.probe_derivatives(point, Order::gauss_newton, there_.quadratic)) return false;
     there_.held = held;
-    there_.settle_squares(cautious ? doubt_at(point) : model_.problem.rank_tolerance());
+    there_.solve_gauss_newton(cautious ? doubt_at(point) : model_.problem.accuracy().rank_tolerance);
     return true;
   }
 
   /// How far the unit columns of J may be off at a point that nobody chose. The model may lose digits to cancellation
-  /// there, and the difference in a weak parameter may be little but the rounding of the strong ones' effects.
+  /// there.
   [[nodiscard]] Scalar doubt_at(const Vec& point) const {
-    const auto& stream = model_.problem.stream;
-    const Vec& scale = there_.quadratic.scale;
-    const Scalar rounding = epsilon<Scalar> * scaled_norm(scale, point);
-    Scalar error = model_.problem.derivative_error();
-    for (Index j = 0; takes_differences() && j < size_; ++j) {
-      if (scale[j] > 0) error = std::max(error, rounding / scale[j] / stream.differences.step(j, point[j]));
-    }
+    const Scalar error = model_.problem.untuned_jacobian_error(point.data(), there_.quadratic.scale.data());
     const Scalar cancellation = std::min(epsilon_to<Scalar>(3, 8), std::sqrt(here_.factor.smallest_pivot()) / 16);
-    return std::max({rank_margin * model_.problem.rank_tolerance(), 8 * error, cancellation});
+    return std::max({rank_margin * model_.problem.accuracy().rank_tolerance, 8 * error, cancellation});
   }
 
   Model& model_;

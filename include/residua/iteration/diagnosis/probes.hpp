@@ -24,7 +24,7 @@ class Probes {
  public:
   Probes(Model& model, int moves) : model_(model), moves_left_(moves) {}
 
-  bool has_fresh_steps = false;  ///< those of finite differences were searched anew since the last move
+  bool has_retuned = false;  ///< the problem has dropped its tuning since the last move
 
   /// Infinite where the cost is not defined.
   Scalar rise_after(const Vec& step) {
@@ -36,7 +36,7 @@ class Probes {
 
   Scalar cost_at(const Vec& point) {
     if (first_not_finite(point.data(), point.size()) >= 0) return not_a_number<Scalar>;
-    const Scalar cost = model_.evaluate(point, Order::gauss_newton);
+    const Scalar cost = model_.probe_cost(point);
     if (std::isfinite(cost) && cost < lowest_cost_) {
       lowest_cost_ = cost;
       lowest_ = point;
@@ -46,17 +46,17 @@ class Probes {
 
   /// What the undamped step would gain is no news. Twice that is `known`, or else the Hessian tells.
   [[nodiscard]] bool has_found_lower(Scalar known = 0) const {
-    if (model_.second && model_.second->shift == 0) known = model_.second->gap * model_.second->gap;
-    const Scalar negligible = Model::is_squares ? epsilon_to<Scalar>(5, 8) * model_.cost : 0;
-    return lowest_cost_ < model_.cost - 4 * model_.cost_noise() - negligible - 2 * known;
+    if (model_.newton && model_.newton->shift == 0) known = model_.newton->decrement * model_.newton->decrement;
+    const Scalar negligible = Model::is_least_squares ? epsilon_to<Scalar>(5, 8) * model_.cost : 0;
+    return lowest_cost_ < model_.cost - model_.cost_margin() - negligible - 2 * known;
   }
 
   bool move_on() {
     if (!has_found_lower() || moves_left_ == 0) return false;
     --moves_left_;
     model_.x = lowest_;
-    model_.second.reset();
-    has_fresh_steps = false;
+    model_.newton.reset();
+    has_retuned = false;
     return true;
   }
 

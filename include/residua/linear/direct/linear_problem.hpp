@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "residua/iteration/run.hpp"
+#include "residua/iteration/solve_source.hpp"
 #include "residua/model/matrix_source.hpp"
 
 namespace residua::detail {
@@ -89,9 +89,9 @@ struct LinearProblem {
   /// Refuses a column that is not zero, but whose length over that of b is out of range, as its parameter would be.
   RESIDUA_OUTLINE bool check_range(const Vec& scale) {
     if (std::all_of(scale.begin(), scale.end(), [](Scalar length) { return std::isnormal(length); })) return true;
-    stream.each_piece(x.data(), true, [&](const auto& piece) {
+    stream.each_block(x.data(), true, [&](const auto& block) {
       for (Index j = 0; j < size() && !fault; ++j) {
-        if (std::isnormal(scale[j]) || largest_magnitude(piece.rows.column(j), piece.rows.rows) == 0) continue;
+        if (std::isnormal(scale[j]) || largest_magnitude(block.rows.column(j), block.rows.rows) == 0) continue;
         fault = Cause::at("parameter # is out of the range of the scalar type; rescale its column", j);
       }
       return !fault;
@@ -114,13 +114,7 @@ struct LinearProblem {
 
   /// Completes a fit with its statistics. Residuals are in `unit`, in `squares` and in the fit's uncertainty alike.
   void describe(Scalar squares, Scalar unit, Fit<Scalar, N>& fit) {
-    struct Measure {
-      RowStream<Scalar>& stream;
-      Scalar its_unit;
-      [[nodiscard]] Scalar unit() const { return its_unit; }
-      [[nodiscard]] LossMode loss_mode() const { return stream.loss_mode; }
-    } measure{stream, unit};
-    summarise(measure, squares / 2, fit);
+    summarise(stream, squares / 2, unit, stream.loss_mode, fit);
   }
 };
 

@@ -24,14 +24,16 @@ class NormalEquationsSolver {
 
   /// With `needs_qr`, the normal equations are known not to serve.
   explicit NormalEquationsSolver(LinearProblem<Scalar, N>& problem, bool needs_qr = false)
-      : problem_(problem), squares_(problem.stream), model_(problem.size()), conditioning_(problem.size()) {
-    squares_.uses_qr = needs_qr;
-  }
+      : problem_(problem),
+        squares_(problem.stream),
+        model_(problem.size()),
+        conditioning_(problem.size()),
+        uses_qr_(needs_qr) {}
 
   /// Factors the problem, at its point or a better one. False if the data are at fault. All else comes after this.
   bool factor() {
     for (Index j = 0; j < size(); ++j) model_.held[j] = problem_.box.fixes(j);
-    if (!squares_.uses_qr && move_near_solution(problem_)) {
+    if (!uses_qr_ && move_near_solution(problem_)) {
       if (expand() && settle() && model_.rank == size()) return true;
       problem_.x.setZero();
     }
@@ -43,14 +45,14 @@ class NormalEquationsSolver {
   Fit<Scalar, N> solve() {
     std::optional<Scalar> squares;
     if (problem_.box.bounded && !is_inside(problem_.x + model_.step)) solve_in_box();
-    else squares = take_step(model_.step, 2 * cost_, model_.gap * model_.gap, problem_.x);
+    else squares = take_step(model_.step, 2 * cost_, model_.decrement * model_.decrement, problem_.x);
     complete(problem_, squares, fit_);
     return std::move(fit_);
   }
 
   /// Writes the triangle of [A r]. With `keeps_digits` it is within three digits of what QR would make it.
   bool reduce(Reduced<Scalar, N>& reduced, bool keeps_digits) {
-    const Scalar rest = 2 * cost_ - model_.gap * model_.gap;
+    const Scalar rest = 2 * cost_ - model_.decrement * model_.decrement;
     const bool is_precise = conditioning_.condition() <= 1024 && keeps_squares(2 * cost_, rest);
     const bool has_root = model_.rank == size() && (is_precise || !keeps_digits);
     if (!has_root && is_normal() && !switch_to_qr()) return false;
@@ -65,11 +67,12 @@ class NormalEquationsSolver {
       for (Index j = 0; j < size(); ++j) std::copy_n(&quadratic.matrix()(0, j), j + 1, reduced.rows.column(j));
       std::copy_n(quadratic.right_side().data(), size(), reduced.rows.last_column());
     }
-    reduced.rows(size(), size()) = is_normal() ? std::sqrt(std::max(rest, Scalar(0))) : squares_.beyond_reach();
+    reduced.rows(size(), size()) =
+        is_normal() ? std::sqrt(std::max(rest, Scalar(0))) : squares_.remaining_residual_norm();
     return true;
   }
 
-  [[nodiscard]] bool is_normal() const { return !model_.quadratic.is_root(); }
+  [[nodiscard]] bool is_normal() const { return !model_.quadratic.has_qr_factor(); }
 
   /// Whether no unit of this right-hand side has gone into the factorisation, and A'b can be summed as it is.
   [[nodiscard]] bool suits_other_sides() const {
@@ -99,23 +102,24 @@ class NormalEquationsSolver {
 
   bool expand() {
     const Scalar* x = problem_.x.data();
-    cost_ = squares_.cost(x, Order::gauss_newton);
-    if (!in_safe_range(cost_) && squares_.rescale(x)) cost_ = squares_.cost(x, Order::gauss_newton);
+    const Linearisation form = uses_qr_ ? Linearisation::qr_factor : Linearisation::normal_equations;
+    cost_ = squares_.cost(x, form);
+    if (!in_safe_range(cost_) && squares_.rescale(x)) cost_ = squares_.cost(x, form);
     ++fit_.evaluations;
-    return std::isfinite(cost_) && squares_.expand(x, Order::gauss_newton, model_.quadratic);
+    return std::isfinite(cost_) && squares_.linearise(x, form, model_.quadratic);
   }
 
   /// Finds the step, the covariance and the condition number of the parameters that are not held. False if that takes
   /// a QR factor.
   bool settle() {
-    const Scalar tolerance = squares_.rank_tolerance();
+    const Scalar tolerance = squares_.accuracy().rank_tolerance;
     for (Index j = 0; j < size(); ++j) model_.descent[j] = model_.held[j] ? 0 : -model_.quadratic.gradient[j];
-    if (!model_.settle_squares(tolerance)) return false;
+    if (!model_.solve_gauss_newton(tolerance)) return false;
     if (!fit_.uncertainty.measure(model_.quadratic, model_.held, tolerance, model_.factor, true)) return false;
     fit_.uncertainty.deviation = 1;
     const Vec& scale = model_.quadratic.scale;
     const auto variance = [&](Index j) {
-      if (model_.passive[j]) return Scalar(0);
+      if (model_.unused[j]) return Scalar(0);
       // A column that others depend on has no error of its own, but is solved for as if they were absent.
       if (!fit_.uncertainty.determines(j)) return model_.factor.inverse_form(Vec::Unit(size(), j));
       const Scalar inflation = fit_.uncertainty.error(j) * scale[j];
@@ -127,12 +131,12 @@ class NormalEquationsSolver {
   }
 
   RESIDUA_OUTLINE bool switch_to_qr() {
-    squares_.uses_qr = true;
+    uses_qr_ = true;
     return (expand() && settle()) || problem_.blame();
   }
 
   void apply_inverse(Vec& z) const {
-    for (Index j = 0; j < size(); ++j) z[j] = model_.passive[j] ? 0 : z[j];
+    for (Index j = 0; j < size(); ++j) z[j] = model_.unused[j] ? 0 : z[j];
     model_.factor.solve(z);
   }
 
@@ -151,7 +155,7 @@ class NormalEquationsSolver {
   RESIDUA_OUTLINE void solve_in_box() {
     BlockPivoting<Scalar, N> pivoting(model_.quadratic, problem_.box, problem_.x, std::sqrt(2 * cost_),
                                       conditioning_.condition());
-    if (!(is_normal() && model_.is_regular() && pivoting.minimise(problem_.x + model_.step))) {
+    if (!(is_normal() && model_.has_full_rank() && pivoting.minimise(problem_.x + model_.step))) {
       Reduced<Scalar, N> reduced(problem_);
       if (!reduce(reduced, false)) return;
       minimise_in_box(reduced, problem_, fit_);
@@ -167,7 +171,7 @@ class NormalEquationsSolver {
     const Scalar squares = refinement.run([&](Vec& z) { apply_inverse(z); }, fit);
     if (fit.uncertainty.nullity() > 0) {
       const Flags<N> absent = model_.held || scale.array() == 0;
-      const PivotedQr<Scalar> qr = model_.quadratic.reveal_rank(absent, squares_.rank_tolerance());
+      const PivotedQr<Scalar> qr = model_.quadratic.reveal_rank(absent, squares_.accuracy().rank_tolerance);
       const SmallBuffer<Scalar> solutions(qr.rank() + qr.nullity(), qr.rank());
       qr.solve_columns(solutions);
       shorten<Scalar>(qr, solutions, scale, problem);
@@ -186,6 +190,7 @@ class NormalEquationsSolver {
   Subproblem<Scalar, N> model_;
   Fit<Scalar, N> fit_;
   Conditioning<Scalar> conditioning_;
+  bool uses_qr_;
   Scalar cost_ = 0;  ///< where the problem was factored
 };
 

@@ -35,8 +35,8 @@ struct Reduced {
   /// Takes all the rows as they are. False if they are at fault.
   bool gather(LinearProblem<Scalar, N>& problem) {
     rows.reshape(stream.source.rows, size() + 1);
-    stream.each_piece(problem.x.data(), true, [&](const auto& piece) {
-      for (Index j = 0; j <= size(); ++j) std::copy_n(piece.rows.column(j), piece.rows.rows, &rows(piece.first, j));
+    stream.each_block(problem.x.data(), true, [&](const auto& block) {
+      for (Index j = 0; j <= size(); ++j) std::copy_n(block.rows.column(j), block.rows.rows, &rows(block.first, j));
       return true;
     });
     scale.resize(size());

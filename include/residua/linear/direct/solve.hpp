@@ -80,7 +80,7 @@ Fit<Scalar, N> solve_iteratively(const Method& method, Source<Scalar>& source, c
   plain.loss = {};
   if (is_poisson) plain.noise = {};
   const auto run_from = [&](const Vector<Scalar, N>& p) {
-    return run<LeastSquaresProblem<Scalar>>(method, source, &y, p, settings);
+    return solve_source<LeastSquaresProblem<Scalar>>(method, source, &y, p, settings);
   };
   Fit<Scalar, N> first = solve_squares(source, y, plain, start);
   if (first.status == Status::invalid_input) return first;

@@ -4,11 +4,13 @@
 
 #include "residua/algebra/lane_factor.hpp"
 #include "residua/algebra/ldlt.hpp"
+#include "residua/iteration/step_rules.hpp"
 
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
-/// A Subproblem in each lane of V: a Gauss-Newton model at a point in a box, and a step within a trust region.
+/// The algebra of a LaneSolver. In each lane of V it holds a Gauss-Newton model at a point in a box, and finds a step
+/// within a trust region, as Subproblem and DampedCurve do for the general loop.
 template <class V, int N>
 class LaneSubproblem : public Extent<N> {
   using Scalar = typename V::Scalar;
@@ -19,9 +21,10 @@ class LaneSubproblem : public Extent<N> {
   using Vec = typename LaneFactor<V, N>::Vec;
   using Triangle = typename LaneFactor<V, N>::Triangle;
 
+  /// The trust region |D (x - centre)| <= radius.
   struct Region {
-    Vec centre;
-    Vec metric;  ///< D^2
+    Vec centre;  ///< the current point
+    Vec metric;  ///< the diagonal of D^2, which is the largest that the diagonal of J'J has been
     V radius;
   };
 
@@ -37,20 +40,23 @@ class LaneSubproblem : public Extent<N> {
   Vec lower;
   Vec upper;
   Region region;
-  V gap = 0;          ///< |J d| for the undamped step
-  V pivot_ratio = 0;  ///< of J'J, as a LaneFactor gives it
+  V decrement = 0;    ///< |J d| for the undamped step
+  V pivot_ratio = 0;  ///< the most that a pivot of J'J has fallen below its diagonal entry: about cond(J'J)
 
-  Vec step;
-  Vec trial;            ///< where it ends
-  V length = 0;         ///< |D d|
-  V linear_change = 0;  ///< g'd
-  V predicted = 0;      ///< the change in the cost
+  Vec step;                ///< d: undamped after `solve_gauss_newton`, and the one to try after `propose`
+  Vec trial;               ///< where it ends
+  V length = 0;            ///< |D d|
+  V linear_change = 0;     ///< g'd
+  V predicted_change = 0;  ///< in the cost, by the quadratic model
 
+  /// Entry j of the diagonal of J'J.
   [[nodiscard]] V curvature(int j) const { return hessian_[upper_place(j, j)]; }
+  /// Entry j of the gradient, or 0 if that parameter is held.
+  [[nodiscard]] V free_gradient(int j) const { return moves_[j] * gradient_[j]; }
 
   /// Moves the lanes `which` to their trial, where `product(place)` gives the packed [J r]'[J r].
   template <class Product>
-  void move(Condition which, Condition is_first, Product product) {
+  void move_to_trial(Condition which, Condition is_first, Product product) {
     each([&](int j) {
       Extent<N>::repeat(j + 1, [&](int i) {
         hessian_[upper_place(i, j)] = select(which, product(upper_place(i, j)), hessian_[upper_place(i, j)]);
@@ -64,7 +70,7 @@ class LaneSubproblem : public Extent<N> {
   }
 
   /// Finds the undamped step. False where the normal equations do not suffice for it.
-  Condition settle() {
+  Condition solve_gauss_newton() {
     Condition is_safe = V(0) == 0;
     each([&](int j) {
       moves_[j] = 1;
@@ -75,10 +81,10 @@ class LaneSubproblem : public Extent<N> {
       is_safe = is_safe & (in_safe_range(curvature(j)) | (moves_[j] == 0));
     });
     factor_.factor(hessian_, 0, region.metric, moves_);
-    const V squared_gap = factor_.descend(gradient_, step);
-    gap = sqrt(squared_gap);
-    linear_change = -squared_gap;
-    predicted = -0.5 * squared_gap;
+    const V squared_decrement = factor_.descend(gradient_, step);
+    decrement = sqrt(squared_decrement);
+    linear_change = -squared_decrement;
+    predicted_change = -0.5 * squared_decrement;
     length = length_of(step);
     pivot_ratio = factor_.pivot_ratio(hessian_);
     return is_safe & isfinite(length) & (pivot_ratio <= normal_condition_limit<Scalar>);
@@ -87,18 +93,19 @@ class LaneSubproblem : public Extent<N> {
   /// Shortens the step to the radius and the box, and sets `trial`.
   void propose(Condition wanted) {
     V lambda = 0;
-    if (any(wanted & (length > slack * region.radius))) lambda = damp(wanted);
+    if (any(wanted & (length > longest * region.radius))) lambda = damp(wanted);
     each([&](int j) { trial[j] = x(j) + step[j]; });
     if (bounded && any(wanted & leaves_box())) bend(lambda);
   }
 
+  /// Whether the step crosses a bound.
   [[nodiscard]] Condition leaves_box() const {
     return sum_of([&](int j) { return select(crosses(j, x(j) + step[j]), V(1), 0); }) != 0;
   }
 
-  /// After `settle`, inverts J'J as a LaneFactor does. False where the variances have too few digits, or the solution
-  /// lies on a bound without being held by it.
-  Condition measure(const Vec& solution, Triangle& inverse, Vec& variances) const {
+  /// After `solve_gauss_newton`, inverts J'J as a LaneFactor does. False where the variances have too few digits, or
+  /// the solution lies on a bound without being held by it.
+  Condition invert(const Vec& solution, Triangle& inverse, Vec& variances) const {
     factor_.invert(inverse, variances);
     Condition is_sound = sum_of([&](int j) { return variances[j] * curvature(j); }) <= normal_condition_limit<Scalar>;
     for (int j = 0; bounded && j < size(); ++j) {
@@ -113,7 +120,9 @@ class LaneSubproblem : public Extent<N> {
   }
 
  private:
-  static constexpr auto slack = Scalar(1.1);  ///< how much longer than the radius a step may be
+  static constexpr auto longest = Scalar(1 + radius_slack);  ///< the longest step, in radii
+  /// The search for lambda converges quadratically, and usually takes two rounds.
+  static constexpr int most_rounds = 10;
 
   [[nodiscard]] V x(int j) const { return region.centre[j]; }
   [[nodiscard]] Condition crosses(int j, V point) const { return (point < lower[j]) | (point > upper[j]); }
@@ -128,31 +137,33 @@ class LaneSubproblem : public Extent<N> {
     return total;
   }
 
-  // One copy of each for the rare paths.
+  // The rare paths share one copy of each of these, which keeps the code short.
   RESIDUA_KERNEL void refactor(V lambda, const Vec& moves) { factor_.factor(hessian_, lambda, region.metric, moves); }
   RESIDUA_KERNEL V descend(const Vec& gradient, Vec& result) const { return factor_.descend(gradient, result); }
 
-  /// Newton's method on 1 / |D d(lambda)|. That is concave, so from zero it rises to the radius and needs no bracket.
+  /// Damps the step until it fits in the region, and returns lambda. It uses Newton's method on 1 / |D d(lambda)|. That
+  /// is concave, so from zero it rises to the radius and needs no bracket.
   RESIDUA_OUTLINE V damp(Condition wanted) {
     V lambda = 0;
-    for (int round = 0; round < 10; ++round) {
-      const Condition is_long = wanted & (length > slack * region.radius);
+    for (int round = 0; round < most_rounds; ++round) {
+      const Condition is_long = wanted & (length > longest * region.radius);
       if (!any(is_long)) break;
-      Vec pull;
+      Vec weighted_step;
       Vec shorter;
-      each([&](int j) { pull[j] = region.metric[j] * step[j]; });
-      const V rise = (length / region.radius - 1) * length * (length / descend(pull, shorter));
+      each([&](int j) { weighted_step[j] = region.metric[j] * step[j]; });
+      const V rise = (length / region.radius - 1) * length * (length / descend(weighted_step, shorter));
       lambda = select(is_long, lambda + rise, lambda);
       refactor(lambda, moves_);
       linear_change = select(is_long, -descend(gradient_, shorter), linear_change);
       each([&](int j) { step[j] = select(is_long, shorter[j], step[j]); });
       length = select(is_long, length_of(step), length);
-      predicted = select(is_long, (linear_change - lambda * length * length) * 0.5, predicted);
+      predicted_change = select(is_long, (linear_change - lambda * length * length) * 0.5, predicted_change);
     }
     return lambda;
   }
 
-  /// The parameters that would cross a bound stop on it, and the others are solved for again.
+  /// Bends the step to stay in the box. The parameters that would cross a bound stop on it, and the others are solved
+  /// for again.
   RESIDUA_OUTLINE void bend(V lambda) {
     const Condition bends = leaves_box();
     const auto inside = [&](int j, V point) { return min(max(point, lower[j]), upper[j]); };
@@ -173,7 +184,7 @@ class LaneSubproblem : public Extent<N> {
     const V linear = sum_of([&](int j) { return gradient_[j] * step[j]; });
     const V curved = sum_of([&](int j) { return times(step, j) * step[j]; });
     linear_change = select(bends, linear, linear_change);
-    predicted = select(bends, linear + curved * 0.5, predicted);
+    predicted_change = select(bends, linear + curved * 0.5, predicted_change);
     length = select(bends, length_of(step), length);
   }
 

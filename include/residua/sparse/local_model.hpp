@@ -4,7 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "residua/iteration/local_model.hpp"
+#include "residua/iteration/monitor.hpp"
+#include "residua/iteration/step_rules.hpp"
 #include "residua/sparse/equations.hpp"
 #include "residua/sparse/system.hpp"
 
@@ -17,47 +18,50 @@ struct DampedStep {
   Scalar lambda = not_a_number<Scalar>;    ///< NaN until it has been solved for at the current point
   Scalar slope = 0;                        ///< g'd
   Scalar decrease = not_a_number<Scalar>;  ///< what the quadratic model promises; NaN if there was no solution
-  bool is_accurate = false;
+  bool is_accurate = false;  ///< false where conjugate gradients stopped short of the accuracy that was asked
 };
 
-/// The local model of a sparse problem: its cost and normal equations at the current point, and steps tried from there.
+/// What a LocalModel is to a dense problem: the cost and the normal equations at the current point x, and the steps
+/// tried from there.
 template <class Number>
 class SparseModel {
  public:
   using Scalar = Number;
   using Vec = Vector<Scalar>;
-  static constexpr bool is_squares = true;
 
-  SparseModel(const Graph<Scalar>& graph, FactorMemory memory, int threads)
-      : equations(graph, threads),
+  SparseModel(const Graph<Scalar>& graph, FactorMemory memory, int threads, Monitor<Scalar>& its_monitor)
+      : monitor(its_monitor),
+        equations(graph, threads),
         system(equations.matrix, equations.layout.eliminated, memory, threads),
         x(Eigen::Map<const Vec>(graph.start.data(), graph.start.count())),
         travelled(Vec::Zero(equations.matrix.unknowns())),
         trial_x_(x) {}
 
+  Monitor<Scalar>& monitor;
   BlockEquations<Scalar> equations;
   DampedSystem<Scalar> system;
   Vec x;
   Vec travelled;  ///< the sum of the steps from the start to x
   Scalar cost = 0;
-  int evaluations = 0;
-  Scalar least_lambda = least_damping<Scalar>;
+  Scalar least_lambda = least_damping<Scalar>;  ///< the damping that a factorisation needs against rounding
   /// The damping that the next step will have. A graph bends as a whole, which any damping slows, so it begins with
   /// none. An eliminated block has few residuals, and a wild step of its own would be lost in the cost of the rest.
-  Scalar lambda = equations.layout.eliminated > 0 ? std::max(Scalar(1e-6), least_lambda) : least_lambda;
+  Scalar lambda = equations.layout.eliminated > 0 ? std::max(first_lambda, least_lambda) : least_lambda;
 
   /// False if the cost or a derivative at the start is not finite.
   bool begin() {
-    ++evaluations;
-    return settle();
+    ++monitor.budget.evaluations;
+    return linearise();
   }
 
+  /// The loop asks these two. Residuals of a fixed size cannot break their rules, and the cost keeps its unit.
   [[nodiscard]] static bool has_fault() { return false; }
-  [[nodiscard]] static bool needs_new_unit() { return false; }
-  static void refresh_source() {}
+  [[nodiscard]] static bool rescale_if_needed() { return false; }
 
-  [[nodiscard]] Iteration<Scalar> progress(int iterations, bool /*prefers_best*/) const {
-    return {iterations, evaluations, cost, norm(equations.gradient), step_norm_, {x.data(), x.size()}};
+  /// The current point, as a callback sees it.
+  [[nodiscard]] Iteration<Scalar> state() const {
+    return {monitor.budget.iterations, monitor.budget.evaluations, cost, norm(equations.gradient), step_norm_,
+            {x.data(), x.size()}};
   }
 
   /// The step with the damping `lambda`. Asking again costs nothing. Conjugate gradients solve for it only roughly.
@@ -67,7 +71,7 @@ class SparseModel {
     if (damped_.lambda != lambda) {
       damped_.lambda = lambda;
       damping_ = lambda * equations.scale_within_blocks(largest_diagonal_);
-      solve(system.factor(damping_), Scalar(0.03), damped_);
+      solve(system.factor(damping_), rough_accuracy, damped_);
     }
     return damped_;
   }
@@ -92,30 +96,31 @@ class SparseModel {
     return !std::isnan(undamped().decrease);
   }
 
-  /// The step that pays `price` / 2 for moving a block by its own magnitude. If it promises p, then no step that moves
-  /// the blocks by the shares s of themselves promises more than p + price |s|^2 / 2.
-  const DampedStep<Scalar>& bounded(Scalar price) {
+  /// The step that is damped by a penalty of `price` / 2 for moving a block by its own magnitude. If it promises p,
+  /// then no step that moves the blocks by the shares s of themselves promises more than p + price |s|^2 / 2.
+  const DampedStep<Scalar>& penalised(Scalar price) {
     const Vec magnitudes = equations.magnitudes(x);
     for (Index j = 0; j < damping_.size(); ++j) {
-      const Scalar toll = magnitudes[j] > 0 ? price / magnitudes[j] / magnitudes[j] : 0;
-      damping_[j] = least_lambda * scale_[j] + std::min(toll, epsilon_to<Scalar>(7, 16) * scale_[j]);
+      const Scalar penalty = magnitudes[j] > 0 ? price / magnitudes[j] / magnitudes[j] : 0;
+      damping_[j] = least_lambda * scale_[j] + std::min(penalty, most_penalty * scale_[j]);
     }
-    solve(system.factor(damping_), fine_accuracy, bounded_);
-    return bounded_;
+    solve(system.factor(damping_), fine_accuracy, penalised_);
+    return penalised_;
   }
 
   /// The cost at the end of a step.
   Scalar cost_after(const Vec& step) {
-    ++evaluations;
+    ++monitor.budget.evaluations;
     equations.retract(x, step, trial_x_);
     return equations.cost(trial_x_);
   }
 
+  /// Evaluates the cost at the end of a step, without moving there.
   Trial<Scalar> try_step(const DampedStep<Scalar>& step) {
     tried_ = &step;
-    Trial<Scalar> trial{not_a_number<Scalar>, step.slope, step.decrease <= cost_noise() / 16};
+    Trial<Scalar> trial{not_a_number<Scalar>, step.slope, step.decrease <= vanishing_share * cost_noise()};
     if (std::isnan(step.decrease)) {
-      ++evaluations;  // so that a solve whose factorisations all fail still runs out of budget
+      ++monitor.budget.evaluations;  // A solve whose factorisations all fail must still run out of budget.
       return trial;
     }
     trial_cost_ = cost_after(step.d);
@@ -123,18 +128,19 @@ class SparseModel {
     return trial;
   }
 
+  /// The step that was last tried.
   [[nodiscard]] const DampedStep<Scalar>& step() const { return *tried_; }
 
   /// Moves to the end of that step. False, and stays, if the derivatives there are not finite.
   bool accept() {
     step_norm_ = norm(tried_->d);
     x.swap(trial_x_);
-    const bool is_finite = settle();
+    const bool is_finite = linearise();
     if (is_finite) {
       travelled += tried_->d;
     } else {
       x.swap(trial_x_);
-      settle();
+      linearise();
     }
     return is_finite;
   }
@@ -149,28 +155,28 @@ class SparseModel {
   void return_to(const Place& place) {
     x = place.x;
     travelled = place.travelled;
-    settle();
+    linearise();
   }
 
   /// Takes a step wherever it leads. False if the cost or a derivative there is not finite.
   bool jump(const Vec& step) {
-    ++evaluations;
+    ++monitor.budget.evaluations;
     equations.retract(x, step, trial_x_);
     x.swap(trial_x_);
     travelled += step;
-    return settle();
+    return linearise();
   }
 
   /// Takes a share of the undamped step even if it leads uphill, and lets damped steps find the floor of the valley
-  /// again. That bends a long chain of blocks at once, along which damped steps crawl. False, and stays, unless it
-  /// gains `least_gain`.
-  bool leap(Scalar share, Scalar least_gain) {
+  /// again. Such a *leap* bends a long chain of blocks at once, along which damped steps crawl. False, and stays,
+  /// unless the cost falls by `least_decrease`.
+  bool leap(Scalar share, Scalar least_decrease) {
     if (std::isnan(undamped().decrease)) return false;
     const Place origin = place();
-    const Scalar to_beat = cost - least_gain;
+    const Scalar to_beat = cost - least_decrease;
     bool descends = jump(share * undamped().d);
-    for (int k = 0; k < 4 && descends && !(cost < to_beat); ++k) {
-      const Scalar usual = std::exchange(lambda, std::max(lambda, Scalar(1e-7)));
+    for (int k = 0; k < most_steps_after_leap && descends && !(cost < to_beat) && monitor.poll(); ++k) {
+      const Scalar usual = std::exchange(lambda, std::max(lambda, lambda_after_leap));
       descends = try_step(damped()).cost_change < 0 && accept();
       lambda = usual;
     }
@@ -180,7 +186,7 @@ class SparseModel {
   }
 
   /// Takes a last step if it lowers the cost, and leaves the equations as they were.
-  bool polish(const DampedStep<Scalar>& last) {
+  bool take_last_step(const DampedStep<Scalar>& last) {
     if (!(try_step(last).cost_change < 0)) return false;
     step_norm_ = norm(last.d);
     x.swap(trial_x_);
@@ -190,12 +196,25 @@ class SparseModel {
   }
 
   [[nodiscard]] Scalar residual_norm() const { return std::sqrt(2 * cost); }
-  [[nodiscard]] Scalar cost_noise() const { return 4 * epsilon<Scalar> * cost + noise_ * (residual_norm() + noise_); }
+  [[nodiscard]] Scalar cost_noise() const { return noise_in_cost<Scalar>(cost, residual_norm(), noise_); }
 
  private:
+  /// The first damping where blocks are eliminated. It holds back only those that their residuals barely determine.
+  static constexpr auto first_lambda = Scalar(1e-6);
+  /// The relative accuracy of conjugate gradients. A rough step gains nearly all that an exact one would, but a step by
+  /// which convergence is judged must not miss a weak direction.
+  static constexpr auto rough_accuracy = Scalar(0.03);
   static constexpr Scalar fine_accuracy = epsilon_to<Scalar>(1, 4);
+  /// A step that promises less than this share of the noise in the cost cannot be told from no step.
+  static constexpr Scalar vanishing_share = 1 / Scalar(16);
+  /// The most that a penalty adds, as a share of the diagonal, or a block near the origin could not move at all.
+  static constexpr Scalar most_penalty = epsilon_to<Scalar>(7, 16);
+  /// After a leap, lightly damped steps return to the valley's floor in two or three steps, or the leap was too long.
+  static constexpr int most_steps_after_leap = 4;
+  static constexpr auto lambda_after_leap = Scalar(1e-7);
 
-  bool settle() {
+  /// Forms the normal equations at x. False if the cost or a derivative is not finite.
+  bool linearise() {
     cost = equations.linearise(x);
     system.forget();
     scale_ = equations.scale();
@@ -205,7 +224,8 @@ class SparseModel {
     return std::isfinite(cost);
   }
 
-  /// Since d'J'J d = -g'd - lambda |D d|^2, the promise needs no product with J'J.
+  /// Solves for a step with the last factorisation. Since d'J'J d = -g'd - lambda |D d|^2, the promise needs no product
+  /// with J'J.
   void solve(bool is_factored, Scalar accuracy, DampedStep<Scalar>& step) {
     step.decrease = not_a_number<Scalar>;
     step.is_accurate = false;
@@ -217,11 +237,11 @@ class SparseModel {
   }
 
   Vec trial_x_;
-  Vec scale_;
+  Vec scale_;                                           ///< the diagonal that the least damping multiplies
   Vec largest_diagonal_ = Vec::Zero(travelled.size());  ///< of J'J, over the points so far
   Vec damping_;                                         ///< that of the last factorisation
   DampedStep<Scalar> damped_;
-  DampedStep<Scalar> bounded_;
+  DampedStep<Scalar> penalised_;
   DampedStep<Scalar> undamped_;
   const DampedStep<Scalar>* tried_ = nullptr;
   Scalar noise_ = 0;  ///< the rounding in |r|

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "residua/core/target.hpp"
+
+namespace residua::detail {
+
+/// A time limit, counted from the moment of construction. Without a limit, the clock is never read.
+class Deadline {
+  using Clock = std::chrono::steady_clock;
+
+ public:
+  Deadline() = default;
+  explicit Deadline(std::optional<double> seconds)
+      : is_set_(seconds.has_value()),
+        seconds_(seconds.value_or(0)),
+        began_(is_set_ ? Clock::now() : Clock::time_point()) {}
+
+  /// Whether there is a limit.
+  explicit operator bool() const { return is_set_; }
+
+  [[nodiscard]] bool has_passed() const { return is_set_ && seconds_left() <= 0; }
+
+  /// Negative once the limit has passed.
+  [[nodiscard]] double seconds_left() const {
+    return seconds_ - std::chrono::duration<double>(Clock::now() - began_).count();
+  }
+
+ private:
+  bool is_set_ = false;
+  double seconds_ = 0;  ///< not a duration of the clock's own, which a very long limit would overflow
+  Clock::time_point began_;
+};
+
+}  // namespace residua::detail

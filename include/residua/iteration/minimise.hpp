@@ -1,0 +1,159 @@
+#pragma once
+
+// From a start to a final status: the loop, the check of where it ends, and a second attempt if it fails.
+// In this file `Outcome` is a Fit for least squares, and a Result for an objective.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "residua/core/scoped_value.hpp"
+#include "residua/iteration/diagnosis/minimum_check.hpp"
+#include "residua/iteration/solve_loop.hpp"
+
+namespace residua::detail {
+
+/// Checks the point where a descent has ended with `status`. Returns the final status, or nothing where the solve must
+/// go on: the check has found a lower point or improved the problem, or the callback has changed the model.
+template <class Model, class Outcome>
+std::optional<Status> check_ending(Status status, MinimumCheck<Model>& check, SolveLoop<Model>& loop, Outcome& fit) {
+  Model& model = loop.model;
+  if (status != Status::converged && status != Status::stalled) return status;
+  if (model.has_function_changed()) return std::nullopt;
+  const bool needs_last_step = loop.convergence.needs_last_step();
+  std::optional<Status> found;
+  if constexpr (Model::is_least_squares) found = check.of_least_squares(status, loop.has_stepped, fit.uncertainty);
+  else found = check.of_objective(status);
+  fit.cause = check.cause;
+  // The callback may have run during the check too. A check that was interrupted has proved nothing.
+  if (!found || model.has_function_changed()) return std::nullopt;
+  if (loop.monitor.is_interrupted()) return loop.monitor.status();
+  if (*found == Status::converged && needs_last_step && loop.monitor.allows_step()) {
+    model.take_last_step();
+    loop.finish_iteration();
+  }
+  return found;
+}
+
+/// Descends from the model's point and checks where that ends, until there is a final status. `judged` is the status of
+/// that point, if the test of convergence has given it one already.
+template <class Method, class Model, class Outcome>
+Status descend_and_check(const Method& method, SolveLoop<Model>& loop, Outcome& fit,
+                         const std::optional<Status>& judged = std::nullopt) {
+  MinimumCheck<Model> check(loop.model, loop.convergence, method.is_damped());
+  for (bool is_judged = judged.has_value(); !loop.monitor.is_interrupted(); is_judged = false) {
+    if (const std::optional<Status> ending = is_judged ? judged : method.descend(loop)) {
+      if (const std::optional<Status> status = check_ending(*ending, check, loop, fit)) return *status;
+    }
+    if (!loop.restart() && !loop.monitor.is_interrupted()) return Status::stalled;
+    loop.monitor.poll();
+  }
+  return loop.monitor.status();
+}
+
+/// Runs a method twice where the first attempt fails: once more from the start, in the method's second way. The lower
+/// cost wins.
+///
+/// Each attempt has a share of the method's *default* budget, so a larger budget does not change what they do. What is
+/// left of a larger one goes to the better attempt afterwards.
+template <class Method, class Model, class Outcome>
+Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit) {
+  Model& model = loop.model;
+  auto& monitor = loop.monitor;
+  const int budget = monitor.budget.most_iterations;
+  const auto attempt_until = [&](int iterations) {
+    const ScopedValue limit(monitor.budget.most_iterations, std::min(iterations, budget));
+    return descend_and_check(method, loop, fit);
+  };
+  Status status = attempt_until(Method::default_iterations / 2);
+  const bool has_failed = status == Status::stalled || status == Status::flat || status == Status::out_of_budget;
+  if (!has_failed || !monitor.allows_step()) return status;
+
+  const Cause first_cause = std::exchange(fit.cause, {});
+  const auto first_best = model.best_x;
+  loop.is_second_attempt = true;
+  monitor.steps_shown = StepsShown::lower;
+  model.x = model.start;
+  const Status second = loop.restart() ? attempt_until(Method::default_iterations) : status;
+  // A minimum wins even if the first attempt got lower in the last half of the digits, as it may on a plateau.
+  const bool is_as_low = model.cost <= model.best_cost * (1 + sqrt_epsilon<typename Model::Scalar>)+model.cost_margin();
+  const bool is_better = second == Status::converged ? is_as_low : model.best_x != first_best;
+  if (is_better) status = second;
+  else fit.cause = first_cause;
+  if (monitor.is_interrupted() && status != Status::converged) return monitor.status();
+
+  if (status != Status::out_of_budget || budget <= Method::default_iterations || !monitor.allows_step()) return status;
+  loop.is_second_attempt = is_better;
+  model.x = model.best_x;
+  return loop.restart() ? attempt_until(budget) : status;
+}
+
+/// Brings a solve that has found no minimum back to its best point. An undamped one that went uphill has diverged.
+template <class Model>
+void return_to_best(Model& model, bool is_damped, Summary& summary) {
+  if (model.cost <= model.best_cost + model.cost_margin()) return;
+  // Far uphill, rounding can swallow any step, so a least-squares solve that never got below its start has not
+  // converged.
+  const bool has_only_risen = model.best_x == model.start;
+  const bool is_stationary = summary.converged() || summary.status == Status::saddle;
+  if (is_stationary && !(Model::is_least_squares && !is_damped && has_only_risen)) return;
+  const bool was_cut_short =
+      model.monitor.is_interrupted() || (summary.status == Status::out_of_budget && !has_only_risen);
+  if (!is_damped && !was_cut_short) {
+    summary.status = Status::diverged;
+    summary.cause = {};
+  }
+  model.x = model.best_x;
+  model.rebuild(Order::gradient);
+}
+
+/// Completes a result whose status is set, with the counts, the point and its cost in the problem's unit. A Fit that
+/// has not converged also gets its rank.
+template <class Model, class Outcome>
+void conclude(SolveLoop<Model>& loop, bool is_damped, Outcome& fit) {
+  Model& model = loop.model;
+  Budget& budget = loop.monitor.budget;
+  if (fit.converged()) loop.monitor.report_result([&] { return model.state(); });
+  if (fit.status == Status::stopped || fit.status == Status::out_of_budget) fit.cause = loop.monitor.cause();
+  const ScopedValue counted_already(budget.evaluations, budget.evaluations);
+  return_to_best(model, is_damped, fit);
+  fit.parameters = model.x;
+  if constexpr (Model::is_least_squares) {
+    if (!fit.converged()) {
+      model.uses_qr = true;
+      fit.uncertainty.clear(model.x.size());
+      if (model.rebuild(Order::gauss_newton)) measure_uncertainty(model, fit.uncertainty);
+    }
+  }
+  fit.cost = model.cost;
+}
+
+/// Minimises a problem within a box, from `start` or from where `warm_start` has got to. False if the cost or a
+/// derivative is not finite there, or if the problem has a fault.
+template <class Method, Problem P, class Scalar, int N, class Outcome>
+RESIDUA_OUTLINE bool minimise(const Method& method, P& problem, const Box<Scalar, N>& box,
+                              const Vector<Scalar, N>& start, const WarmStart<Scalar, N>& warm_start,
+                              const Stopping& stopping, Monitor<Scalar>& monitor, Outcome& fit) {
+  LocalModel<P, N> model(problem, box, start, Method::order, monitor);
+  SolveLoop loop(model, stopping, warm_start);
+  if (warm_start.has_stepped()) {
+    model.x = warm_start.x;
+    model.first_residual_norm = warm_start.first_residual_norm;
+  }
+  // If an earlier stage has spent all the evaluations, this point is evaluated again only to describe it.
+  monitor.budget.evaluations = std::min(monitor.budget.evaluations, monitor.budget.most_evaluations - 1);
+  if (!model.rebuild(Method::order) && !monitor.is_interrupted()) return false;
+  monitor.report_start([&] { return model.state(); });
+
+  fit.status = method.has_second_attempt() ? attempt_twice(method, loop, fit) : descend_and_check(method, loop, fit);
+  if (problem.has_fault()) return false;
+
+  if (const Scalar cost = warm_start.best_cost / problem.unit() / problem.unit(); cost < model.best_cost) {
+    model.best_x = warm_start.best_x;
+    model.best_cost = cost;
+  }
+  conclude(loop, method.is_damped(), fit);
+  return true;
+}
+
+}  // namespace residua::detail

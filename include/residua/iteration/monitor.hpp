@@ -1,0 +1,176 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "residua/iteration/step_rules.hpp"
+#include "residua/problem/problem.hpp"
+#include "residua/problem/settings.hpp"
+
+namespace residua::detail {
+
+/// The iterations and evaluations that a call has spent, and their limits.
+struct Budget {
+  Budget(const Stopping& stopping, int default_iterations)
+      : most_iterations(stopping.max_iterations.value_or(default_iterations)),
+        most_evaluations(stopping.max_evaluations.value_or(evaluations_for(most_iterations))) {}
+
+  int iterations = 0;
+  int evaluations = 0;
+  int most_iterations;
+  int most_evaluations;
+
+  [[nodiscard]] bool allows_step() const { return iterations < most_iterations && evaluations < most_evaluations; }
+
+ private:
+  /// The default leaves room for line searches, so that the limit on iterations is normally the one that binds.
+  static int evaluations_for(long long steps) {
+    return static_cast<int>(std::min(100 + 20 * steps, std::numeric_limits<int>::max() / 2LL));
+  }
+};
+
+/// Which accepted steps the callback is shown.
+enum class StepsShown {
+  all,
+  lower,  ///< only those that lead lower than any shown so far, for an attempt that has yet to beat another
+  none,   ///< for steps on other data than the caller's, which are not counted either
+};
+
+/// All that can end a solve from outside: the budget, the time limit and the callback. One monitor serves a whole call.
+///
+/// It only ever says whether to go on. No solver takes another step because it is watched or limited.
+template <class Scalar>
+class Monitor {
+ public:
+  Monitor(const Settings<Scalar>& settings, int default_iterations)
+      : budget(settings.stopping, default_iterations),
+        settings_(settings),
+        is_watched_(settings.callback || settings.deadline || settings.agree_to_stop) {}
+
+  Budget budget;
+  StepsShown steps_shown = StepsShown::all;
+  /// It is called after the callback, which may have changed constants that the model refers to.
+  FunctionRef<void()> after_callback;
+
+  [[nodiscard]] bool is_interrupted() const { return interruption_ != Interruption::none; }
+  /// Whether it was the callback that interrupted the solve.
+  [[nodiscard]] bool is_stopped() const { return interruption_ == Interruption::callback; }
+  [[nodiscard]] bool allows_step() const { return budget.allows_step() && !is_interrupted(); }
+
+  /// The status of a solve that is not allowed another step, and its cause where that is not the usual one.
+  [[nodiscard]] Status status() const { return is_stopped() ? Status::stopped : Status::out_of_budget; }
+  [[nodiscard]] Cause cause() const {
+    if (interruption_ != Interruption::time_limit) return {};
+    return {"the time limit was reached; raise Stopping::max_seconds, or start nearer"};
+  }
+
+  /// Shows the callback a new point, which `state()` gives as an Iteration. False if the solve is to stop.
+  template <class State>
+  bool report(State state) {
+    return !is_watched_ || report_state(state());
+  }
+
+  /// The same for the start, unless an earlier stage of the call has shown it.
+  template <class State>
+  bool report_start(State state) {
+    return has_reported_ ? !is_interrupted() : report(state);
+  }
+
+  /// Shows the callback the result, if the last step was kept from it. It is too late to stop.
+  template <class State>
+  void report_result(State state) {
+    if (is_result_hidden_ && settings_.callback) call_back(state());
+  }
+
+  /// Offers the chance to stop during work that leads to no new point. False if the solve is to stop.
+  bool poll() { return !is_watched_ || poll_watchers(); }
+
+  /// Whether a callback may have run, and so changed the model, since this was last asked. The answer is the same in
+  /// all processes of one solve, whichever of them have a callback.
+  bool may_have_changed_model() {
+    return std::exchange(has_polled_, false) && (settings_.callback || settings_.agree_to_stop);
+  }
+
+ private:
+  /// The callback is called again after this many polls or this many seconds without a call. An ordinary line search or
+  /// run of rejected steps is shorter, so most solves show each point once, yet none keeps its caller waiting.
+  static constexpr int most_silent_polls = 20;
+  static constexpr double most_silent_seconds = 0.1;
+
+  RESIDUA_OUTLINE bool report_state(const Iteration<Scalar>& state) {
+    if (is_interrupted()) return false;
+    is_result_hidden_ =
+        steps_shown == StepsShown::none || (steps_shown == StepsShown::lower && !(state.cost < shown_.cost));
+    if (is_result_hidden_) return poll_watchers();
+    has_reported_ = true;
+    shown_.cost = state.cost;
+    if (!settings_.callback) return decide(true);
+    shown_ = {state.iteration, state.evaluations, state.cost, state.gradient_norm, state.step_norm};
+    shown_parameters_ = state.parameters;
+    return decide(call_back(state));
+  }
+
+  RESIDUA_OUTLINE bool poll_watchers() {
+    if (is_interrupted()) return false;
+    const bool is_due = settings_.callback && has_reported_ && (--polls_left_ == 0 || next_call_.has_passed());
+    if (!is_due) return decide(true);
+    const bool is_counted = steps_shown != StepsShown::none;
+    return decide(call_back({is_counted ? budget.iterations : shown_.iteration,
+                             is_counted ? budget.evaluations : shown_.evaluations,
+                             shown_.cost,
+                             shown_.gradient_norm,
+                             shown_.step_norm,
+                             {shown_parameters_.data(), shown_parameters_.size()},
+                             true}));
+  }
+
+  bool call_back(const Iteration<Scalar>& state) {
+    const bool goes_on = settings_.callback(state);
+    if (after_callback) after_callback();
+    polls_left_ = most_silent_polls;
+    next_call_ = Deadline(most_silent_seconds);
+    return goes_on;
+  }
+
+  /// Combines the callback's answer with the time limit, and with those of any other processes.
+  bool decide(bool callback_goes_on) {
+    has_polled_ = true;
+    if (!callback_goes_on) interruption_ = Interruption::callback;
+    else if (settings_.deadline.has_passed()) interruption_ = Interruption::time_limit;
+    if (settings_.agree_to_stop) interruption_ = settings_.agree_to_stop(interruption_);
+    return !is_interrupted();
+  }
+
+  /// The numbers of the Iteration that was last shown.
+  struct Shown {
+    int iteration = 0;
+    int evaluations = 0;
+    Scalar cost = infinity<Scalar>;
+    Scalar gradient_norm = 0;
+    Scalar step_norm = 0;
+  };
+
+  const Settings<Scalar>& settings_;
+  bool is_watched_;
+  Interruption interruption_ = Interruption::none;
+  Shown shown_;
+  Vector<Scalar> shown_parameters_;
+  bool has_reported_ = false;
+  bool is_result_hidden_ = false;
+  bool has_polled_ = false;
+  int polls_left_ = most_silent_polls;
+  Deadline next_call_;
+};
+
+/// Whether a callback has changed the user's model since `cost` was found at p. The cost is evaluated again, and a
+/// change shows in the first half of its digits.
+template <Problem P, class Scalar>
+bool is_cost_outdated(P& problem, Monitor<Scalar>& monitor, const Scalar* p, Scalar cost, Scalar cost_noise) {
+  if (!monitor.may_have_changed_model()) return false;
+  const Scalar rounding = sqrt_epsilon<Scalar> * std::abs(cost) + cost_noise_margin * cost_noise;
+  return !(std::abs(problem.cost(p, Linearisation::none) - cost) <= rounding);
+}
+
+}  // namespace residua::detail
