@@ -1,5 +1,7 @@
 #pragma once
 
+// The options `Bounds` and `Fixed`, and the box of feasible parameters that a solve makes of them.
+
 #include <algorithm>
 #include <array>
 #include <initializer_list>
@@ -14,7 +16,8 @@
 namespace residua {  // the same in every build
 namespace detail {
 
-/// A copy of one number per parameter, on the heap only when there are very many.
+/// A copy of a list with up to one number for each parameter, on the heap only when there are very many. It holds long
+/// doubles, since an option does not know which type the solve computes in.
 class ParameterList {
  public:
   ParameterList() = default;
@@ -26,9 +29,10 @@ class ParameterList {
   }
 
   [[nodiscard]] Index size() const { return size_; }
-  long double operator[](Index j) const { return (size_ > stack_parameters ? many_.data() : few_.data())[j]; }
+  long double operator[](Index j) const { return (size_ > stack_parameters ? heap_.data() : inline_.data())[j]; }
 
  private:
+  /// The named argument keeps the Series a view, so that it does not copy an evaluated expression once more.
   template <class Plain>
   void assign_evaluated(const Plain& numbers) {
     assign(Series(numbers));
@@ -36,59 +40,72 @@ class ParameterList {
 
   void assign(const Series& numbers) {
     size_ = numbers.size();
-    if (size_ > stack_parameters) many_.resize(static_cast<std::size_t>(size_));
-    long double* to = size_ > stack_parameters ? many_.data() : few_.data();
+    if (size_ > stack_parameters) heap_.resize(static_cast<std::size_t>(size_));
+    long double* to = size_ > stack_parameters ? heap_.data() : inline_.data();
     for (Index j = 0; j < size_; ++j) to[j] = numbers.at<long double>(j);
   }
 
   Index size_ = 0;
-  std::array<long double, stack_parameters> few_{};
-  std::vector<long double> many_;
+  std::array<long double, stack_parameters> inline_{};
+  std::vector<long double> heap_;
 };
 
 }  // namespace detail
 
-/// Keeps lower <= p <= upper. Infinity leaves a side open, as an empty list does for all; equal bounds fix a parameter.
+/// An option that keeps lower <= p <= upper. The model is never evaluated outside the bounds, and a start outside
+/// them is refused.
 struct Bounds {
+  /// No bounds.
   Bounds() = default;
+
+  /// Copies two lists of numbers, each with an entry for every parameter. An infinite entry leaves that side of its
+  /// parameter open, and an empty list leaves that side of all open. Equal bounds fix a parameter.
   Bounds(detail::ParameterList lower_bounds, detail::ParameterList upper_bounds)
       : lower(std::move(lower_bounds)), upper(std::move(upper_bounds)) {}
 
-  detail::ParameterList lower;
-  detail::ParameterList upper;
+  detail::ParameterList lower;  ///< empty, or the lowest value of each parameter
+  detail::ParameterList upper;  ///< empty, or the highest value of each parameter
 };
 
-/// Holds the parameters with these indices at their starting values.
+/// An option that holds some parameters at their starting values.
 struct Fixed {
+  /// Takes the indices of those parameters, counted from zero, as in `Fixed{0, 2}`.
   Fixed(std::initializer_list<Index> list) : indices(std::span(list.begin(), list.size())) {}
+
+  /// A mask of bools does not compile, since it would be read as the indices 0 and 1.
   template <std::same_as<bool> Flag>
   Fixed(std::initializer_list<Flag> mask) : Fixed(std::span(mask)) {}
+
+  /// Names do not compile either, and the error says what to write.
   template <detail::Text... Name>
   requires(sizeof...(Name) > 0) explicit Fixed(const Name&... /*names*/) {
     static_assert(detail::never<Name...>, "Fixed takes the indices of parameters, as in Fixed{0, 2}, not their names.");
   }
+
+  /// Takes the indices from any list of integers, such as a `std::vector<int>`.
   template <Numbers T>
   explicit Fixed(const T& list) : indices(list) {
     static_assert(std::integral<detail::Element<T>> && !std::same_as<detail::Element<T>, bool>,
                   "Fixed takes the indices of parameters, as in Fixed{0, 2}, rather than a mask or their values.");
   }
 
-  detail::ParameterList indices;
+  detail::ParameterList indices;  ///< of the parameters that are held
 };
 
 namespace detail {
 
-/// The region that a solve may evaluate.
+/// The feasible region lower <= p <= upper of a solve, with equal bounds for each fixed parameter.
 template <class Scalar, int N>
 struct Box {
   Vector<Scalar, N> lower;
   Vector<Scalar, N> upper;
-  bool bounded = false;
+  bool bounded = false;  ///< false if no option has set a bound, so that tests against the box can be skipped
 
   explicit Box(Index size)
       : lower(Vector<Scalar, N>::Constant(size, -infinity<Scalar>)),
         upper(Vector<Scalar, N>::Constant(size, infinity<Scalar>)) {}
 
+  /// Takes over the bounds of the option, or says what is wrong with them.
   Cause limit(const Bounds& bounds) {
     const Index size = lower.size();
     for (const ParameterList* side : {&bounds.lower, &bounds.upper}) {
@@ -105,7 +122,7 @@ struct Box {
     return {};
   }
 
-  /// Sets the box up for a solve from `start`, or says what is wrong with either. Both options may be null.
+  /// Sets the box up for a solve from `start`, or says what is wrong with that or the options, which may be null.
   Cause enclose(const Vector<Scalar, N>& start, const Bounds* bounds, const Fixed* fixed) {
     if (start.size() == 0) return {"the start is empty"};
     if (const Index j = first_not_finite(start.data(), start.size()); j >= 0) {
@@ -124,6 +141,7 @@ struct Box {
     return {};
   }
 
+  /// Whether parameter j is fixed.
   [[nodiscard]] bool fixes(Index j) const { return lower[j] == upper[j]; }
 
   /// Whether a move of parameter j from `value`, in the direction of `move`, would leave the box at once.
@@ -131,20 +149,22 @@ struct Box {
     return fixes(j) || (move < 0 && value <= lower[j]) || (move > 0 && value >= upper[j]);
   }
 
-  /// As much of a step from x as stays inside the box, in the same direction.
+  /// The longest part of a step from x that stays inside the box, with its direction unchanged.
   [[nodiscard]] Vector<Scalar, N> cut_short(const Vector<Scalar, N>& x, const Vector<Scalar, N>& step) const {
-    Scalar share = 1;
+    Scalar fraction = 1;
     for (Index j = 0; bounded && j < x.size(); ++j) {
-      if (step[j] != 0) share = std::min(share, ((step[j] < 0 ? lower[j] : upper[j]) - x[j]) / step[j]);
+      if (step[j] != 0) fraction = std::min(fraction, ((step[j] < 0 ? lower[j] : upper[j]) - x[j]) / step[j]);
     }
-    return std::max(share, Scalar(0)) * step;
+    return std::max(fraction, Scalar(0)) * step;
   }
 
-  /// x + step, cut off at the bounds. A step that reaches a bound but for rounding ends exactly on it.
+  /// x + step, projected onto the box. A step that reaches a bound but for rounding ends exactly on it.
   [[nodiscard]] Vector<Scalar, N> move(const Vector<Scalar, N>& x, const Vector<Scalar, N>& step) const {
+    // A step that was computed to end on a bound can fall short by the rounding of a few operations.
+    constexpr Scalar rounding_margin = 8 * epsilon<Scalar>;
     Vector<Scalar, N> result = x + step;
     for (Index j = 0; bounded && j < x.size(); ++j) {
-      const Scalar longer = step[j] * (1 + 8 * epsilon<Scalar>);
+      const Scalar longer = step[j] * (1 + rounding_margin);
       if (longer <= lower[j] - x[j] || result[j] < lower[j]) result[j] = lower[j];
       if (longer >= upper[j] - x[j] || result[j] > upper[j]) result[j] = upper[j];
     }

@@ -1,7 +1,8 @@
 #pragma once
 
-// The vector p that a user's model is given. Only the model knows how many parameters it reads, so a start that is too
-// short shows as a read past the end of p. Such a read is made harmless, and is reported with its index.
+// The vector p that a user's model is given, with its indices checked. Only the model knows how many parameters it
+// reads, so a start that is too short shows as a read past the end of p. Such a read is made harmless, and the fit is
+// refused with a message that gives the index.
 
 #include <algorithm>
 #include <bit>
@@ -14,10 +15,12 @@
 
 namespace residua::detail {
 
-/// A NaN that carries the index of a missing parameter in its payload. IEEE 754 recommends that arithmetic and
-/// conversions keep a payload, so the mark reaches the residuals. Where it is lost, the NaN alone refuses the start.
+/// Encodes the index of a missing parameter in the payload of a NaN, which is called its mark. IEEE 754 recommends that
+/// arithmetic and conversions keep a payload, so the mark reaches the residuals and their sums, where it is decoded. If
+/// it is lost on the way, the NaN still causes a refusal, only with a less helpful message.
 class MissingParameter {
  public:
+  /// The NaN that stands for p[index].
   template <class Scalar>
   static Scalar mark(Index index) {
     Scalar result;
@@ -33,7 +36,7 @@ class MissingParameter {
     for (std::uint32_t k = 0; k < Count; ++k) to[k] = static_cast<T>(std::bit_cast<float>(bits + k));
   }
 
-  /// The cause that a marked value stands for, or for any other value `otherwise`.
+  /// If `value` is a mark, the cause that names its parameter. For any other value, `otherwise`.
   template <class Scalar>
   RESIDUA_OUTLINE static Cause cause_in(Scalar value, const Cause& otherwise = {}) {
     if (!std::isnan(value)) return otherwise;
@@ -52,17 +55,19 @@ class MissingParameter {
   static constexpr Index index_offset = 0x80000;  ///< half its range, which leaves room for negative indices
 };
 
-/// The last index outside its p that a model has read on this thread, or 0 if there was none.
+/// The last index outside p that a model has read on this thread. 0 means none, since p is never empty.
 inline thread_local Index missing_parameter = 0;
 
-/// Watches the calls of a model for reads outside p. A model may run a fit of its own, which then has its own watch.
+/// While it exists, it collects the reads outside p that models make on this thread. A model may run a fit of its own,
+/// which then has its own watch.
 class ParameterWatch {
  public:
+  /// The cause that names the missing parameter, or none if all reads were inside p.
   [[nodiscard]] Cause cause() const {
     return missing_parameter != 0 ? MissingParameter::cause(missing_parameter) : Cause();
   }
 
-  /// After such a read the model's outputs mean nothing, so they are replaced by its mark.
+  /// If there was a read outside p, the model's outputs mean nothing, and this replaces them by the mark of its index.
   template <class Scalar>
   void mark(const Block<Scalar>& outputs) const {
     if (missing_parameter != 0) [[unlikely]]
@@ -78,11 +83,11 @@ class ParameterWatch {
   ScopedValue<Index> scope_{missing_parameter, 0};
 };
 
-/// The Eigen vector `Plain`, with its indices checked in release builds too. Where the size is fixed, the compiler
-/// settles the checks and no code is left.
+/// The Eigen vector `Plain`, with its indices checked in release builds too. Where the size is fixed, the optimiser
+/// evaluates the checks and leaves no code for them.
 ///
-/// A model that names Eigen's own type, or takes `data()`, gets round the checks. So a vector of run-time size is also
-/// followed in memory by marked NaNs.
+/// A model that names Eigen's own type, or takes `data()`, bypasses the checks. So the entries of a vector of run-time
+/// size are followed in memory by the marks of the next indices.
 template <class Plain>
 class CheckedParameters : public Plain {
  public:
@@ -91,7 +96,7 @@ class CheckedParameters : public Plain {
   /// Sets the size. The entries are still to be written.
   void allocate(Index count) {
     if constexpr (Plain::MaxSizeAtCompileTime == dynamic) {
-      // Eigen's storage takes the number of entries to allocate apart from the rows and columns.
+      // Eigen's storage takes the number of entries to allocate separately from the numbers of rows and columns.
       constexpr bool is_row = Plain::RowsAtCompileTime == 1;
       this->m_storage.resize(count + padding, is_row ? 1 : count, is_row ? count : 1);
       MissingParameter::write_marks<padding>(count, this->data() + count);
@@ -101,26 +106,26 @@ class CheckedParameters : public Plain {
   }
 
   // clang-format off
-  const auto& operator[](Index j) const { return this->coeffRef(inside(j, 1)); }
-  auto&       operator[](Index j)       { return this->coeffRef(inside(j, 1)); }
+  const auto& operator[](Index j) const { return this->coeffRef(checked(j, 1)); }
+  auto&       operator[](Index j)       { return this->coeffRef(checked(j, 1)); }
   const auto& operator()(Index j) const { return (*this)[j]; }
   auto&       operator()(Index j)       { return (*this)[j]; }
 
-  // The length of a part is a template argument or else an ordinary one, as in Eigen.
-  template <int... Size> auto segment(Index first, auto... count) const { return part<Size...>(*this, first, count...); }
-  template <int... Size> auto segment(Index first, auto... count)       { return part<Size...>(*this, first, count...); }
-  template <int... Size> auto head(auto... count) const { return part<Size...>(*this, 0, count...); }
-  template <int... Size> auto head(auto... count)       { return part<Size...>(*this, 0, count...); }
-  template <int... Size> auto tail(auto... count) const { return part<Size...>(*this, last(Size..., count...), count...); }
-  template <int... Size> auto tail(auto... count)       { return part<Size...>(*this, last(Size..., count...), count...); }
+  // As in Eigen, the length of a segment is either a template argument or an ordinary one.
+  template <int... N> auto segment(Index first, auto... count) const { return slice<N...>(*this, first, count...); }
+  template <int... N> auto segment(Index first, auto... count)       { return slice<N...>(*this, first, count...); }
+  template <int... N> auto head(auto... count) const { return slice<N...>(*this, 0, count...); }
+  template <int... N> auto head(auto... count)       { return slice<N...>(*this, 0, count...); }
+  template <int... N> auto tail(auto... count) const { return slice<N...>(*this, tail_at(N..., count...), count...); }
+  template <int... N> auto tail(auto... count)       { return slice<N...>(*this, tail_at(N..., count...), count...); }
   // clang-format on
 
  private:
-  /// A start is rarely short by more than a few terms of a model.
+  /// How many marks follow the entries. A start is rarely short by more than a few terms of a model.
   static constexpr int padding = 16;
 
-  /// `first`, if `count` entries from there on exist. Otherwise it notes the index that does not, and gives 0.
-  [[nodiscard]] Index inside(Index first, Index count) const {
+  /// Returns `first` if `count` entries from there on exist. Otherwise it records a missing index, and returns 0.
+  [[nodiscard]] Index checked(Index first, Index count) const {
     if (first >= 0 && first + count <= this->size()) [[likely]]
       return first;
     missing_parameter = first < 0 ? first : first + count - 1;
@@ -128,11 +133,14 @@ class CheckedParameters : public Plain {
   }
 
   /// Where the last `count` entries begin.
-  [[nodiscard]] Index last(auto... count) const { return std::max<Index>(this->size() - length(count...), 0); }
+  [[nodiscard]] Index tail_at(auto... count) const { return std::max<Index>(this->size() - length(count...), 0); }
+
+  /// The length of a segment, which may have been given both as a template argument and as an ordinary one.
   static Index length(Index count, auto... /*the same again*/) { return count; }
 
+  /// The segment from `first` on or, if p is too short for that, a harmless one of the same type.
   template <int... Size>
-  static auto part(auto& self, Index first, auto... count) {
+  static auto slice(auto& self, Index first, auto... count) {
     if constexpr (Plain::SizeAtCompileTime != dynamic && ((Size > Plain::SizeAtCompileTime) || ...)) {
       missing_parameter = first + length(Size...) - 1;  // It would fit nowhere in p, so zeros stand in for it.
       return Vector<typename Plain::Scalar, (Size + ...)>::Zero().eval();
@@ -142,7 +150,7 @@ class CheckedParameters : public Plain {
           return std::min(static_cast<Index>(asked), self.size());
         else return asked;
       };
-      return self.Plain::template segment<Size...>(self.inside(first, length(count..., Size...)), shortened(count)...);
+      return self.Plain::template segment<Size...>(self.checked(first, length(count..., Size...)), shortened(count)...);
     }
   }
 };

@@ -17,7 +17,8 @@ refuse_finite_math();
 [[gnu::error("Residua recovers rounding errors from sums, which this build reorders: add -fno-fast-math.")]] void
 refuse_associative_math();
 
-/// It is compiled in every unit and never called, so the optimiser can know nothing about x.
+/// This is compiled in every translation unit and never called, so the optimiser knows nothing about x. If it can fold
+/// one of these expressions to a constant all the same, it is assuming fast math.
 [[gnu::used]] inline void check_arithmetic(double x) {
   if (__builtin_constant_p(__builtin_isnan(x)) || __builtin_constant_p(__builtin_isinf(x))) refuse_finite_math();
   if (__builtin_constant_p((x + 1) - x)) refuse_associative_math();
@@ -27,8 +28,8 @@ refuse_associative_math();
 #endif
 #endif
 
-// <windows.h> makes macros of these unless NOMINMAX is set, and they would replace std::min and the functions on lanes.
-// The headers that the manual names put them back at their end.
+// <windows.h> defines min and max as macros unless NOMINMAX is set, and they would replace std::min and the functions
+// on lanes. The public headers restore them at their end.
 #undef min
 #undef max
 
@@ -47,21 +48,23 @@ refuse_associative_math();
 #endif
 
 #if defined(__GNUC__)
-/// A hot loop with all that it calls, the user's model included, inlined into it.
+/// Marks a hot loop. It is compiled as a function of its own, and all that it calls is inlined into it, the
+/// user's model included.
 #define RESIDUA_KERNEL [[gnu::noinline, gnu::flatten]]
-/// A rare path, kept out of the kernel that calls it.
+/// Marks a rare path, which is kept out of the kernel that calls it.
 #define RESIDUA_OUTLINE [[gnu::noinline]]
-/// A function of its arguments alone, so that equal calls merge and invariant ones leave the loop.
+/// Marks a function whose result depends on its arguments alone, so that the optimiser merges equal calls and moves
+/// invariant ones out of loops.
 #define RESIDUA_CONSTANT [[gnu::const, gnu::noinline]]
-/// Whether the optimiser knows the value.
+/// Whether the optimiser has reduced the value to a constant.
 #define RESIDUA_KNOWN(value) __builtin_constant_p(value)
-/// Unrolls the next loop, of at most 16 turns, at any level of optimisation.
+/// Unrolls the next loop, of at most 16 iterations, at any level of optimisation.
 #define RESIDUA_UNROLL _Pragma("GCC unroll 16")
-/// Keeps the loop that it stands in from being vectorised, where it is too short to gain.
+/// A statement that keeps the enclosing loop from being vectorised, for loops that are too short to gain from it.
 #define RESIDUA_SHORT_LOOP asm("")
 /// Starts to fetch memory that will soon be read.
 #define RESIDUA_PREFETCH(address) __builtin_prefetch(address)
-/// Declares a function of its arguments alone that a library has under this symbol. Only glibc's are imported.
+/// Declares a pure function that a library exports under this symbol, as glibc does its vector functions.
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define RESIDUA_IMPORT(declaration, symbol) [[gnu::const]] declaration noexcept __asm__(symbol)
 #else
@@ -75,7 +78,7 @@ refuse_associative_math();
 #endif
 
 #if defined(__GNUC__) && defined(__AVX__)
-/// Hides where the value of a vector register came from.
+/// Hides from the optimiser where the value of a vector register came from, so that it does not load it again.
 #define RESIDUA_IN_REGISTER(value) asm("" : "+v"(value))
 #else
 #define RESIDUA_IN_REGISTER(value)
@@ -88,16 +91,17 @@ refuse_associative_math();
 #define RESIDUA_LIFETIME_BOUND
 #endif
 
-// Clang's flatten reaches only the calls that a function makes itself. So the arithmetic between these two marks is
-// always inlined, and a function that calls the user's model is flattened in its turn.
+// Clang's flatten inlines only the calls that a function makes itself, and not those that they make in turn. So under
+// Clang all functions between RESIDUA_BEGIN_INLINE and RESIDUA_END_INLINE are always inlined, and a function that calls
+// the user's model is marked RESIDUA_CALLS_MODEL to be flattened as well.
 #ifdef __clang__
 #define RESIDUA_BEGIN_INLINE _Pragma("clang attribute push(__attribute__((always_inline)), apply_to = function)")
 #define RESIDUA_END_INLINE _Pragma("clang attribute pop")
 #define RESIDUA_CALLS_MODEL [[gnu::flatten]]
-/// Whether the functions that a model calls in its turn are inlined too.
+/// Whether a kernel also inlines the user's helper functions that a model calls.
 #define RESIDUA_INLINES_HELPERS false
-/// Unrolls a loop whose count is known only after inlining. Asked to, Clang would unroll it before that, at great
-/// length.
+/// Unrolls a loop whose count is known only after inlining. Clang is left to do that by itself, since the pragma would
+/// make it unroll the loop before the count is known, into a great deal of code.
 #define RESIDUA_UNROLL_LATE
 #else
 #define RESIDUA_BEGIN_INLINE

@@ -10,7 +10,8 @@ namespace residua::detail {
 template <class Signature>
 class FunctionRef;
 
-/// A view of a callable that outlives it. Code that takes one is compiled once, whatever it is handed.
+/// A reference to a callable, which must outlive it. Its type is hidden, so that code that takes one is compiled only
+/// once, whatever callables it is given.
 template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
  public:
@@ -22,7 +23,7 @@ class FunctionRef<Result(Arguments...)> {
           return (*static_cast<const F*>(f))(std::forward<Arguments>(arguments)...);
         }) {}
 
-  /// Calls `call(object, arguments...)`.
+  /// Refers to the function that gives `call(object, arguments...)`.
   FunctionRef(const void* object, Result (*call)(const void*, Arguments...)) : callable_(object), call_(call) {}
 
   Result operator()(Arguments... arguments) const { return call_(callable_, std::forward<Arguments>(arguments)...); }

@@ -26,7 +26,7 @@ constexpr int threads_for([[maybe_unused]] int threads, [[maybe_unused]] Index t
 #endif
 }
 
-/// Whether a task of such a loop is running on the thread that began the loop.
+/// Whether the current task of a loop with these `threads` and `tasks` is running on the thread that began the loop.
 inline bool is_calling_thread([[maybe_unused]] int threads, [[maybe_unused]] Index tasks) {
 #ifdef _OPENMP
   // A loop on one thread opens no parallel region, so the thread's number would be that in a region of the caller's.
@@ -58,7 +58,7 @@ class FirstException {
 #endif
   }
 
-  /// To be called once the construct has ended.
+  /// Throws the exception that was kept, if any. It is called once the construct has ended.
   void rethrow() const {
     if (exception_) std::rethrow_exception(exception_);
   }
@@ -80,7 +80,7 @@ class FirstException {
 /// `step(k, scratch)` with that thread's scratch and throws nothing, so every thread reaches the end of its loop.
 template <class MakeScratch, class Loop>
 RESIDUA_OUTLINE int on_threads(int threads, const MakeScratch& make_scratch, const Loop& loop) {
-  // It lets std::optional hold a scratch that cannot be moved.
+  // This wrapper lets std::optional hold a scratch that cannot be moved.
   struct Holder {
     explicit Holder(const MakeScratch& make) : scratch(make()) {}
     decltype(make_scratch()) scratch;
@@ -101,7 +101,7 @@ RESIDUA_OUTLINE int on_threads(int threads, const MakeScratch& make_scratch, con
 
 // The two loops are not written in the lambdas that call them, where Clang 14 crashes on a schedule with a variable.
 
-/// This thread's part of a loop whose merges come in order.
+/// Runs this thread's part of a loop whose merges come in the order of the tasks.
 template <class Run, class Work, class Merge>
 void take_tasks_in_order(Index count, const Run& run, const Work& work, const Merge& merge) {
 #pragma omp for ordered schedule(static, 1)
@@ -112,13 +112,13 @@ void take_tasks_in_order(Index count, const Run& run, const Work& work, const Me
   }
 }
 
-/// This thread's part of a loop in which a thread takes more tasks as soon as it is free.
+/// Runs this thread's part of a loop in which a thread takes the next chunk of tasks as soon as it is free.
 template <class Run, class Work>
 void take_tasks_when_free(Index count, const Run& run, const Work& work) {
-  // With this many turns the threads end within about 1% of each other, and seldom contend for the next tasks.
-  constexpr Index turns_per_thread = 128;
-  const Index tasks_per_turn = 1 + count / (turns_per_thread * omp_get_num_threads());
-#pragma omp for schedule(dynamic, tasks_per_turn)
+  // With this many chunks each, the threads end within about 1% of each other, and seldom contend for the next tasks.
+  constexpr Index chunks_per_thread = 128;
+  const Index tasks_per_chunk = 1 + count / (chunks_per_thread * omp_get_num_threads());
+#pragma omp for schedule(dynamic, tasks_per_chunk)
   for (Index k = 0; k < count; ++k) run(k, work);
 }
 
@@ -142,7 +142,7 @@ int parallel_for_ordered([[maybe_unused]] int threads, Index count, MakeScratch 
   return 1;
 }
 
-/// The same for work that leaves nothing to merge.
+/// Like `parallel_for_ordered`, for work that leaves nothing to merge, so that the tasks may end in any order.
 template <class MakeScratch, class Work>
 int parallel_for([[maybe_unused]] int threads, Index count, MakeScratch make_scratch, Work work) {
 #ifdef _OPENMP
@@ -155,7 +155,7 @@ int parallel_for([[maybe_unused]] int threads, Index count, MakeScratch make_scr
   return 1;
 }
 
-/// The same for work that needs no scratch, and is called as `work(k)`.
+/// Calls `work(k)` for each k below `count`, on up to `threads` threads. Returns how many ran.
 template <class Work>
 int parallel_for(int threads, Index count, Work work) {
   struct NoScratch {};
@@ -163,7 +163,7 @@ int parallel_for(int threads, Index count, Work work) {
       threads, count, [] { return NoScratch(); }, [&](Index k, NoScratch /*unused*/) { work(k); });
 }
 
-/// Calls `step()` on one thread at a time, for a short change to what the tasks of a loop have in common.
+/// Calls `step()` in a critical section, for a short change to data that the tasks of a loop share.
 template <class Step>
 void one_at_a_time(const Step& step) {
 #ifdef _OPENMP

@@ -9,7 +9,8 @@
 
 namespace residua::detail {
 
-/// The most parameters for which working storage stays on the stack.
+/// Up to this many parameters, working storage stays on the stack. Beyond, an allocation is cheap beside the
+/// arithmetic, and a higher limit would take more stack from every fit.
 inline constexpr Index stack_parameters = 32;
 
 /// Uninitialised working storage on a cache-line boundary: inside the object up to `Inline` elements, else on the heap.
@@ -33,7 +34,7 @@ class Scratch {
   T& operator[](Index i) const { return data_[i]; }
 
  private:
-  static constexpr std::size_t alignment = 64;
+  static constexpr std::size_t alignment = 64;  ///< a cache line, and the widest register
   static constexpr std::size_t bytes(Index count) { return sizeof(T) * static_cast<std::size_t>(count); }
 
   RESIDUA_OUTLINE void grow(Index size, Index kept) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The lists of numbers that a caller may pass as data, and one type through which the library reads them all.
+
 #include <cstddef>
 #include <memory>
 #include <ranges>
@@ -11,11 +13,13 @@
 
 namespace residua {  // the same in every build
 
+/// A dense Eigen matrix, array or expression of built-in numbers.
 template <class T>
 concept EigenNumbers = EigenDense<T> && Arithmetic<typename std::remove_cvref_t<T>::Scalar>;
 
 namespace detail {
 
+/// A string, which is a range of integers but is never meant as a list of numbers.
 template <class T>
 concept Text = std::convertible_to<T, std::string_view>;
 
@@ -29,7 +33,8 @@ concept Numbers = (EigenNumbers<T> && bool{std::remove_cvref_t<T>::IsVectorAtCom
 
 namespace detail {
 
-/// Eigen 3.4 sets the flag for `v(seq(...))` too, which has no address to give.
+/// An Eigen object whose entries can be read through `data()` and strides. The flag alone does not tell, since Eigen
+/// 3.4 sets it for `v(seq(...))` too, which has no `data()`.
 template <class T>
 concept InMemory = EigenDense<T> &&(std::remove_cvref_t<T>::Flags& Eigen::DirectAccessBit) != 0 && requires(T& dense) {
   dense.data();
@@ -40,18 +45,18 @@ inline constexpr bool is_eigen_map = false;
 template <class Plain, int Options, class Stride>
 inline constexpr bool is_eigen_map<Eigen::Map<Plain, Options, Stride>> = true;
 
-/// Whether the numbers outlive an argument that was passed as `T&&`.
+/// Whether the numbers outlive an argument that was passed as `T&&`, so that it is safe to keep a view of them.
 template <class T>
 concept Lasting = std::is_lvalue_reference_v<T> || is_eigen_map<std::remove_cvref_t<T>> ||
     std::ranges::enable_borrowed_range<std::remove_cvref_t<T>>;
 
-/// The caller's numbers, with their type and layout hidden, so that no solver is compiled again for them.
-/// It views an lvalue, and owns a temporary or an evaluated expression.
+/// A list of the caller's numbers, with their type and stride hidden, so that no solver is compiled again for another
+/// kind of list. It views an lvalue, and owns a temporary or an evaluated expression.
 class Series {
  public:
   Series() = default;
 
-  /// Views `size` numbers that lie `stride` bytes apart.
+  /// Views `size` numbers that lie `stride` bytes apart, and keeps their `owner` alive.
   template <Arithmetic T>
   Series(const T* first, Index size, Index stride, std::shared_ptr<const void> owner = {})
       : first_(reinterpret_cast<const std::byte*>(first)),
@@ -61,7 +66,7 @@ class Series {
         owner_(std::move(owner)) {}
 
   template <Numbers T>
-  explicit Series(T&& numbers) : Series(adopt(std::forward<T>(numbers))) {}  // NOLINT(bugprone-forwarding-*)
+  explicit Series(T&& numbers) : Series(view_or_copy(std::forward<T>(numbers))) {}  // NOLINT(bugprone-forwarding-*)
 
   [[nodiscard]] Index size() const { return size_; }
 
@@ -86,14 +91,14 @@ class Series {
     return result;
   }
 
-  /// The numbers from `first` on, if they are Scalars side by side, and else null.
+  /// A pointer to the numbers from `first` on, if they are contiguous and of type Scalar, and else null.
   template <class Scalar>
   [[nodiscard]] const Scalar* in_place(Index first) const {
     const bool fits = readers_ == &readers_of<Scalar> && stride_ == Index{sizeof(Scalar)};
     return fits ? reinterpret_cast<const Scalar*>(first_) + first : nullptr;
   }
 
-  /// `count` numbers from `first` on, as Scalars side by side: in place if they lie so, else converted into `scratch`.
+  /// Returns `count` contiguous Scalars from `first` on: the caller's own if possible, and else copies in `scratch`.
   template <class Scalar>
   const Scalar* read(Index first, Index count, Scalar* scratch) const {
     if (const Scalar* numbers = in_place<Scalar>(first)) return numbers;
@@ -112,6 +117,8 @@ class Series {
   struct Reader {
     void (*convert)(const std::byte*, Index, Index, Scalar*);
   };
+
+  /// What depends on the type of the numbers: a conversion to each floating-point type, and their precision.
   struct Readers : Reader<float>, Reader<double>, Reader<long double> {
     int digits;
   };
@@ -120,7 +127,7 @@ class Series {
   static void convert(const std::byte* from, Index stride, Index count, To* to) {
     const auto at = [&](Index i) { return static_cast<To>(*reinterpret_cast<const From*>(from + i * stride)); };
     Index i = 0;
-    for (; i + 4 <= count; i += 4) {  // read before they are written, so that one store can take all four
+    for (; i + 4 <= count; i += 4) {  // All four are read first, so that one SIMD store can write them.
       const To a = at(i), b = at(i + 1), c = at(i + 2), d = at(i + 3);
       to[i] = a, to[i + 1] = b, to[i + 2] = c, to[i + 3] = d;
     }
@@ -131,8 +138,9 @@ class Series {
   static constexpr Readers readers_of{
       {&convert<T, float>}, {&convert<T, double>}, {&convert<T, long double>}, std::numeric_limits<T>::digits};
 
+  /// A view of the numbers if they outlive the call and have a constant stride, and else a Series that owns a copy.
   template <class T>
-  static Series adopt(T&& numbers) {
+  static Series view_or_copy(T&& numbers) {
     if constexpr (InMemory<T> && Lasting<T>) {
       return {numbers.data(), numbers.size(), numbers.innerStride() * Index{sizeof(*numbers.data())}};
     } else if constexpr (EigenDense<T>) {
@@ -144,7 +152,7 @@ class Series {
       Vector<std::ranges::range_value_t<T>> copy(std::ranges::ssize(numbers));
       Index i = 0;
       for (auto number : std::as_const(numbers)) copy[i++] = number;
-      return adopt(std::move(copy));
+      return view_or_copy(std::move(copy));
     }
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// What the type of a caller's list of numbers, such as a start, tells about its length and its scalar type.
+
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -18,16 +20,18 @@ consteval int static_size() {
   else return dynamic;
 }
 
+/// Only the type of its result is used, by `Element`.
 template <class List>
 auto first_element(const List& list) {
   if constexpr (EigenDense<List>) return typename List::Scalar();
   else return std::ranges::range_value_t<const List>(*std::ranges::begin(list));
 }
 
+/// The type of the numbers in a list.
 template <class List>
 using Element = decltype(first_element(std::declval<const List&>()));
 
-/// The type that a solve from this start computes in. Whole numbers mean double.
+/// The type that a solve from this start computes in. A start of integers gives double.
 template <class Start>
 using ScalarOf = std::conditional_t<std::floating_point<Element<Start>>, Element<Start>, double>;
 

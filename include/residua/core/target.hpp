@@ -1,8 +1,11 @@
 #pragma once
 
-// Translation units that are built in different ways may share a program. The linker keeps one definition of each
-// inline function, so all code that depends on the build is in an inline namespace named after it, such as
-// isa_avx2_fma_openmp. Results and options stay outside it, so that such units can pass them to each other.
+// Names the inline namespace RESIDUA_TARGET after the instruction set and the switches of the build,
+// such as isa_avx2_fma_openmp.
+//
+// Translation units that are built in different ways may share a program, and the linker keeps only one definition of
+// each inline function. So all code that depends on the build is in that namespace. Results and options stay outside
+// it, so that such units can pass them to each other.
 
 // clang-format off
 #include "residua/core/compiler.hpp"  // first, since it prepares for the headers that Eigen includes
@@ -35,8 +38,8 @@
 #define RESIDUA_ISA isa_base
 #endif
 
-// Models keep their numbers in Eigen vectors, so Eigen's heap must be aligned for a register. Under
-// EIGEN_DONT_VECTORIZE it has only the 16 bytes of malloc, unless EIGEN_MAX_ALIGN_BYTES asks for more.
+// A model may keep dual numbers, and so SIMD registers, in Eigen vectors, so Eigen's heap must be aligned for a
+// register. Under EIGEN_DONT_VECTORIZE it has only the 16 bytes of malloc, unless EIGEN_MAX_ALIGN_BYTES asks for more.
 #if (defined(__AVX512F__) && EIGEN_DEFAULT_ALIGN_BYTES < 64) || (defined(__AVX__) && EIGEN_DEFAULT_ALIGN_BYTES < 32)
 #define RESIDUA_HEAP_IS_UNALIGNED
 #endif
@@ -77,14 +80,15 @@
 #define RESIDUA_EXCEPTIONS_WORD _no_exceptions
 #endif
 
-// The words are expanded by the second macro, and joined by the first.
+// RESIDUA_JOIN expands the words, and RESIDUA_PASTE then makes one name of them.
 #define RESIDUA_PASTE(a, b, c, d, e) a##b##c##d##e
 #define RESIDUA_JOIN(a, b, c, d, e) RESIDUA_PASTE(a, b, c, d, e)
 #define RESIDUA_TARGET                                                                              \
   inline RESIDUA_JOIN(RESIDUA_ISA, RESIDUA_LANES_WORD, RESIDUA_THREADS_WORD, RESIDUA_ORDERING_WORD, \
                       RESIDUA_EXCEPTIONS_WORD)
 
-// A later `namespace residua::detail` extends the one here, so every header reaches this one before it opens any.
+// These are declared here so that a later `namespace residua::detail` reopens the one inside the inline namespace.
+// Every header must therefore include this one, directly or not, before it opens a namespace.
 namespace residua::RESIDUA_TARGET {
 namespace detail {}
 namespace models {}

@@ -1,5 +1,7 @@
 #pragma once
 
+// The vector and matrix types, the constants of floating-point arithmetic, and norms that do not overflow.
+
 // The C headers put the floating-point overloads in the global namespace. Without them an unqualified abs(-0.7) in a
 // double-only model finds the one for int, and gives 0.
 #include <math.h>    // NOLINT(modernize-deprecated-headers)
@@ -17,9 +19,13 @@ static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "Residua needs Eigen 3.4 or later
 
 namespace residua {  // the same in every build
 
+/// The signed type of all sizes and indices.
 using Index = Eigen::Index;
+
+/// Stands for a size that is known only at run time.
 inline constexpr int dynamic = Eigen::Dynamic;
 
+/// A column vector.
 template <class Scalar, int Size = dynamic>
 using Vector = Eigen::Matrix<Scalar, Size, 1>;
 
@@ -33,9 +39,11 @@ using ColumnMatrix =
 
 }  // namespace detail
 
+/// A square matrix, stored by columns.
 template <class Scalar, int Size = dynamic>
 using Square = detail::ColumnMatrix<Scalar, Size, Size>;
 
+/// A built-in integer or floating-point type.
 template <class T>
 concept Arithmetic = std::is_arithmetic_v<T>;
 
@@ -54,7 +62,8 @@ inline constexpr Scalar infinity = std::numeric_limits<Scalar>::infinity();
 template <class Scalar>
 inline constexpr Scalar not_a_number = std::numeric_limits<Scalar>::quiet_NaN();
 
-/// epsilon to the power numerator / denominator, rounded to a power of two.
+/// epsilon to the power numerator / denominator, rounded up to a power of two. It is for defining named thresholds that
+/// suit float, double and long double alike.
 template <class Scalar>
 consteval Scalar epsilon_to(int numerator, int denominator) {
   Scalar result = 1;
@@ -70,12 +79,14 @@ inline constexpr Scalar sqrt_epsilon = epsilon_to<Scalar>(1, 2);
 template <class Scalar>
 inline constexpr Scalar cbrt_epsilon = epsilon_to<Scalar>(1, 3);
 
+/// The range in which a sum of squares has all its digits. It keeps a factor of epsilon^2 from overflow and from
+/// underflow, so that every entry that matters beside the norm has a square that is a normal number.
 template <class Scalar>
 inline constexpr Scalar least_safe_squares = std::numeric_limits<Scalar>::min() / (epsilon<Scalar> * epsilon<Scalar>);
 template <class Scalar>
 inline constexpr Scalar most_safe_squares = std::numeric_limits<Scalar>::max() * (epsilon<Scalar> * epsilon<Scalar>);
 
-/// Whether a sum of squares is far enough from overflow and underflow to have all its digits. False for 0 and NaN.
+/// Whether a sum of squares is in that range. False for 0 and NaN.
 template <class Scalar>
 constexpr bool in_safe_range(Scalar squares) {
   return squares >= least_safe_squares<Scalar> && squares <= most_safe_squares<Scalar>;
@@ -96,6 +107,7 @@ auto norm_of(Index size, Entry entry) {
   return largest * std::sqrt(sum);
 }
 
+/// The Euclidean norm, safe from overflow and underflow.
 template <class Scalar, int N>
 Scalar norm(const Vector<Scalar, N>& v) {
   return norm_of(v.size(), [&](Index i) { return v[i]; });
@@ -107,6 +119,7 @@ Scalar scaled_norm(const Vector<Scalar, N>& scale, const Vector<Scalar, N>& v) {
   return norm_of(v.size(), [&](Index i) { return scale[i] * v[i]; });
 }
 
+/// The index of the first value that is NaN or infinite, or -1 if there is none.
 template <class Scalar>
 Index first_not_finite(const Scalar* values, Index count) {
   for (Index i = 0; i < count; ++i) {
@@ -114,6 +127,9 @@ Index first_not_finite(const Scalar* values, Index count) {
   }
   return -1;
 }
+
+/// The most numbers that are ever worked on at once: an AVX-512 register of floats.
+inline constexpr int max_lanes = 16;
 
 /// For a static_assert that fails only where its template is used.
 template <class...>

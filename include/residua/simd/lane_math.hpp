@@ -32,23 +32,28 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
   return Lanes<Scalar, Width>::load(lanes);
 }
 
-/// Defines name(a, ...) on lanes, as the standard function for one lane and as `wide` for more.
-#define RESIDUA_FUNCTION(name, wide)                                         \
+/// Defines name(a, ...) on lanes: the standard function for one lane, and the expression `simd_result` for more.
+#define RESIDUA_FUNCTION(name, simd_result)                                  \
   template <class Scalar, int Width, class... More>                          \
   Lanes<Scalar, Width> name(Lanes<Scalar, Width> a, More... more) {          \
     using V = Lanes<Scalar, Width>;                                          \
     if constexpr (Width == 1) return std::name(a.values, V(more).values...); \
-    else return wide;                                                        \
+    else return simd_result;                                                 \
   }
+
+/// Defines name(a, ...) on lanes by a call of the standard function for each lane.
 #define RESIDUA_BY_LANE(name) \
   RESIDUA_FUNCTION(name, each_lane([](auto... numbers) { return std::name(numbers...); }, a, V(more)...))
 
+/// Extends vector_name from registers to pairs of registers.
 #define RESIDUA_ON_PAIRS(name)                                                       \
   template <class Half, class... More>                                               \
   Pair<Half> vector_##name(Pair<Half> a, More... more) {                             \
     return {vector_##name(a.low, more.low...), vector_##name(a.high, more.high...)}; \
   }
 
+// RESIDUA_DECLARE gives vector_name on registers, from glibc or from xsimd. RESIDUA_UNARY and RESIDUA_BINARY define the
+// function of one or two arguments on lanes.
 #ifdef RESIDUA_LIBMVEC
 #define RESIDUA_DECLARE_UNARY(name, Native, abi, suffix) \
   RESIDUA_IMPORT(Native vector_##name(Native), "_ZGV" abi "v_" #name suffix);
@@ -70,7 +75,8 @@ RESIDUA_CONSTANT Lanes<Scalar, Width> each_lane(F function, Lanes<Scalar, Width>
 #endif
 #define RESIDUA_UNARY(name) RESIDUA_DECLARE(name) RESIDUA_FUNCTION(name, V::of(vector_##name(a.values)))
 
-/// The standard function, a register at a time. Were a pair passed, Clang would keep the whole dual number in memory.
+/// Defines vector_standard_name, which calls the standard function for each lane. The call that is not inlined takes
+/// one register at a time: if it took a pair, Clang would keep the whole dual number in memory.
 #define RESIDUA_STANDARD(name)                                                                            \
   template <class Batch, class Scalar = typename Batch::value_type>                                       \
   RESIDUA_CONSTANT Batch vector_standard_##name(Batch a) {                                                \
@@ -85,19 +91,20 @@ RESIDUA_DECLARE(log) RESIDUA_STANDARD(log)
 // Arguments and results that are not normal numbers are left to the standard library. xsimd gets some of them wrong.
 RESIDUA_BEGIN_INLINE
 template <class V, class Scalar = typename V::Scalar>
-V wide_exp(V a) {
-  const auto is_within = abs(a) < exp_reach<Scalar>;
+V simd_exp(V a) {
+  const auto is_normal = abs(a) < exp_normal_limit<Scalar>;
   V result;
-  if constexpr (has_fused_multiply_add) result = exp_within_reach(a);
-  else result = V::of(vector_exp(select(is_within, a, 0).values));
-  if (all(is_within)) [[likely]]
+  if constexpr (has_fused_multiply_add) result = exp_to_normal(a);
+  else result = V::of(vector_exp(select(is_normal, a, 0).values));
+  if (all(is_normal)) [[likely]]
     return result;
-  const bool is_tail = all(is_within | (a < exp_underflow<Scalar>));  // as of a peak, which must stay fast
-  return select(is_within, result, is_tail ? 0 : V::of(vector_standard_exp(a.values)));
+  // Underflow to zero is common, in the tails of a peak, and so it must not take the slow path.
+  const bool rest_is_zero = all(is_normal | (a < exp_underflow<Scalar>));
+  return select(is_normal, result, rest_is_zero ? 0 : V::of(vector_standard_exp(a.values)));
 }
 
 template <class V, class Scalar = typename V::Scalar>
-V wide_log(V a) {
+V simd_log(V a) {
   const auto is_normal = (a >= std::numeric_limits<Scalar>::min()) & (a < infinity<Scalar>);
   V result;
   if constexpr (has_fused_multiply_add) result = log_of_normal(a);
@@ -107,8 +114,8 @@ V wide_log(V a) {
   return select(is_normal, result, V::of(vector_standard_log(a.values)));
 }
 
-RESIDUA_FUNCTION(exp, wide_exp(a))
-RESIDUA_FUNCTION(log, wide_log(a))
+RESIDUA_FUNCTION(exp, simd_exp(a))
+RESIDUA_FUNCTION(log, simd_log(a))
 RESIDUA_END_INLINE
 RESIDUA_UNARY(exp2)   RESIDUA_UNARY(expm1)  RESIDUA_UNARY(cbrt)
 RESIDUA_UNARY(log2)   RESIDUA_UNARY(log10)  RESIDUA_UNARY(log1p)
@@ -116,9 +123,12 @@ RESIDUA_UNARY(sin)    RESIDUA_UNARY(cos)    RESIDUA_UNARY(tan)
 RESIDUA_UNARY(asin)   RESIDUA_UNARY(acos)   RESIDUA_UNARY(atan)
 RESIDUA_UNARY(sinh)   RESIDUA_UNARY(cosh)   RESIDUA_UNARY(tanh)
 RESIDUA_UNARY(asinh)  RESIDUA_UNARY(acosh)  RESIDUA_UNARY(atanh)
-// xsimd's give NaN for huge arguments. Beyond 30 neither changes.
-RESIDUA_DECLARE(erf)  RESIDUA_FUNCTION(erf, V::of(vector_erf(min(max(a, -30), 30).values)))
-RESIDUA_DECLARE(erfc) RESIDUA_FUNCTION(erfc, V::of(vector_erfc(min(max(a, -30), 30).values)))
+
+/// xsimd's erf and erfc give NaN for huge arguments. Beyond this one, both are constant in float and in double.
+inline constexpr int erf_limit = 30;
+RESIDUA_DECLARE(erf)  RESIDUA_FUNCTION(erf, V::of(vector_erf(min(max(a, -erf_limit), erf_limit).values)))
+RESIDUA_DECLARE(erfc) RESIDUA_FUNCTION(erfc, V::of(vector_erfc(min(max(a, -erf_limit), erf_limit).values)))
+
 RESIDUA_BINARY(pow)   RESIDUA_BINARY(atan2) RESIDUA_BINARY(hypot)
 RESIDUA_BY_LANE(lgamma) RESIDUA_BY_LANE(tgamma) RESIDUA_BY_LANE(fmod) RESIDUA_BY_LANE(round) RESIDUA_BY_LANE(copysign)
 RESIDUA_FUNCTION(floor, V::of(floor(a.values)))

@@ -1,6 +1,7 @@
 #pragma once
 
-// The only place that names xsimd's types.
+// The storage behind Lanes: a plain number, one SIMD register or a pair of them. This is the only header that
+// names xsimd's types.
 
 #include <bit>
 #include <cmath>
@@ -15,7 +16,8 @@
 
 namespace residua::RESIDUA_TARGET {
 
-/// How many observations a register of this build holds. It is 1 without xsimd, and for long double.
+/// How many numbers of this type a SIMD register of this build holds, and so how many observations are evaluated at
+/// once. It is 1 without xsimd, and for long double.
 template <class Scalar>
 inline constexpr int lane_count = 1;
 
@@ -72,8 +74,8 @@ struct Pair {
 /// Whether `fused` is sure to round once, in float and double.
 constexpr bool has_fused_multiply_add = true;
 
-/// The instructions are named here because xsimd's fma rounds twice on some processors that have them: with AVX-512 in
-/// version 8, and with AVX-VNNI from version 12.1.
+/// a b + c on registers, rounded once. The intrinsics are called directly because xsimd's fma rounds twice on some
+/// processors that have them: with AVX-512 in version 8, and with AVX-VNNI from version 12.1.
 template <class Batch>
 Batch fused_register(Batch a, Batch b, Batch c) {
   constexpr bool is_double = std::same_as<typename Batch::value_type, double>;
@@ -105,7 +107,8 @@ Values fused(Values a, Values b, Values c) {
 }
 
 RESIDUA_BEGIN_INLINE
-/// Lane k is entry(first + k). Going through memory instead would make the load wait for all earlier work.
+/// Builds a register whose lane k is entry(first + k). Storing the numbers and loading them as one would be slower,
+/// since such a load waits for all the earlier stores to finish.
 template <class Values, class Entry>
 Values gather_lanes(Entry entry, Index first = 0) {
   if constexpr (Arithmetic<Values>) {
@@ -120,7 +123,8 @@ Values gather_lanes(Entry entry, Index first = 0) {
   }
 }
 
-/// Applies a function of registers of `Word`s to the bits of the numbers.
+/// Reinterprets the numbers as unsigned integers of type `Word`, applies `function` to each register of those, and
+/// reinterprets its result as numbers again.
 template <class Word, class Values, class Function>
 Values map_bits(Values values, Function function) {
   if constexpr (requires { values.low; })
@@ -131,6 +135,7 @@ Values map_bits(Values values, Function function) {
 }
 RESIDUA_END_INLINE
 
+/// The sum of all lanes of a number, a register or a pair.
 template <class Values>
 auto add_lanes(Values values) {
   if constexpr (Arithmetic<Values>) return values;
@@ -139,7 +144,8 @@ auto add_lanes(Values values) {
   else return hadd(values);  // its name in xsimd 8
 }
 
-/// What holds `Width` numbers, and the outcome of comparing them.
+/// The types that hold `Width` numbers and the results of comparing them. A width of several registers is a
+/// tree of pairs.
 template <class Scalar, int Width>
 struct Register {
   using Values = Pair<typename Register<Scalar, Width / 2>::Values>;
