@@ -8,183 +8,170 @@
 #include "residua/core/function_ref.hpp"
 #include "residua/core/parallel.hpp"
 #include "residua/diff/differences/stencil.hpp"
+#include "residua/diff/differences/step_monitor.hpp"
+#include "residua/diff/differences/step_search.hpp"
 
 namespace residua::detail {
 
-/// Finite differences that check their own steps, and never leave the box.
+/// A Jacobian by finite differences that test their own steps, and never evaluate outside the bounds.
 ///
-/// A pass calls `fill` for each block of rows and then `retune`, which looks at how the function answered and says
-/// whether the pass must be repeated with better steps. Forward differences serve on the way. At the end
-/// they must pass a check, or else give way to central ones.
+/// A pass over the data calls `fill` for each block of rows, and then `retune`. That looks at how the function
+/// responded to each step, searches for a better step where the response was poor, and says whether the pass must be
+/// repeated. Forward differences serve during the iteration. They are too rough to decide convergence, so near the end
+/// the caller has them verified, or else switches to central ones.
 template <class Scalar>
 class Differences {
  public:
   using Function = typename Stencil<Scalar>::Function;
 
+  /// For `size` parameters. It keeps a view of their bounds.
   Differences(Index size, const Scalar* lower, const Scalar* upper)
       : size_(size), lower_(lower), upper_(upper), columns_(size) {
     std::fill_n(columns_.data(), size, Column());
   }
 
+  /// Whether the differences are central, which takes two evaluations for each parameter in place of one.
   bool central = false;
-  bool checks = false;  ///< evaluate once more, to see whether forward differences predict a move of all parameters
-  /// Where other processes hold more rows: merges in their response, and whether any of them took differences.
+  /// Whether forward differences are verified, by one more evaluation after a step in all parameters at once.
+  bool checks = false;
+  /// Set where other processes hold more rows. It merges in their response, and whether any of them took differences.
   FunctionRef<void(Response<Scalar>&, bool&)> share;
 
-  /// Completes [J | f], of which f is given. With `only_gaps`, finite entries of J are kept.
-  void fill(Function function, const Scalar* p, Index first, Block<Scalar> block, bool only_gaps) {
+  /// Completes the block [J | f] of the rows from `first` on, of which f is given. With `keeps_finite`, only the
+  /// entries of J that are not finite are replaced. Several threads may call it at once.
+  void fill(Function function, const Scalar* p, Index first, Block<Scalar> block, bool keeps_finite) {
     Stencil<Scalar> stencil(function, p, size_, lower_, upper_, block.rows);
     for (Index j = 0; j < size_; ++j) {
       Scalar* column = block.column(j);
-      if (only_gaps && first_not_finite(column, block.rows) < 0) continue;
-      Scalar* slopes = only_gaps ? stencil.spare() : column;
+      if (keeps_finite && first_not_finite(column, block.rows) < 0) continue;
+      Scalar* slopes = keeps_finite ? stencil.spare_column(0) : column;
       const Response<Scalar> response =
-          stencil.apply(j, step(j, p[j]), central, first, block.rows, block.last_column(), slopes);
-      for (Index i = 0; only_gaps && i < block.rows; ++i) {
+          stencil.differentiate(j, step(j, p[j]), central, first, block.rows, block.last_column(), slopes);
+      for (Index i = 0; keeps_finite && i < block.rows; ++i) {
         if (!std::isfinite(column[i])) column[i] = slopes[i];
       }
-      one_at_a_time([&] { columns_[j].note(response); });
+      one_at_a_time([&] { columns_[j].pass.add(response); });
     }
-    if (!checks || central || only_gaps) return;
-    const Scalar miss = stencil.miss(first, block, [&](Index j) { return step(j, p[j]); });
-    one_at_a_time([&] { check_.note({0, 0, miss}); });
+    if (!checks || central || keeps_finite) return;
+    const Scalar error = stencil.prediction_error(first, block, [&](Index j) { return step(j, p[j]); });
+    one_at_a_time([&] { verification_.add({.second_difference = error}); });
   }
 
-  /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time. True if it must be repeated.
+  /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time, and replaces the steps that were
+  /// poor. True if there were any, so that the pass must be repeated.
   bool retune(Function function, const Scalar* p, Index rows, Index rows_at_once) {
+    const PassResponse verification = end_pass(verification_);
+    const Scalar prediction_error = verification.is_taken ? verification.response.second_difference : infinity<Scalar>;
     bool changed = false;
-    Scalar least_bend = infinity<Scalar>;
-    if (share) share(check_.seen, check_.used);
-    const Scalar miss = check_.used ? check_.seen.bend : infinity<Scalar>;
-    check_ = {};
+    Scalar min_second_difference = infinity<Scalar>;
     checked_error_ = error_ = noise_ = 0;
     for (Index j = 0; j < size_; ++j) {
       Column& column = columns_[j];
-      if (share) share(column.seen, column.used);
-      if (!std::exchange(column.used, false) || lower_[j] == upper_[j]) continue;
-      const Response<Scalar> seen = std::exchange(column.seen, {});
-      const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
-      if (column.just_tuned) {
-        column.tuned = seen;
-        column.tuned_central = central;
-      } else if (column.has_outgrown_long_step(seen)) {
-        column.step = {};  // The usual step stays if the function is no longer linear in this parameter.
+      const auto [response, is_taken] = end_pass(column.pass);
+      if (!is_taken || lower_[j] == upper_[j]) continue;
+      const auto probe = probe_of(function, p, j, rows, rows_at_once);
+      if (column.was_searched_here) {
+        column.set_baseline(response, central);
+      } else if (column.has_outgrown_long_step(response)) {
+        column.step = {};  // The default step stays if the function is no longer linear in this parameter.
         StepSearch<Scalar>(probe, p[j]).lengthen(column.step);
-        column.just_tuned = changed = true;
-      } else if (column.is_suspect(seen, central)) {
-        column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true), rows == 1 && !share);
-        column.just_tuned = changed = true;
+        column.was_searched_here = changed = true;
+      } else if (column.needs_search(response, central)) {
+        const bool is_objective = rows == 1 && !share;
+        column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true), is_objective);
+        column.was_searched_here = changed = true;
       }
-      checked_error_ = std::max(checked_error_, seen.is_felt() ? miss / seen.change : infinity<Scalar>);
-      if (!seen.is_felt()) continue;
-      error_ = std::max(error_, column.error(seen, central));
+      checked_error_ =
+          std::max(checked_error_, response.is_resolved() ? prediction_error / response.change : infinity<Scalar>);
+      if (!response.is_resolved()) continue;
+      error_ = std::max(error_, column.error(response, central));
       noise_ = std::max(noise_, column.step.noise);
-      least_bend = std::min(least_bend, seen.bend);
+      min_second_difference = std::min(min_second_difference, response.second_difference);
     }
-    // Noise shows in every second difference. What shows only in some, or only did once, is curvature.
-    noise_ = std::min(noise_, least_bend);
-    // Each column is searched once at a point at most, or two that no step suits would take turns for ever.
-    for (Index j = 0; !changed && j < size_; ++j) columns_[j].just_tuned = false;
+    // Noise shows in the second difference of every column. What shows only in some, or only did once, is curvature.
+    noise_ = std::min(noise_, min_second_difference);
+    // A column is searched at most once at a point, or two columns that no step suits would take turns for ever.
+    for (Index j = 0; !changed && j < size_; ++j) columns_[j].was_searched_here = false;
     return changed;
   }
 
-  /// Gives each parameter in which the function is linear a long step, which is exact but for rounding. True if any
-  /// was.
+  /// Gives each parameter in which the function is linear a long step, whose difference is exact but for rounding. True
+  /// if there was such a parameter.
   bool lengthen(Function function, const Scalar* p, Index rows, Index rows_at_once) {
     bool changed = false;
     for (Index j = 0; j < size_; ++j) {
-      const auto probe = [&](Scalar length) { return response(function, p, j, length, rows, rows_at_once); };
+      const auto probe = probe_of(function, p, j, rows, rows_at_once);
       changed |= StepSearch<Scalar>(probe, p[j]).lengthen(columns_[j].step);
     }
     return changed;
   }
 
-  /// Whether some step was found by a search, perhaps at another point, and the error is more than it need be.
+  /// Whether new steps might lessen the error, because some step was found by a search, perhaps at another point.
   [[nodiscard]] bool may_be_stale() const {
-    return error_ > 4 * Step::least_error && std::any_of(columns_.data(), columns_.data() + size_,
-                                                         [](const Column& column) { return column.step.forward > 0; });
+    // An error within this factor of that of the best forward difference is not worth new searches.
+    constexpr Scalar margin = 4;
+    const auto was_searched = [](const Column& column) { return column.step.forward > 0; };
+    return error_ > margin * DifferenceStep<Scalar>::ideal_error &&
+           std::any_of(columns_.data(), columns_.data() + size_, was_searched);
   }
 
-  /// Returns to the usual steps, where those that were found belong to another point.
+  /// Returns to the default steps, for when those that were found belong to another point.
   void forget() { std::fill_n(columns_.data(), size_, Column()); }
 
+  /// The length of the step in parameter j, where that has the value `parameter`.
   [[nodiscard]] Scalar step(Index j, Scalar parameter) const { return columns_[j].step.length(parameter, central); }
 
-  /// The relative error of the last pass's worst column.
+  /// An estimate of the relative error of the worst column in the last pass.
   [[nodiscard]] Scalar error() const { return error_; }
-  /// An upper limit on it from the check, or infinity where there was none.
+  /// An upper limit on that error if the pass was verified, and else infinity.
   [[nodiscard]] Scalar checked_error() const { return checked_error_; }
-  /// The noise in a value of the function, where it was found to be more than rounding.
+  /// The absolute noise in a value of the function, where it was found to be more than rounding.
   [[nodiscard]] Scalar noise() const { return noise_; }
 
  private:
-  using Step = DifferenceStep<Scalar>;
+  /// The response to one step, over the blocks of the pass so far.
+  struct PassResponse {
+    Response<Scalar> response;
+    bool is_taken = false;  ///< whether any block has taken the step
 
-  struct Column {
-    Step step;
-    Response<Scalar> seen;   ///< in this pass
-    Response<Scalar> tuned;  ///< in the first one after its last search
-    bool tuned_central = false;
-    bool used = false;
-    bool just_tuned = false;
-
-    void note(const Response<Scalar>& response) {
-      seen.merge(response);
-      used = true;
-    }
-
-    /// Whether a long step has become far less exact than when it was found. Terms that cancel, as those of a line far
-    /// from the origin do, can grow while f does not, and their rounding grows with them.
-    [[nodiscard]] bool has_outgrown_long_step(const Response<Scalar>& now) const {
-      constexpr Scalar margin = 256;  // well beyond the chance variation of rounding errors
-      return step.is_long() && now.is_felt() && now.error() > margin * step.error;
-    }
-
-    /// Whether the response is poor, and unlike the best that a search could find.
-    [[nodiscard]] bool is_suspect(const Response<Scalar>& now, bool is_central) const {
-      const bool known = tuned.size + tuned.change > 0 && tuned_central == is_central;
-      if (known && !tuned.is_felt()) return now.is_felt();
-      if (!now.is_felt()) return true;
-      const auto doubt = [&](const Response<Scalar>& r) {
-        constexpr Scalar margin = 1 / epsilon_to<Scalar>(1, 5);
-        if (is_central) {
-          return std::max(r.error() / (8 * epsilon_to<Scalar>(1, 3)), r.rounding() / r.change / Step::least_error);
-        }
-        const Scalar relative = r.change / r.size / Step::least_error;
-        return std::max(relative, 1 / relative) / margin;
-      };
-      const bool is_alike = known && now.change < 8 * tuned.change && tuned.change < 8 * now.change;
-      return doubt(now) > (is_alike ? std::max(Scalar(1), 8 * doubt(tuned)) : 1) ||
-             (known && !is_alike && step.error > 64 * Step::least_error);
-    }
-
-    [[nodiscard]] Scalar error(const Response<Scalar>& now, bool is_central) const {
-      const Scalar noise =
-          (now.rounding() + (is_central ? std::min(step.noise, now.bend) : step.noise)) / (now.change + now.bend);
-      if (!is_central || step.is_long()) return std::max(noise, step.error);
-      const Scalar bend = now.error() < Scalar(0.1) ? now.error() : 0;  // more is a kink or a stationary point
-      return noise + bend * bend / 6;
+    void add(const Response<Scalar>& of_block) {
+      response.merge(of_block);
+      is_taken = true;
     }
   };
 
-  Response<Scalar> response(Function function, const Scalar* p, Index j, Scalar length, Index rows,
-                            Index rows_at_once) const {
-    Stencil<Scalar> stencil(function, p, size_, lower_, upper_, rows_at_once);
-    Response<Scalar> result;
-    for (Index first = 0; first < rows; first += rows_at_once) {
-      const Index count = std::min(rows_at_once, rows - first);
-      function(p, first, count, stencil.spare(0));
-      result.merge(stencil.apply(j, length, true, first, count, stencil.spare(0), stencil.spare(1)));
-    }
-    if (bool is_used = true; share) share(result, is_used);
-    return result;
+  struct Column : StepMonitor<Scalar> {
+    PassResponse pass;
+    bool was_searched_here = false;  ///< whether its step was found at the present parameters
+  };
+
+  /// Returns the response over the rows of all processes, and clears it for the next pass.
+  PassResponse end_pass(PassResponse& pass) const {
+    if (share) share(pass.response, pass.is_taken);
+    return std::exchange(pass, {});
+  }
+
+  /// A function that takes a length, and returns the response of all rows to a central step in parameter j.
+  auto probe_of(const Function& function, const Scalar* p, Index j, Index rows, Index rows_at_once) const {
+    return [=, this, &function](Scalar length) {
+      Stencil<Scalar> stencil(function, p, size_, lower_, upper_, rows_at_once);
+      Scalar* values = stencil.spare_column(0);
+      Response<Scalar> response;
+      for (Index first = 0; first < rows; first += rows_at_once) {
+        const Index count = std::min(rows_at_once, rows - first);
+        function(p, first, count, values);
+        response.merge(stencil.differentiate(j, length, true, first, count, values, stencil.spare_column(1)));
+      }
+      if (bool is_taken = true; share) share(response, is_taken);
+      return response;
+    };
   }
 
   Index size_;
   const Scalar* lower_;
   const Scalar* upper_;
   Scratch<Column, stack_parameters> columns_;
-  Column check_;
+  PassResponse verification_;  ///< holds the error of the prediction, as the second difference that it is
   Scalar error_ = 0;
   Scalar checked_error_ = infinity<Scalar>;
   Scalar noise_ = 0;

@@ -6,50 +6,56 @@
 
 #include "residua/core/block.hpp"
 #include "residua/core/function_ref.hpp"
-#include "residua/diff/differences/step_search.hpp"
+#include "residua/diff/differences/step.hpp"
 #include "residua/simd/lanes.hpp"
 
 namespace residua::detail {
 
-/// Evaluates a function at one or two points beside p, inside a box, and turns the values into slopes.
+/// The difference formulas. They evaluate a function at one or two points beside p, within the bounds, and turn its
+/// values into slopes.
 template <class Scalar>
 class Stencil {
  public:
   /// Writes rows first, ..., first + count - 1 of the function at p, to a padded column.
   using Function = FunctionRef<void(const Scalar* p, Index first, Index count, Scalar* values)>;
 
+  /// For `size` parameters, and up to `rows` rows at a time.
   Stencil(Function function, const Scalar* p, Index size, const Scalar* lower, const Scalar* upper, Index rows)
-      : function_(function), size_(size), lower_(lower), upper_(upper), p_(size), values_(rows, 4) {
+      : function_(function), size_(size), lower_(lower), upper_(upper), p_(size), values_(rows, value_columns) {
     std::copy_n(p, size, p_.data());
   }
 
-  [[nodiscard]] Scalar* spare(Index k = 0) const { return values_.column(2 + k); }
+  /// One of two padded columns that the caller may use as it likes.
+  [[nodiscard]] Scalar* spare_column(Index k) const { return values_.column(2 + k); }
 
-  /// Writes the slopes of `count` rows in parameter j, where their values are `here`.
-  Response<Scalar> apply(Index j, Scalar length, bool central, Index first, Index count, const Scalar* here,
-                         Scalar* slopes) {
+  /// Writes the slopes in parameter j of `count` rows from `first` on, whose values at p are `here`. Next to a bound,
+  /// all steps go toward the side that has more room. A forward difference that leaves the domain of the function is
+  /// completed by a second step, as a central one is.
+  Response<Scalar> differentiate(Index j, Scalar length, bool central, Index first, Index count, const Scalar* here,
+                                 Scalar* slopes) {
     const Scalar above = upper_[j] - p_[j];
     const Scalar below = p_[j] - lower_[j];
     const Scalar room = std::max(above, below);
     if (room == 0) {
-      std::fill_n(slopes, count, Scalar(0));
+      std::fill_n(slopes, count, Scalar(0));  // The parameter is fixed.
       return {};
     }
-    const bool straddles = std::min(above, below) >= length;
-    const Scalar step = straddles ? length : std::min(length, room / 2) * (above >= below ? 1 : -1);
+    const bool is_two_sided = std::min(above, below) >= length;
+    const Scalar step = is_two_sided ? length : std::min(length, room / 2) * (above >= below ? 1 : -1);
     const Scalar first_step = evaluate(j, step, first, count, values_.column(0));
     if (!central) {
-      const Response<Scalar> response = forward(first_step, count, here, slopes);
-      if (std::isfinite(response.bend)) return response;
+      const Response<Scalar> response = two_point(first_step, count, here, slopes);
+      if (std::isfinite(response.second_difference)) return response;
     }
-    const Scalar second_step = evaluate(j, straddles ? -step : 2 * step, first, count, values_.column(1));
-    return combine(first_step, second_step, count, here, slopes);
+    const Scalar second_step = evaluate(j, is_two_sided ? -step : 2 * step, first, count, values_.column(1));
+    return three_point(first_step, second_step, count, here, slopes);
   }
 
-  /// The most by which a row of [J | f] fails to predict a step of all parameters, back where the box allows it. That
-  /// adds up the curvature and the noise of all columns.
+  /// Verifies forward differences: returns the largest error with which a row of [J | f] predicts the function after a
+  /// step in all parameters at once. That error adds up the curvature and the noise of all columns. Each parameter goes
+  /// back by its own step or, at a bound, forward by twice that, so that no evaluation behind J is repeated.
   template <class Length>
-  Scalar miss(Index first, const Block<Scalar>& block, Length length_of) {
+  Scalar prediction_error(Index first, const Block<Scalar>& block, Length length_of) {
     using V = NativeLanes<Scalar>;
     const Scratch<Scalar, stack_parameters> moved(size_);
     for (Index j = 0; j < size_; ++j) {
@@ -57,19 +63,21 @@ class Stencil {
       moved[j] = p_[j] - length >= lower_[j] ? p_[j] - length : std::min(p_[j] + 2 * length, upper_[j]);
     }
     function_(moved.data(), first, block.rows, values_.column(0));
-    V most = 0;
+    V largest = 0;
     for (Index i = 0; i < block.rows; i += V::width) {
       const V value = V::load(block.last_column() + i);
-      V rest = V::load(values_.column(0) + i) - value;
-      for (Index j = 0; j < size_; ++j) rest -= (moved[j] - p_[j]) * V::load(block.column(j) + i);
-      most = max(most, select(V::first(block.rows - i) & isfinite(value),
-                              select(isnan(rest), infinity<Scalar>, abs(rest)), 0));
+      V error = V::load(values_.column(0) + i) - value;
+      for (Index j = 0; j < size_; ++j) error -= (moved[j] - p_[j]) * V::load(block.column(j) + i);
+      const auto has_value = V::first(block.rows - i) & isfinite(value);
+      largest = max(largest, select(has_value, select(isnan(error), infinity<Scalar>, abs(error)), 0));
     }
-    return largest_lane(most);
+    return largest_lane(largest);
   }
 
  private:
-  /// Returns the step as it was really taken, after rounding.
+  static constexpr Index value_columns = 4;  ///< two for the points beside p, and the two spare ones
+
+  /// Evaluates the function after a step in parameter j. Returns the step as it was really taken, after rounding.
   Scalar evaluate(Index j, Scalar step, Index first, Index count, Scalar* values) {
     const Scalar origin = p_[j];
     p_[j] = std::clamp(origin + step, lower_[j], upper_[j]);
@@ -77,49 +85,54 @@ class Stencil {
     return std::exchange(p_[j], origin) - origin;
   }
 
-  /// A change of one unit in the last place is rounding, and would pass for a slope on a plateau.
+  /// rise / step, or zero for a rise of one unit in the last place, which is rounding and would pass for a slope
+  /// on a plateau.
   template <class V>
   static V slope_of(V rise, V value, Scalar step) {
     return select(abs(rise) <= epsilon<Scalar> * abs(value), 0, rise * (1 / step));
   }
 
-  /// The slope of the line through two points. The bend is not finite if some row is not defined at one of them.
-  Response<Scalar> forward(Scalar step, Index count, const Scalar* here, Scalar* slopes) const {
+  /// The slope of the line through p and one more point. In the response, the second difference is zero, or NaN if the
+  /// function is not defined at both points in some row.
+  Response<Scalar> two_point(Scalar step, Index count, const Scalar* here, Scalar* slopes) const {
     using V = UnrolledLanes<Scalar, 2>;
     const Scalar* there = values_.column(0);
-    V size = 0, change = 0, poison = 0;
+    V magnitude = 0, change = 0, nan_if_undefined = 0;
     for (Index i = 0; i < count; i += V::width) {
       const V value = V::load(here + i, count - i);
       const V rise = V::load(there + i, count - i) - value;
       slope_of(rise, value, step).store(slopes + i);
-      size = max(size, abs(value));
+      magnitude = max(magnitude, abs(value));
       change = max(change, abs(rise));
-      poison = multiply_add(rise, V(0), poison);
+      nan_if_undefined = multiply_add(rise, V(0), nan_if_undefined);
     }
-    return {largest_lane(size), largest_lane(change), sum(poison)};
+    return {largest_lane(magnitude), largest_lane(change), sum(nan_if_undefined)};
   }
 
-  /// The slope of the parabola through three. Where one side is not defined, the other serves alone.
-  Response<Scalar> combine(Scalar first_step, Scalar second_step, Index count, const Scalar* here,
-                           Scalar* slopes) const {
+  /// The slope at p of the parabola through p and two more points. Where the function is not defined at one of them,
+  /// the other serves alone.
+  Response<Scalar> three_point(Scalar first_step, Scalar second_step, Index count, const Scalar* here,
+                               Scalar* slopes) const {
     using V = NativeLanes<Scalar>;
-    V size = 0;
+    V magnitude = 0;
     V change = 0;
-    V bend = 0;
+    V second_difference = 0;
     for (Index i = 0; i < count; i += V::width) {
       const V value = V::load(here + i, count - i);
-      const V one = V::load(values_.column(0) + i, count - i) - value;
-      const V other = (V::load(values_.column(1) + i, count - i) - value) * (first_step / second_step);
-      const V second = one - other;
-      const V rise = select(isfinite(second), one + second * (first_step / (second_step - first_step)),
-                            select(isfinite(one), one, other));
+      // The rise over the first step is estimated from each of the two points, and then extrapolated.
+      const V first_rise = V::load(values_.column(0) + i, count - i) - value;
+      const V second_rise = (V::load(values_.column(1) + i, count - i) - value) * (first_step / second_step);
+      const V discrepancy = first_rise - second_rise;
+      const V rise = select(isfinite(discrepancy), first_rise + discrepancy * (first_step / (second_step - first_step)),
+                            select(isfinite(first_rise), first_rise, second_rise));
       slope_of(rise, value, first_step).store(slopes + i);
-      const auto counts = isfinite(value);  // a row that has no weight may hold anything
-      size = max(size, select(counts, abs(value), 0));
+      const auto has_value = isfinite(value);  // a row that has no weight may hold anything
+      magnitude = max(magnitude, select(has_value, abs(value), 0));
       change = max(change, select(isfinite(rise), abs(rise), 0));
-      bend = max(bend, select(counts & !isfinite(rise + second), infinity<Scalar>, abs(second)));
+      second_difference =
+          max(second_difference, select(has_value & !isfinite(rise + discrepancy), infinity<Scalar>, abs(discrepancy)));
     }
-    return {largest_lane(size), largest_lane(change), largest_lane(bend)};
+    return {largest_lane(magnitude), largest_lane(change), largest_lane(second_difference)};
   }
 
   Function function_;
@@ -127,7 +140,7 @@ class Stencil {
   const Scalar* lower_;
   const Scalar* upper_;
   Scratch<Scalar, stack_parameters> p_;
-  Buffer<Scalar, 4 * (block_rows + 16)> values_;
+  Buffer<Scalar, (block_rows + max_lanes) * value_columns> values_;
 };
 
 }  // namespace residua::detail

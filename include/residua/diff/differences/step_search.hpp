@@ -2,169 +2,173 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "residua/core/function_ref.hpp"
-#include "residua/core/types.hpp"
+#include "residua/diff/differences/step.hpp"
 
 namespace residua::detail {
 
-/// How a vector function f answers a step h in one parameter. Each is the largest over the entries of f.
-template <class Scalar>
-struct Response {
-  Scalar size = 0;    ///< |f|
-  Scalar change = 0;  ///< |h f'|
-  Scalar bend = 0;    ///< the second difference: |h^2 f''| plus noise; infinite where f is not defined
-
-  [[nodiscard]] Scalar rounding() const { return epsilon<Scalar> * size; }
-  [[nodiscard]] bool is_felt() const { return change + bend > 16 * rounding(); }
-
-  /// The relative error of a forward difference with this step, from curvature and noise together.
-  [[nodiscard]] Scalar error() const { return change > 0 ? (bend + rounding()) / change : infinity<Scalar>; }
-
-  void merge(const Response& other) {
-    *this = {std::max(size, other.size), std::max(change, other.change), std::max(bend, other.bend)};
-  }
-};
-
-/// A forward-difference step and the relative error that comes with it.
-///
-/// For noise e relative to f, and a length L over which f bends, the step is L sqrt(e) and its error sqrt(e). The best
-/// central step is L e^(1/3) and its error e^(2/3), so both follow from this one.
-template <class Scalar>
-struct DifferenceStep {
-  static constexpr Scalar least_error = epsilon_to<Scalar>(1, 2);
-
-  Scalar forward = 0;  ///< 0 for the usual step, in proportion to the parameter
-  Scalar error = least_error;
-  Scalar noise = 0;    ///< in f, where more than rounding was found
-  Scalar central = 0;  ///< 0 where it follows from `forward`, which takes a slope that is not small beside f''
-
-  /// For a parameter in which f is linear, one long step serves both kinds of difference.
-  [[nodiscard]] bool is_long() const { return error < least_error; }
-
-  [[nodiscard]] Scalar length(Scalar parameter, bool is_central) const {
-    if (is_central && central > 0) return std::max(central, shortest(parameter));
-    const Scalar size = std::abs(parameter);
-    const Scalar usual = least_error * (size > 0 ? size : 1);
-    const Scalar widening = error == least_error ? 1 / epsilon_to<Scalar>(1, 6) : 1 / std::cbrt(error);
-    return std::max((forward > 0 ? forward : usual) * (is_central && !is_long() ? widening : 1), shortest(parameter));
-  }
-
-  /// A few units in the last place.
-  static Scalar shortest(Scalar parameter) {
-    return std::max(2 * epsilon<Scalar> * std::abs(parameter), std::numeric_limits<Scalar>::min());
-  }
-};
-
-/// Finds the step for one parameter from the function's own behaviour, where a step in proportion to the parameter
-/// fails: a start near zero, a peak far from the origin, a function that rounds its values.
+/// Finds the step for one parameter by trying several lengths, where a step in proportion to the parameter fails: at a
+/// start near zero, for a peak far from the origin, or for a function that rounds its values.
 template <class Scalar>
 class StepSearch {
   using Step = DifferenceStep<Scalar>;
 
  public:
+  /// `probe(h)` evaluates the function at two more points, and returns its response to a step of length h.
   StepSearch(FunctionRef<Response<Scalar>(Scalar)> probe, Scalar parameter) : probe_(probe), parameter_(parameter) {}
 
-  /// A function that `is_scalar` is an objective, whose slope is wanted most where it vanishes.
-  Step find(Scalar length, bool is_scalar) const {
+  /// The best step that a search from `length` finds, or the default step if there is no slope to be seen. The slope of
+  /// an objective is wanted most where it vanishes, so an objective also gets a search for its central step.
+  Step find(Scalar length, bool is_objective) const {
+    // A second difference of more than this many times the rounding of f, of which its three values can explain about
+    // four, is taken for curvature.
+    constexpr Scalar curvature_margin = 8;
+    // Where a step within this factor of the shortest possible one is resolved, it is the spacing of the parameter's
+    // values that limits the slope, and not the rounding of f. A search for the central step would not help.
+    constexpr Scalar spacing_margin = 64;
+
     const Response<Scalar> first = probe_(length);
-    if (first.error() < usable) {
-      // Mostly the step is only off by a factor, and the response tells which.
-      const bool curved = first.bend > 8 * first.rounding();
-      const Scalar factor = curved ? Step::least_error / first.error() : first.error() / Step::least_error;
-      const Scalar guess = std::max(length * factor, Step::shortest(parameter_));
-      const Scalar error = probe_(guess).error();
-      // Where curvature and rounding are alike, the guess may go the wrong way.
-      const Step better = error <= first.error() ? Step{guess, error} : Step{length, first.error()};
-      if (error < 64 * Step::least_error) return {better.forward, std::max(better.error, Step::least_error)};
+    if (first.error() < max_usable_error) {
+      // Mostly one rescaling is enough, since the error from curvature goes as h, and that from rounding as 1 / h.
+      const bool is_curved = first.second_difference > curvature_margin * first.rounding();
+      const Scalar factor = is_curved ? Step::ideal_error / first.error() : first.error() / Step::ideal_error;
+      const Scalar rescaled = std::max(length * factor, Step::shortest(parameter_));
+      const Scalar error = probe_(rescaled).error();
+      // Where curvature and rounding are of one size, the rescaling may have gone the wrong way.
+      const Step better = error <= first.error() ? Step{rescaled, error} : Step{length, first.error()};
+      if (error < Step::good_error) return {better.forward, std::max(better.error, Step::ideal_error)};
     }
-    const Scalar felt = shortest_felt(length, first.is_felt());
-    if (!std::isfinite(felt)) return {};
-    Step step = climb(felt);
-    // Where the least step is felt, it is not the rounding of the value that limits the slope.
-    if (is_scalar && felt > 64 * Step::shortest(parameter_))
-      step.central = find_central(felt, step.length(parameter_, true));
+    const Scalar resolved = shortest_resolved(length, first.is_resolved());
+    if (!std::isfinite(resolved)) return {};
+    Step step = find_forward(resolved);
+    if (is_objective && resolved > spacing_margin * Step::shortest(parameter_))
+      step.central = find_central(resolved, step.length(parameter_, true));
     return step;
   }
 
-  /// Lengthens the step for as long as that shows no curvature. True if it has become a long one.
+  /// Tries much longer steps for as long as they show no curvature, as where f is linear in the parameter. If one beats
+  /// a central difference, it replaces `step` and the result is true.
   bool lengthen(Step& step) const {
-    Step best{0, epsilon_to<Scalar>(2, 3)};
+    // Four trials, each 64 times as long as the last, take the default central step to beyond the parameter's own size.
+    constexpr int max_trials = 4;
+    constexpr Scalar growth = 64;
+    // The error of the best central difference, which a long step must beat.
+    constexpr Scalar central_error = epsilon_to<Scalar>(2, 3);
+    // An error this small is the rounding of f alone, which no longer step would lessen.
+    constexpr Scalar rounding_error = 16 * epsilon<Scalar>;
+    // A trial that is no gain and has an error above this has met curvature, so longer ones would be worse.
+    constexpr Scalar curved_error = 16 * Step::ideal_error;
+
+    Step best{0, central_error};
     Scalar length = step.length(parameter_, true);
-    for (int k = 0; k < 4 && best.error > 16 * epsilon<Scalar>; ++k) {
-      length *= 64;
+    for (int trial = 0; trial < max_trials && best.error > rounding_error; ++trial) {
+      length *= growth;
       const Scalar error = probe_(length).error();
       if (error < best.error) best = {length, error};
-      else if (!(error < 16 * Step::least_error)) break;
+      else if (!(error < curved_error)) break;
     }
     if (best.forward > 0) step = best;
     return best.forward > 0;
   }
 
  private:
-  static constexpr Scalar usable = Scalar(0.1);
-  static constexpr Scalar rung = 4;
+  static constexpr Scalar max_usable_error = Response<Scalar>::max_usable_error;
 
-  /// By bisection on the logarithm. Infinite for a parameter that the function ignores.
-  Scalar shortest_felt(Scalar length, bool is_felt) const {
+  /// Steps are found to within this factor. The error is flat near the best step, so a finer search would gain little.
+  static constexpr Scalar grid_ratio = 4;
+
+  /// The shortest step that changes f by more than rounding, by bisection on its logarithm. It is infinite for a
+  /// parameter that the function ignores.
+  Scalar shortest_resolved(Scalar length, bool is_resolved) const {
+    // The growth is squared each time, so that about ten trials cover the whole range of a double.
+    constexpr Scalar first_growth = 16;
     Scalar low = Step::shortest(parameter_);
     Scalar high = std::min(length, std::numeric_limits<Scalar>::max());
-    for (Scalar factor = 16; !is_felt; factor *= factor) {
+    for (Scalar growth = first_growth; !is_resolved; growth *= growth) {
       low = high;
-      high *= factor;
+      high *= growth;
       if (!std::isfinite(high)) return high;
-      is_felt = probe_(high).is_felt();
+      is_resolved = probe_(high).is_resolved();
     }
-    while (high > rung * low) {
+    while (high > grid_ratio * low) {
       const Scalar middle = std::sqrt(low) * std::sqrt(high);
-      (probe_(middle).is_felt() ? high : low) = middle;
+      (probe_(middle).is_resolved() ? high : low) = middle;
     }
     return high;
   }
 
-  /// Lengthens the step while noise gives way faster than curvature grows.
-  Step climb(Scalar felt) const {
+  /// Lengthens the step from the shortest resolved one, while the error from noise falls faster than that from
+  /// curvature grows.
+  Step find_forward(Scalar resolved) const {
+    // These many trials span a factor of 2^48, which is nearly all the digits of a double.
+    constexpr int max_trials = 24;
+    // The search ends after this many trials in a row that are no better, since a single one may be chance.
+    constexpr int max_setbacks = 2;
+    // The first trials are ruled by noise, so their errors rise and fall at random and count as no setbacks.
+    constexpr int noisy_trials = 5;
+
     Step best{0, infinity<Scalar>};
     Response<Scalar> response;
-    Scalar length = felt;
-    for (int k = 0, worse = 0; k < 24 && worse < 2 && best.error > Step::least_error; ++k, length *= rung) {
+    Scalar length = resolved;
+    for (int trial = 0, setbacks = 0; trial < max_trials && setbacks < max_setbacks && best.error > Step::ideal_error;
+         ++trial, length *= grid_ratio) {
       const Scalar last_change = std::exchange(response, probe_(length)).change;
-      // At an inflection the second difference is blind, but the change outgrows the step.
-      if (k > 1 && response.change > std::max(rung * rung * last_change, response.bend)) break;
-      // A function that rounds may move all its values by equal amounts, which looks like no error at all.
-      const Scalar error = std::max(response.error(), felt / length / 16);
+      // At an inflection the second difference misses the curvature, but the change then grows faster than h^2.
+      if (trial > 1 && response.change > std::max(grid_ratio * grid_ratio * last_change, response.second_difference))
+        break;
+      // A function that rounds may move all its values by equal amounts, which looks like no error at all. So the error
+      // is at least what the shortest resolved step implies.
+      const Scalar error = std::max(response.error(), resolved / length / Response<Scalar>::rounding_margin);
       if (error < best.error) {
-        best = {length, std::max(error, Step::least_error), response.bend};
-        worse = 0;
-      } else if (k > 4) {
-        ++worse;
+        best = {length, std::max(error, Step::ideal_error), response.second_difference};
+        setbacks = 0;
+      } else if (trial >= noisy_trials) {
+        ++setbacks;
       }
     }
-    if (best.error < usable) return best;
-    // No step sees a slope. Either the function is stationary, or it is flat here and answers only far away.
-    const Response<Scalar> shorter = probe_(felt);
-    const bool is_stationary = shorter.change < usable * shorter.bend && std::isfinite(shorter.bend);
-    return is_stationary ? Step{std::max(felt, Step{}.length(parameter_, false))} : Step{};
+    if (best.error < max_usable_error) return best;
+    // No step shows a slope. Either f is stationary here, or it is flat here and changes only far away.
+    const Response<Scalar> shortest = probe_(resolved);
+    const bool is_stationary =
+        shortest.change < max_usable_error * shortest.second_difference && std::isfinite(shortest.second_difference);
+    return is_stationary ? Step{std::max(resolved, Step{}.length(parameter_, false))} : Step{};
   }
 
-  /// A central difference is exact for a parabola, so its step may double until the slopes begin to part by the law of
-  /// the third derivative. Where they never do, the `proposed` step stays, unless a longer one was as good as exact.
-  Scalar find_central(Scalar felt, Scalar proposed) const {
-    Response<Scalar> shorter = probe_(felt);
-    Scalar last_gap = 0;
+  /// A central difference is exact for a parabola, so its step is doubled until the third derivative shows. If it never
+  /// does, the `proposed` step stays, unless all the longer ones were exact but for rounding.
+  Scalar find_central(Scalar resolved, Scalar proposed) const {
+    // Each doubling costs two evaluations, and ten of them gain three digits over the rounding of f.
+    constexpr int max_doublings = 10;
+    // The discrepancy that the third derivative causes goes as h^3, so a doubling multiplies it by 8. Noise seldom
+    // gives a growth between these limits twice in a row.
+    constexpr Scalar min_cubic_growth = 5;
+    constexpr Scalar max_cubic_growth = 12;
+    // A discrepancy of more than this many times the rounding of f is real. One of less than the rounding divided by
+    // this is too small to measure a growth from.
+    constexpr Scalar discrepancy_margin = 4;
+    // Where all steps were exact, this multiple of the first is taken, which is two doublings short of the longest.
+    constexpr Scalar exact_multiple = 1 << (max_doublings - 2);
+
+    Response<Scalar> shorter = probe_(resolved);
+    Scalar last_discrepancy = 0;
     bool is_exact = true;
-    for (int k = 0, growths = 0; k < 10; ++k) {
-      const Response<Scalar> longer = probe_(std::ldexp(felt, k + 1));
-      if (!std::isfinite(longer.bend)) return proposed;
-      const Scalar gap = std::abs(longer.change / 2 - shorter.change);
-      growths = last_gap > shorter.rounding() / 4 && gap > 5 * last_gap && gap < 12 * last_gap ? growths + 1 : 0;
-      if (growths == 2) return std::ldexp(felt, k - 2);
-      is_exact = is_exact && gap <= 4 * shorter.rounding();
-      last_gap = gap;
+    for (int k = 0, cubic_growths = 0; k < max_doublings; ++k) {
+      const Response<Scalar> longer = probe_(std::ldexp(resolved, k + 1));
+      if (!std::isfinite(longer.second_difference)) return proposed;
+      const Scalar discrepancy = std::abs(longer.change / 2 - shorter.change);  // h times that of the two slopes
+      const bool is_cubic = last_discrepancy > shorter.rounding() / discrepancy_margin &&
+                            discrepancy > min_cubic_growth * last_discrepancy &&
+                            discrepancy < max_cubic_growth * last_discrepancy;
+      cubic_growths = is_cubic ? cubic_growths + 1 : 0;
+      if (cubic_growths == 2) return std::ldexp(resolved, k - 2);  // the step at which that growth began
+      is_exact = is_exact && discrepancy <= discrepancy_margin * shorter.rounding();
+      last_discrepancy = discrepancy;
       shorter = longer;
     }
-    return is_exact ? std::max(256 * felt, proposed) : proposed;
+    return is_exact ? std::max(exact_multiple * resolved, proposed) : proposed;
   }
 
   FunctionRef<Response<Scalar>(Scalar)> probe_;
