@@ -18,7 +18,7 @@ TEST_CASE("Nested dual numbers give the exact Hessian, across tiles", "[diff]") 
   expected(0, 0) += std::numbers::pi * std::numbers::pi / 6 + 2 * log(2) * log(2);
   expected(0, 5) += 1 + log(2);
 
-  Eigen::MatrixXd found = Eigen::MatrixXd::Zero(6, 6);
+  residua::Square<double> found = residua::Square<double>::Zero(6, 6);
   add_exact_hessian<residua::dynamic>(function, p.data(), block_of(found));
   for (int j = 0; j < 6; ++j) {
     for (int i = 0; i <= j; ++i) CHECK_THAT(found(i, j), WithinAbs(expected(i, j), 1e-13));

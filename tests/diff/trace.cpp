@@ -16,7 +16,7 @@ constexpr int size = 6;
 /// A random chain of operations, each on any earlier results. So values are shared, repeated and left unused.
 struct Formula {
   unsigned seed;
-  unsigned kinds;  ///< the first 8 are smooth, and the last of 14 branches
+  unsigned kinds;  ///< how many kinds of operation it uses: the first 8 are smooth, and the 14th branches
   int length;
 
   template <class T, class Parameters>

@@ -1,5 +1,10 @@
 #pragma once
 
+// Automatic differentiation by dual numbers. A dual number holds a value and its derivatives by the parameters, and
+// each operation on it applies the chain rule, as with Ceres's Jet. The rules are written once, here and in
+// dual_functions.hpp. They serve forward mode, the tape and the trace, which differ only in how values and
+// derivatives are held.
+
 #include <limits>
 #include <ostream>
 
@@ -10,13 +15,15 @@
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
-// No sentence of ours can precede a compiler's complaint about the body of a model, but that complaint names the type.
+// The library cannot add a hint to a compiler's error in the body of a model. But such an error names the type of the
+// dual number, so the name of its namespace gives the hint.
 namespace write_exp_not_std_exp_and_auto_not_double {
 
 /// A value with its derivatives: the type T that generic models are called with.
 ///
-/// `Value` is Lanes, or another Dual for second derivatives. `Slopes` is Partials or Tape::Partials. Operators and
-/// functions are hidden friends, so that plain numbers convert on either side and unqualified calls find them.
+/// `Value` is Lanes, a Symbol while tracing, or another Dual for second derivatives. `Slopes` holds the derivatives: it
+/// is Partials in forward mode, and NodePartials in reverse mode. Operators and functions are hidden friends, so that
+/// plain numbers convert on either side and unqualified calls find them.
 template <class Value, class Slopes>
 class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
  public:
@@ -26,11 +33,11 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
   Dual() : value(0) {}
   template <Arithmetic A>
   Dual(A number) : value(number) {}
-  /// 1 or 0, as in `(x > p[0]) * p[1]`.
+  /// A comparison converts to 1 or 0, as in `(x > p[0]) * p[1]`.
   Dual(Condition condition) : value(select(condition, Value(1), Value(0))) {}
   Dual(const Value& its_value, const Slopes& its_slopes) : value(its_value), slopes(its_slopes) {}
 
-  // Member by member: GCC copies a whole aggregate of this size through memory, which costs more than the model.
+  // Copied member by member: GCC would copy so large an aggregate through memory, which costs more than the model.
   Dual(const Dual& other) : value(other.value), slopes(other.slopes) {}
   Dual& operator=(const Dual& other) {
     value = other.value;
@@ -46,13 +53,14 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
     return slopes.map([&](const Value& slope) { return slope * factor; });
   }
 
-  /// The same where `factor` may be infinite. A derivative of zero stays zero, as that of sqrt(p x) does at x = 0.
-  [[nodiscard]] Slopes times_steep(const Value& factor) const {
-    const Condition steep = isinf(factor);
-    return slopes.map([&](const Value& slope) { return select(steep & (slope == 0), Value(0), slope * factor); });
+  /// The same where `factor` may be infinite. A derivative of zero then stays zero rather than becoming NaN, as that of
+  /// sqrt(p x) by p must at x = 0.
+  [[nodiscard]] Slopes times_unbounded(const Value& factor) const {
+    const Condition is_infinite = isinf(factor);
+    return slopes.map([&](const Value& slope) { return select(is_infinite & (slope == 0), Value(0), slope * factor); });
   }
 
-  /// f(this), given its value and a function that gives f', which is not called for a constant.
+  /// The dual number f(this), from the value of f and a function that gives f'. That is not called for a constant.
   template <class Derivative>
   [[nodiscard]] Dual chain(const Value& result, Derivative derivative) const {
     if (is_constant()) return constant(result);
@@ -74,7 +82,7 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
     const Value result = quotient(a.value, b.value, inverse);
     return {result, a.times(inverse) + b.times(result * -inverse)};
   }
-  /// What Lanes offers under this name, for nesting.
+  /// The same call as on Lanes, which the division of nested dual numbers makes.
   friend Dual quotient(const Dual& a, const Dual& b, const Dual& /*inverse*/) { return a / b; }
 
   Dual& operator+=(const Dual& b) { return *this = *this + b; }
@@ -94,16 +102,17 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
 
   /// `condition ? a : b` with no branch. Both are evaluated, and the one that is not chosen may be NaN.
   friend Dual select(Condition condition, const Dual& a, const Dual& b) {
-    return {select(condition, a.value, b.value), a.slopes.map([&](const Value& slope) {
-              return select(condition, slope, Value(0));
-            }) + b.slopes.map([&](const Value& slope) { return select(condition, Value(0), slope); })};
+    const auto where_true = [&](const Value& slope) { return select(condition, slope, Value(0)); };
+    const auto where_false = [&](const Value& slope) { return select(condition, Value(0), slope); };
+    return {select(condition, a.value, b.value), a.slopes.map(where_true) + b.slopes.map(where_false)};
   }
   friend Dual select(bool condition, const Dual& a, const Dual& b) { return condition ? a : b; }
 
-  /// The value in lane 0, for looking inside a model.
+  /// Prints the value in lane 0, for debugging a model.
   friend std::ostream& operator<<(std::ostream& out, const Dual& a) { return out << number_in(a); }
 
-  // Likely mistakes. A conversion to a number cannot join them: even a deleted one makes `?:` ambiguous.
+  // These two turn likely mistakes in a model into errors that explain them. A conversion to a plain number cannot be
+  // caught in the same way, since even a deleted one makes `?:` ambiguous.
   template <class TheModelTakesXThenPAndThisIsOneNumber>
   void operator[](TheModelTakesXThenPAndThisIsOneNumber) const = delete;
   template <Arithmetic A>
@@ -120,7 +129,7 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
 }  // namespace write_exp_not_std_exp_and_auto_not_double
 using write_exp_not_std_exp_and_auto_not_double::Dual;
 
-/// The plain value of a number of any kind, in lane 0.
+/// The value in lane 0 of a dual number or of lanes. A plain number is returned as it is.
 template <class T>
 auto number_in(const T& a) {
   if constexpr (Arithmetic<T>) return a;
@@ -134,6 +143,8 @@ using Forward = Dual<Value, Partials<Value, N>>;
 
 }  // namespace residua::detail
 RESIDUA_END_INLINE
+
+// These let a model use dual numbers with std::numeric_limits, and in Eigen expressions together with plain numbers.
 
 template <class Value, class Slopes>
 struct std::numeric_limits<residua::detail::Dual<Value, Slopes>> : std::numeric_limits<typename Value::Scalar> {};

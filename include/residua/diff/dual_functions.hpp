@@ -7,14 +7,17 @@
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
-/// The derivative of lgamma. It is written in plain arithmetic, so dual numbers give its own derivative.
+/// The digamma function psi, which is the derivative of lgamma. It is written in generic arithmetic, so that nested
+/// dual numbers can differentiate it in turn.
 template <class V>
 V digamma(const V& x) {
   constexpr auto pi = std::numbers::pi_v<typename V::Scalar>;
   const auto reflected = x <= 0;  // psi(x) = psi(1 - x) - pi / tan(pi x)
   V z = select(reflected, 1 - x, x);
   V result = select(reflected, -pi / tan(pi * (x - floor(x))), V(0));
-  for (int k = 0; k < 16; ++k) {  // psi(z) = psi(z + 1) - 1 / z
+  // This many steps of the recurrence take z to where the series below has all the digits of a long double.
+  constexpr int shift = 16;
+  for (int k = 0; k < shift; ++k) {  // psi(z) = psi(z + 1) - 1 / z
     result -= 1 / z;
     z += 1;
   }
@@ -27,13 +30,21 @@ V digamma(const V& x) {
   return result + log(z) - 0.5 / z - series;
 }
 
-/// The <cmath> functions of the dual number T, whose value is a V.
+/// The <cmath> functions of the dual number T, whose value is a V, each with its derivative. T derives from this class,
+/// so that argument-dependent lookup finds them.
 template <class T, class V>
 class DualFunctions {
   using Scalar = typename V::Scalar;
   static constexpr Scalar ln2 = std::numbers::ln2_v<Scalar>;
   static constexpr Scalar ln10 = std::numbers::ln10_v<Scalar>;
-  static constexpr Scalar erf_slope = 2 * std::numbers::inv_sqrtpi_v<Scalar>;
+  static constexpr Scalar erf_factor = 2 * std::numbers::inv_sqrtpi_v<Scalar>;
+
+  /// Up to this exponent, repeated multiplication is used, which is unrolled and loses only a few rounding errors.
+  static constexpr int max_multiplied_power = 16;
+
+  /// exp(b log a) is the exact power for an exponent that is off by rounding, so its error grows with |b log a|. This
+  /// limit on that product keeps the error to a few dozen units in the last place.
+  static constexpr int max_log_of_power = 32;
 
   // clang-format off
   friend T exp(const T& a)    { const V v = exp(a.value);    return a.chain(v, [&] { return v; }); }
@@ -56,8 +67,8 @@ class DualFunctions {
   friend T asinh(const T& a)  { return a.chain(asinh(a.value),  [&] { return 1 / hypot(a.value, V(1)); }); }
   friend T acosh(const T& a)  { return a.chain(acosh(a.value),  [&] { return 1 / (sqrt(a.value - 1) * sqrt(a.value + 1)); }); }
   friend T atanh(const T& a)  { return a.chain(atanh(a.value),  [&] { return 1 / ((1 - a.value) * (1 + a.value)); }); }
-  friend T erf(const T& a)    { return a.chain(erf(a.value),    [&] { return erf_slope * exp(-a.value * a.value); }); }
-  friend T erfc(const T& a)   { return a.chain(erfc(a.value),   [&] { return -erf_slope * exp(-a.value * a.value); }); }
+  friend T erf(const T& a)    { return a.chain(erf(a.value),    [&] { return erf_factor * exp(-a.value * a.value); }); }
+  friend T erfc(const T& a)   { return a.chain(erfc(a.value),   [&] { return -erf_factor * exp(-a.value * a.value); }); }
 
   friend T floor(const T& a) { return T::constant(floor(a.value)); }
   friend T ceil(const T& a)  { return T::constant(ceil(a.value)); }
@@ -87,12 +98,12 @@ class DualFunctions {
   friend T sqrt(const T& a) {
     const V root = sqrt(a.value);
     if (a.is_constant()) return T::constant(root);
-    return {root, a.times_steep(0.5 / root)};
+    return {root, a.times_unbounded(0.5 / root)};
   }
 
   friend T cbrt(const T& a) {
     const V root = cbrt(a.value);
-    return {root, a.times_steep(1 / (3 * root * root))};
+    return {root, a.times_unbounded(1 / (3 * root * root))};
   }
 
   /// At the origin the derivative is taken as zero.
@@ -114,31 +125,31 @@ class DualFunctions {
     return {rest, a.slopes + b.chain(rest, [&] { return round((rest - a.value) / b.value); }).slopes};
   }
 
-  /// A plain exponent. Small whole and half ones are products, which are faster than pow and right for negative bases.
+  /// A power with a plain exponent. Small multiples of 1/2 are computed by multiplication and a square root, which is
+  /// faster than pow and right for negative bases.
   template <Arithmetic A>
   friend T pow(const T& base, A exponent) {
     const auto power = static_cast<Scalar>(exponent);
     if (power == 0) return 1;
     if (power == 1) return base;
     const Scalar size = std::abs(power);
-    if (size > 16 || std::trunc(2 * size) != 2 * size) return pow(base, T(power));
+    if (size > max_multiplied_power || std::trunc(2 * size) != 2 * size) return pow(base, T(power));
     const T factor = power < 0 ? 1 / base : base;
     const int whole = static_cast<int>(size);
     const bool half = size != static_cast<Scalar>(whole);
     if (whole == 0) return sqrt(factor);
-    V below = half ? sqrt(factor.value) : V(1);  // factor^(size - 1)
+    V lower_power = half ? sqrt(factor.value) : V(1);  // factor^(size - 1)
     RESIDUA_UNROLL
-    for (int k = 1; k < whole; ++k) below = below * factor.value;
-    return factor.chain(below * factor.value, [&] { return size * below; });
+    for (int k = 1; k < whole; ++k) lower_power = lower_power * factor.value;
+    return factor.chain(lower_power * factor.value, [&] { return size * lower_power; });
   }
 
   friend T pow(const T& base, const T& exponent) {
-    // exp(b log a) shares its logarithm with the derivative. It is the exact power for an exponent that is off by
-    // rounding, and the limit keeps that error to a few dozen units in the last place.
+    // Where it is accurate enough, a^b is computed as exp(b log a), since the derivative needs that logarithm anyway.
     const V logarithm = log(base.value);
     const V product = exponent.value * logarithm;
     V power, by_base = 0, by_exponent;
-    if ((base.is_constant() && exponent.is_constant()) || !all(abs(product) < 32)) [[unlikely]] {
+    if ((base.is_constant() && exponent.is_constant()) || !all(abs(product) < max_log_of_power)) [[unlikely]] {
       power = pow(base.value, exponent.value);
       by_exponent = select(power == 0, V(0), power * logarithm);
       if (!base.is_constant())
@@ -148,8 +159,8 @@ class DualFunctions {
       by_exponent = power * logarithm;
       by_base = exponent.value * power / base.value;
     }
-    // Outside the branches, which would hide from the optimiser which derivatives are zero.
-    return {power, base.times_steep(by_base) + exponent.chain(power, [&] { return by_exponent; }).slopes};
+    // The chain rule comes after the branches, which would hide from the optimiser which derivatives are zero.
+    return {power, base.times_unbounded(by_base) + exponent.chain(power, [&] { return by_exponent; }).slopes};
   }
 };
 

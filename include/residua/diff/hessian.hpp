@@ -1,5 +1,7 @@
 #pragma once
 
+// Exact Hessians, from dual numbers whose values and derivatives are dual numbers themselves.
+
 #include <algorithm>
 
 #include "residua/core/checked_parameters.hpp"
@@ -7,10 +9,12 @@
 
 namespace residua::detail {
 
-/// Nested dual numbers carry a square tile of the Hessian with this side.
+/// One evaluation gives a square tile of the Hessian with this side. A nested dual number holds (side + 1)^2 numbers,
+/// so a larger tile would save evaluations at a steep price in code and compile time.
 template <int N>
 inline constexpr int hessian_tile = N == dynamic ? 4 : std::min(N, 4);
 
+/// A dual number with first and second derivatives, for a function of N parameters.
 template <class Scalar, int N>
 using SecondOrder = Forward<Forward<OneLane<Scalar>, hessian_tile<N>>, hessian_tile<N>>;
 
@@ -22,7 +26,7 @@ void add_exact_hessian(Function function, const Scalar* p, Block<Scalar> total) 
   using Inner = decltype(Outer::value);
   constexpr int tile = hessian_tile<N>;
   const Index size = total.rows;
-  const ParameterWatch ignored;  // the pass for the residuals meets the same reads, and reports them
+  const ParameterWatch ignored;  // Reads outside p are reported when the residuals are evaluated.
   CheckedVector<Outer, N> seeded;
   seeded.allocate(size);
   for (Index left = 0; left < size; left += tile) {

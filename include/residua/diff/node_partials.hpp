@@ -4,9 +4,11 @@
 
 namespace residua::detail {
 
-/// The derivatives of a reverse-mode dual number, as a multiple of those of one node. Functions of one argument and
-/// arithmetic with constants only change the multiple, so most operations record nothing. Where two nodes meet,
-/// `recorder->record(a, b)` returns a new node for their sum.
+/// The derivatives of a reverse-mode dual number. Its gradient is `multiple` times that of one node of a recorded
+/// graph, whose first nodes are the variables.
+///
+/// Functions of one argument and arithmetic with constants only change the multiple, so most operations record nothing.
+/// Only where the gradients of two different nodes are added does `recorder->record(a, b)` make a new node for the sum.
 template <class Value, class Recorder>
 class NodePartials {
  public:
@@ -14,7 +16,7 @@ class NodePartials {
   NodePartials(Recorder* recorder, int its_node, const Value& its_multiple)
       : multiple(its_multiple), node(its_node), recorder_(recorder) {}
 
-  // Member by member, for the reason given in Dual.
+  // Copied member by member, for the reason given in Dual.
   NodePartials(const NodePartials& other) : NodePartials(other.recorder_, other.node, other.multiple) {}
   NodePartials& operator=(const NodePartials& other) {  // NOLINT(bugprone-unhandled-self-assignment)
     multiple = other.multiple;
@@ -25,6 +27,7 @@ class NodePartials {
 
   [[nodiscard]] bool is_zero() const { return recorder_ == nullptr; }
 
+  /// Applies a linear function to the gradient.
   template <class Linear>
   [[nodiscard]] NodePartials map(Linear function) const {
     return is_zero() ? *this : NodePartials(recorder_, node, function(multiple));
@@ -43,10 +46,11 @@ class NodePartials {
     return {recorder_, recorder_->record(*this, b), 1};
   }
 
-  Recorder* recorder_ = nullptr;
+  Recorder* recorder_ = nullptr;  ///< null for a constant
 };
 
-/// An adjoint times a multiple. A term that the result does not use adds nothing, even if its derivative is not finite.
+/// An adjoint times the weight of an edge, in the reverse sweep. It is zero for a zero adjoint even if the weight is
+/// not finite, so that the side of a `select` that was not chosen cannot spoil the gradient.
 struct UsedProduct {
   template <class V>
   V operator()(V adjoint, V multiple) const {

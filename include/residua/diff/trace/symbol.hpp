@@ -7,7 +7,7 @@
 
 namespace residua::detail {
 
-/// Gives the operation `Name` on lanes a type, by which a Trace knows it.
+/// Defines a function object `Name` for an operation on lanes, since a Trace tells operations apart by their types.
 #define RESIDUA_OPERATION(Name, parameters, result) \
   struct Name {                                     \
     template <class V>                              \
@@ -23,8 +23,9 @@ RESIDUA_OPERATION(IsEqual, (V a, V b), select(a == b, V(1), 0))
 RESIDUA_OPERATION(Choose, (V condition, V a, V b), select(condition == 0, b, a))
 RESIDUA_OPERATION(Quotient, (V a, V b, V inverse), quotient(a, b, inverse))
 
-/// A number with the interface of Lanes, which records in a Trace what is done with it. It also has its value for one
-/// row, to tell the function which way to branch.
+/// A number with the interface of Lanes, which records in a Trace each operation on it. It also carries its value for
+/// the traced row, which decides the branches. A symbol that belongs to no trace is a constant, and arithmetic on
+/// constants alone records nothing.
 template <class Number>
 class Symbol {
  public:
@@ -37,6 +38,7 @@ class Symbol {
   Symbol(A number) : value(static_cast<Scalar>(number)) {}
   Symbol(Trace<Scalar>& trace, int node, Scalar its_value) : value(its_value), trace_(&trace), node_(node) {}
 
+  /// Computes an operation on up to three symbols, and records it unless all are constants.
   template <class Operation, class... Rest>
   RESIDUA_OUTLINE static Symbol apply(const Symbol& first, const Rest&... rest) {
     Symbol result = Operation()(OneLane<Scalar>(first.value), OneLane<Scalar>(rest.value)...)[0];
@@ -45,16 +47,19 @@ class Symbol {
     if (result.trace_ == nullptr) return result;
     const int nodes[] = {first.node_in(*result.trace_), rest.node_in(*result.trace_)...};
     constexpr int last = sizeof...(Rest);
-    result.node_ =
-        result.trace_->operation(&sweep<Scalar, Operation, last + 1>, nodes[0], nodes[std::min(last, 1)], nodes[last]);
+    result.node_ = result.trace_->operation(&apply_to_rows<Scalar, Operation, last + 1>, nodes[0],
+                                            nodes[std::min(last, 1)], nodes[last]);
     return result;
   }
 
+  /// The node of this symbol. A constant is added to the trace first.
   [[nodiscard]] int node_in(Trace<Scalar>& trace) const { return trace_ != nullptr ? node_ : trace.constant(value); }
+  /// Whether this is the given constant for all rows.
   [[nodiscard]] bool is(Scalar constant) const { return trace_ == nullptr && value == constant; }
 
   friend Symbol operator+(const Symbol& a, const Symbol& b) {
-    if (a.trace_ != nullptr && a.trace_ == b.trace_ && a.node_ == b.node_) return a * 2;  // which may be folded
+    // a + a is recorded as a product, which `simplify` can fuse with its neighbours.
+    if (a.trace_ != nullptr && a.trace_ == b.trace_ && a.node_ == b.node_) return a * 2;
     return a.is(0) ? b : b.is(0) ? a : apply<std::plus<>>(a, b);
   }
   friend Symbol operator*(const Symbol& a, const Symbol& b) {
@@ -81,23 +86,24 @@ class Symbol {
 
   friend Symbol select(const Condition& condition, const Symbol& a, const Symbol& b) { return condition.choose(a, b); }
 
-  Scalar value = 0;
+  Scalar value = 0;  ///< in the traced row
 
  private:
   Trace<Scalar>* trace_ = nullptr;  ///< null for a constant
   int node_ = 0;
 };
 
+/// The result of comparing symbols, held as a symbol that is 1 or 0.
 template <class Number>
 class Symbol<Number>::Condition {
  public:
   explicit Condition(const Symbol& flag) : flag_(flag) {}
 
-  /// A branch. The trace holds for the rows that take the same one.
+  /// The model branches on this condition. That records a guard, which passes the rows that go the same way.
   operator bool() const {
     if (Trace<Scalar>* trace = flag_.trace_) {
       const int expected = trace->constant(flag_.value);
-      trace->operation(&sweep<Scalar, std::equal_to<>, 2>, flag_.node_, expected, expected, true);
+      trace->operation(&apply_to_rows<Scalar, std::equal_to<>, 2>, flag_.node_, expected, expected, true);
     }
     return flag_.value != 0;
   }
@@ -107,6 +113,7 @@ class Symbol<Number>::Condition {
   friend Condition operator&(const Condition& a, const Condition& b) { return Condition(a.flag_ * b.flag_); }
   friend Condition operator|(const Condition& a, const Condition& b) { return 0 < a.flag_ + b.flag_; }
 
+  /// `select`, which records both sides and so needs no guard.
   [[nodiscard]] Symbol choose(const Symbol& a, const Symbol& b) const {
     if (flag_.trace_ != nullptr) flag_.trace_->has_choice = true;
     return apply<Choose>(flag_, a, b);
@@ -116,6 +123,7 @@ class Symbol<Number>::Condition {
   Symbol flag_;
 };
 
+/// Defines the <cmath> function `name` on symbols.
 #define RESIDUA_ON_SYMBOLS(name)                                                  \
   RESIDUA_OPERATION(Of_##name, (V a, auto... more), name(a, more...))             \
   template <class Scalar, class... More>                                          \
