@@ -9,18 +9,20 @@ namespace algebra::factorisations {
 
 using namespace residua;
 using namespace residua::detail;
-using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-MatrixXd random_matrix(Index rows, Index columns) {
+/// Stored by columns whatever Eigen's default order is, as a Block needs.
+using Matrix = ColumnMatrix<double, dynamic, dynamic>;
+
+Matrix random_matrix(Index rows, Index columns) {
   std::mt19937 engine(static_cast<unsigned>(100 * rows + columns));
-  return MatrixXd::NullaryExpr(rows, columns, [&] { return double(engine()) / 0x1p31 - 1; });
+  return Matrix::NullaryExpr(rows, columns, [&] { return double(engine()) / 0x1p31 - 1; });
 }
 
-MatrixXd gram(const MatrixXd& a) { return a.transpose().lazyProduct(a); }
+Matrix gram(const Matrix& a) { return a.transpose().lazyProduct(a); }
 
 /// The upper triangle that `reduce` leaves when it is given the rows twice, each time with NaN in their padding.
-MatrixXd reduce_twice(const MatrixXd& a, void (*reduce)(const Block<double>&, const Block<double>&)) {
+Matrix reduce_twice(const Matrix& a, void (*reduce)(const Block<double>&, const Block<double>&)) {
   const Buffer<double, 1> rows(a.rows(), a.cols());
   const Buffer<double, 1> total(a.cols(), a.cols());
   total.fill(0);
@@ -36,10 +38,10 @@ TEST_CASE("Streamed products and the streamed QR both give A'A, for any shape", 
   for (const Index rows : {1, 2, 7, 16, 33, 256, 700}) {
     for (const Index columns : {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 18, 41}) {
       CAPTURE(rows, columns);
-      MatrixXd a = random_matrix(rows, columns);
+      Matrix a = random_matrix(rows, columns);
       if (columns > 4) a.col(2).setZero();
-      const MatrixXd expected = 2 * gram(a);
-      CHECK(reduce_twice(a, add_products<double>).isApprox(MatrixXd(expected.triangularView<Eigen::Upper>()), 1e-14));
+      const Matrix expected = 2 * gram(a);
+      CHECK(reduce_twice(a, add_products<double>).isApprox(Matrix(expected.triangularView<Eigen::Upper>()), 1e-14));
       CHECK(gram(reduce_twice(a, absorb_rows<double>)).isApprox(expected, 1e-14));
     }
   }
@@ -47,7 +49,7 @@ TEST_CASE("Streamed products and the streamed QR both give A'A, for any shape", 
 
 TEST_CASE("Packed products give A'A", "[algebra]") {
   const auto check = []<int N>(Extent<N> extent, Index rows) {
-    const MatrixXd a = random_matrix(rows, extent.size() + 1);
+    const Matrix a = random_matrix(rows, extent.size() + 1);
     const Buffer<double, 1> block(rows, a.cols());
     PackedProducts<double, N> products;
     for (const bool adds : {false, true}) {
@@ -67,21 +69,21 @@ TEST_CASE("Packed products give A'A", "[algebra]") {
 }
 
 TEST_CASE("Products leave out no more of a fading column than rounding would", "[algebra]") {
-  MatrixXd a = random_matrix(3000, 20);
+  Matrix a = random_matrix(3000, 20);
   for (Index i = 0; i < a.rows(); ++i) a.row(i).head(12) *= std::exp(-0.03 * double(i));
   const VectorXd lengths = a.colwise().norm();
-  const MatrixXd error = reduce_twice(a, add_products<double>) - MatrixXd((2 * gram(a)).triangularView<Eigen::Upper>());
+  const Matrix error = reduce_twice(a, add_products<double>) - Matrix((2 * gram(a)).triangularView<Eigen::Upper>());
   CHECK(error.cwiseQuotient(lengths.lazyProduct(lengths.transpose())).cwiseAbs().maxCoeff() < 1e-14);
 }
 
 TEST_CASE("The streamed QR keeps what A'A rounds away", "[algebra]") {
-  const MatrixXd root = reduce_twice(MatrixXd{{1, 1}, {1e-10, 0}, {0, 1e-10}}, absorb_rows<double>);
+  const Matrix root = reduce_twice(Matrix{{1, 1}, {1e-10, 0}, {0, 1e-10}}, absorb_rows<double>);
   CHECK_THAT(std::abs(root(1, 1)), WithinRel(2e-10, 1e-5));
 }
 
 TEST_CASE("Ldlt solves and inverts a positive definite matrix", "[algebra]") {
   for (const Index size : {1, 2, 5, 17, 40}) {
-    const MatrixXd a = gram(random_matrix(2 * size, size));
+    const Matrix a = gram(random_matrix(2 * size, size));
     const VectorXd truth = random_matrix(size, 1);
     Ldlt<double, dynamic> factor(size);
     REQUIRE(factor.factor([&](Index i, Index j) { return a(i, j); }));
@@ -89,7 +91,7 @@ TEST_CASE("Ldlt solves and inverts a positive definite matrix", "[algebra]") {
     CHECK_THAT(factor.inverse_form(v), WithinRel(v.dot(truth), 1e-12));
     factor.solve(v);
     CHECK(v.isApprox(truth, 1e-12));
-    MatrixXd root;
+    Matrix root;
     factor.inverse_root(root);
     CHECK(gram(root.transpose()).lazyProduct(a).isIdentity(1e-12));
   }
@@ -97,39 +99,39 @@ TEST_CASE("Ldlt solves and inverts a positive definite matrix", "[algebra]") {
 
 TEST_CASE("Ldlt refuses a matrix that is indefinite, singular or NaN", "[algebra]") {
   Ldlt<double, dynamic> factor(2);
-  const auto factors = [&](const MatrixXd& a) { return factor.factor([&](Index i, Index j) { return a(i, j); }); };
-  CHECK_FALSE(factors(MatrixXd{{1e-20, 1}, {1, 1e-20}}));
-  CHECK_FALSE(factors(MatrixXd{{0, 1}, {1, 0}}));
-  CHECK_FALSE(factors(MatrixXd{{1, 0}, {0, 0}}));
-  CHECK_FALSE(factors(MatrixXd{{1, NAN}, {NAN, 1}}));
-  CHECK_FALSE(factors(MatrixXd{{1, 2}, {2, 1}}));
+  const auto factors = [&](const Matrix& a) { return factor.factor([&](Index i, Index j) { return a(i, j); }); };
+  CHECK_FALSE(factors(Matrix{{1e-20, 1}, {1, 1e-20}}));
+  CHECK_FALSE(factors(Matrix{{0, 1}, {1, 0}}));
+  CHECK_FALSE(factors(Matrix{{1, 0}, {0, 0}}));
+  CHECK_FALSE(factors(Matrix{{1, NAN}, {NAN, 1}}));
+  CHECK_FALSE(factors(Matrix{{1, 2}, {2, 1}}));
   CHECK(factor.failed_direction() == Eigen::Vector2d{-2, 1});
 }
 
 TEST_CASE("The pivoted QR finds the rank and the null space", "[algebra]") {
   for (Index rank = 1; rank <= 7; ++rank) {
-    MatrixXd a = random_matrix(7, rank).lazyProduct(random_matrix(rank, 7) + MatrixXd::Identity(rank, 7));
+    Matrix a = random_matrix(7, rank).lazyProduct(random_matrix(rank, 7) + Matrix::Identity(rank, 7));
     a.colwise().normalize();
     const Flags<dynamic> none = Flags<dynamic>::Zero(7);
     const PivotedQr<double> qr({a.data(), 7, 7, 7}, none.data(), rank_tolerance<double>(7, 7));
     REQUIRE(qr.rank() == rank);
-    MatrixXd result(7, 7);
+    Matrix result(7, 7);
     qr.inverse_and_null_space(block_of(result));
-    const MatrixXd image = a.lazyProduct(result);
+    const Matrix image = a.lazyProduct(result);
     CHECK(gram(image.leftCols(rank)).isIdentity(1e-9));
     CHECK(image.rightCols(7 - rank).norm() < 1e-12);
   }
 }
 
 TEST_CASE("A damped step solves its equations, from the products or from the triangle", "[algebra]") {
-  const MatrixXd rows = random_matrix(12, 5);
-  const MatrixXd sums = 2 * gram(rows);
-  const MatrixXd hessian = sums.topLeftCorner(4, 4);
+  const Matrix rows = random_matrix(12, 5);
+  const Matrix sums = 2 * gram(rows);
+  const Matrix hessian = sums.topLeftCorner(4, 4);
   const VectorXd ones = VectorXd::Ones(5);
   const VectorXd x = VectorXd::Zero(4);
   Subproblem<double, dynamic> subproblem(4);
   const bool from_triangle = GENERATE(false, true);
-  MatrixXd total = reduce_twice(rows, from_triangle ? absorb_rows<double> : add_products<double>);
+  Matrix total = reduce_twice(rows, from_triangle ? absorb_rows<double> : add_products<double>);
   if (from_triangle) subproblem.quadratic.from_root(block_of(total), ones.data());
   else subproblem.quadratic.from_products(block_of(total), ones.data());
 

@@ -5,8 +5,9 @@
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
-/// H + diag(damping) = U' D U, as in Ldlt, for a small matrix in each lane of V. No branch depends on a value, so a
-/// pivot that fails does not end it: the caller judges `pivot_ratio`.
+/// The factorisation A = H + lambda diag(damping) = U' D U, as in Ldlt, of another small packed matrix H in each
+/// lane of V. No branch depends on a value, so a pivot that is not positive does not stop it. The caller judges the
+/// result by `pivot_ratio`.
 template <class V, int N>
 class LaneFactor : Extent<N> {
   using Extent<N>::each, Extent<N>::repeat, Extent<N>::size;
@@ -16,8 +17,8 @@ class LaneFactor : Extent<N> {
   using Triangle = LaneArray<V, upper_place(0, Extent<N>::most)>;
   using Extent<N>::Extent;
 
-  /// The rows and columns in which `moves` is zero are left out, and solutions are zero there.
-  void factor(const Triangle& h, V lambda, const Vec& damping, const Vec& moves) {
+  /// Factors A. Parameter j is held where `is_free[j]` is zero: its row and column are left out, and its step is zero.
+  void factor(const Triangle& h, V lambda, const Vec& damping, const Vec& is_free) {
     each([&](int j) {
       Vec column;
       V pivot = multiply_add(lambda, damping[j], h[upper_place(j, j)]);
@@ -28,17 +29,18 @@ class LaneFactor : Extent<N> {
         entries_[upper_place(i, j)] = entry * inverse_pivot(i);
         pivot -= entry * entry * inverse_pivot(i);
       });
-      entries_[upper_place(j, j)] = select(moves[j] == 0, 0, 1 / pivot);
+      entries_[upper_place(j, j)] = select(is_free[j] == 0, 0, 1 / pivot);
     });
   }
 
-  /// The most that a pivot has fallen below its diagonal entry, as a ratio. Infinite where one is negative.
+  /// The largest ratio of a diagonal entry of H to its pivot, which is a lower limit on the condition number of the
+  /// scaled H. It is infinite where a pivot is negative.
   [[nodiscard]] V pivot_ratio(const Triangle& h) const {
-    V most = 0;
+    V largest = 0;
     each([&](int j) {
-      most = max(most, select(inverse_pivot(j) >= 0, inverse_pivot(j) * h[upper_place(j, j)], infinity<float>));
+      largest = max(largest, select(inverse_pivot(j) >= 0, inverse_pivot(j) * h[upper_place(j, j)], infinity<float>));
     });
-    return most;
+    return largest;
   }
 
   /// Sets `step` to -A^-1 g, and returns g'A^-1 g.
@@ -61,7 +63,7 @@ class LaneFactor : Extent<N> {
     return form;
   }
 
-  /// Sets `inverse` to minus U^-1 above the diagonal and 1 / D on it, and `diagonal` to that of A^-1.
+  /// Sets `inverse` to -U^-1 above the diagonal and to 1 / D on it, and `diagonal` to the diagonal of A^-1.
   void invert(Triangle& inverse, Vec& diagonal) const {
     each([&](int i) {
       Vec row;

@@ -1,6 +1,8 @@
 #pragma once
 
-// Small symmetric matrices, held as an upper triangle that is packed by columns.
+// Small symmetric matrices as packed triangles. Only the upper triangle is kept, column after column, in one array of
+// the entries a00, a01, a11, a02 and so on. The index of an entry does not depend on the size, so the packed [J r]'[J
+// r] begins with J'J, which is followed by J'r and then r'r.
 
 #include <algorithm>
 #include <array>
@@ -11,13 +13,14 @@
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
-/// The place of entry (i, j), with i <= j.
+/// The index of entry (i, j), with i <= j, in a packed triangle. That of (0, n) is the length of a triangle of size n.
 constexpr int upper_place(int i, int j) { return j * (j + 1) / 2 + i; }
 
-/// The most parameters of a packed matrix.
+/// The most parameters for which packed triangles are used. Their loops are unrolled, so the code grows as the cube of
+/// this, and larger matrices are better served by SIMD loops along their rows.
 inline constexpr int most_packed = 16;
 
-/// A plain array that can be copied.
+/// An array of numbers or lanes that can be copied, and is indexed by int.
 template <class V, int Size>
 struct LaneArray {
   V entries[Size];
@@ -26,10 +29,12 @@ struct LaneArray {
   const V& operator[](int j) const { return entries[j]; }
 };
 
-/// A number of parameters, and loops over them that are unrolled where it is known when compiling.
+/// The number of parameters, N or else one that is given at run time, with loops over them. For a fixed N the
+/// loops are unrolled.
 template <int N>
 class Extent {
  public:
+  /// The length that an array needs to hold an entry for each parameter.
   static constexpr int most = N == dynamic ? most_packed : N;
 
   explicit Extent(Index count) : count_(static_cast<int>(count)) {}
@@ -49,11 +54,13 @@ class Extent {
     }
   }
 
+  /// Calls `visit(j)` for each parameter.
   template <class Visit>
   void each(Visit visit) const {
     repeat(size(), visit);
   }
 
+  /// The sum of `term(j)` over the parameters.
   template <class Term>
   auto sum_of(Term term) const {
     auto total = term(0);
@@ -65,9 +72,11 @@ class Extent {
   int count_;
 };
 
-/// Adds up, lane by lane, the products of pairs of columns for the `Count` places from `First` on.
+/// Adds to `totals` the `Count` entries of the packed A'A from index `First` on, for `count` rows of A. Each lane has
+/// its own sums, so the lanes may be different rows of one matrix, or the same row of different ones.
 template <int First, class V, int Count, class Scalar>
 void add_places(const Scalar* columns, Index stride, Index count, V (&totals)[Count]) {
+  // The two columns of A whose product each entry is.
   static constexpr auto pairs = [] {
     std::array<std::array<Index, 2>, std::size_t{Count}> result{};
     for (int j = 0; upper_place(0, j) < First + Count; ++j) {
@@ -78,11 +87,13 @@ void add_places(const Scalar* columns, Index stride, Index count, V (&totals)[Co
     return result;
   }();
   constexpr auto width = static_cast<int>(pairs.back()[1]) + 1;
+  // The entries of a row are loaded only once if they fit beside the sums, in the 16 registers of AVX2.
+  constexpr int registers = 16;
+  constexpr bool row_fits = Count + width <= registers;
   for (const Scalar* row = columns; row < columns + count; row += V::width) {
-    V held[width];  // loaded once, where there are registers to spare
-    constexpr bool holds = Count + width <= 16;
-    if constexpr (holds) Extent<width>::repeat(width, [&](int j) { held[j] = load_once<V>(row + j * stride); });
-    const auto entry = [&](Index j) { return holds ? held[j] : V::load(row + j * stride); };
+    V held[width];
+    if constexpr (row_fits) Extent<width>::repeat(width, [&](int j) { held[j] = load_once<V>(row + j * stride); });
+    const auto entry = [&](Index j) { return row_fits ? held[j] : V::load(row + j * stride); };
     [&]<int... K>(std::integer_sequence<int, K...>) {
       ((totals[K] = multiply_add(entry(pairs[K][0]), entry(pairs[K][1]), totals[K])), ...);
     }
@@ -94,16 +105,17 @@ void add_places(const Scalar* columns, Index stride, Index count, V (&totals)[Co
 template <class Scalar, int N>
 using PackedProducts = LaneArray<Scalar, static_cast<int>(padded(upper_place(0, Extent<N>::most + 1)))>;
 
-/// Sets `products` to A'A for the padded block A, which has N + 1 columns, or else adds that to it.
+/// Sets `products` to the packed A'A or, with `adds`, adds that to it. A is a padded block with N + 1 columns.
 template <int N, class Scalar, class V = NativeLanes<Scalar>>
 requires(N != dynamic) RESIDUA_KERNEL
     void pack_products(const Block<Scalar>& block, bool adds, PackedProducts<Scalar, N>& products) {
-  constexpr int places = upper_place(0, N + 1);
-  constexpr int most = std::max(12 / V::width, 1) * V::width;  // sums that stay in registers
+  constexpr int entries = upper_place(0, N + 1);
+  // One pass over the rows takes as many entries as a tile does, so that their sums stay in registers.
+  constexpr int per_pass = std::max(tile_height * tile_width / V::width, 1) * V::width;
   const Block<Scalar> rows{block.data, block.rows, N + 1, block.stride};
   clear_padding(rows);
-  const auto add = [&]<int First>(std::integral_constant<int, First>) {
-    constexpr int count = std::min(most, places - First);
+  const auto add_pass = [&]<int First>(std::integral_constant<int, First>) {
+    constexpr int count = std::min(per_pass, entries - First);
     V totals[count];
     Extent<N>::repeat(count, [&](int k) { totals[k] = 0; });
     add_places<First>(rows.data, rows.stride, rows.rows, totals);
@@ -113,20 +125,21 @@ requires(N != dynamic) RESIDUA_KERNEL
       (adds ? sums + V::load(&products[First + k]) : sums).store(&products[First + k]);
     }
   };
-  [&]<int... T>(std::integer_sequence<int, T...>) { (add(std::integral_constant<int, T * most>()), ...); }
-  (std::make_integer_sequence<int, (places + most - 1) / most>());
+  [&]<int... T>(std::integer_sequence<int, T...>) { (add_pass(std::integral_constant<int, T * per_pass>()), ...); }
+  (std::make_integer_sequence<int, (entries + per_pass - 1) / per_pass>());
 }
 
+/// The same for a number of columns that is known only at run time.
 template <int N, class Scalar>
 requires(N == dynamic) void pack_products(const Block<Scalar>& rows, bool adds, PackedProducts<Scalar, N>& products) {
   const SmallBuffer<Scalar> total(rows.columns, rows.columns);
   std::fill_n(total.data, total.stride * total.columns, Scalar(0));
   add_products(rows, total);
-  int place = 0;
+  int index = 0;
   Extent<N>::repeat(static_cast<int>(rows.columns), [&](int j) {
     Extent<N>::repeat(j + 1, [&](int i) {
-      products[place] = total(i, j) + (adds ? products[place] : 0);
-      ++place;
+      products[index] = total(i, j) + (adds ? products[index] : 0);
+      ++index;
     });
   });
 }
