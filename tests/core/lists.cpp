@@ -21,7 +21,7 @@ static_assert(std::same_as<ScalarOf<std::vector<int>>, double> && std::same_as<S
 static_assert(std::same_as<ScalarOf<std::list<float>>, float>);
 
 TEST_CASE("A Series reads an lvalue in place, or through its stride", "[core]") {
-  Eigen::Matrix3d matrix{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}};
+  Square<double, 3> matrix{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}};
   const auto column = matrix.col(1);
   const auto row = matrix.row(1);
   const auto diagonal = matrix.diagonal();
