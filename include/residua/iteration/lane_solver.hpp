@@ -16,7 +16,7 @@ bool suits_lanes(const Settings<Scalar>& settings) {
 }
 
 /// A regular fit takes far fewer steps than this. One that takes more is left to the general solver.
-inline constexpr int most_lane_steps = 50;
+inline constexpr int most_lane_steps = 48;
 
 /// Levenberg-Marquardt for a problem in each lane of V, on fixed arrays. A batch runs it with a curve in each lane, and
 /// a SmallFit with one lane.
