@@ -1,8 +1,8 @@
 #pragma once
 
-// All of Residua that is dense.
+// The whole library, except for sparse problems (residua/sparse.hpp) and MPI (residua/mpi/curve_fit.hpp).
 
-// The macros of <windows.h> are set aside for the length of this header.
+// <windows.h> defines min and max as macros, so they are undefined here and restored at the end.
 #pragma push_macro("min")
 #pragma push_macro("max")
 #undef min
@@ -22,8 +22,9 @@
 #include "residua/linear/linear_fit.hpp"
 #include "residua/linear/linear_fits.hpp"
 #include "residua/linear/linear_least_squares.hpp"
-#include "residua/linear/polynomial.hpp"
+#include "residua/linear/polynomial_fit.hpp"
 #include "residua/linear/total_least_squares.hpp"
+#include "residua/linear/weighted_least_squares.hpp"
 #include "residua/models/stock_fit.hpp"
 #include "residua/models/wrong_calls.hpp"
 #include "residua/prediction/linear_prediction.hpp"

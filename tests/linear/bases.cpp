@@ -57,7 +57,7 @@ TEST_CASE("A polynomial fit has the coefficients and errors of the fit of powers
                  linear_fit(powers, y, Huber{0.02}).parameters) < 1e-6);
 }
 
-TEST_CASE("The report of a polynomial tells its series from its powers", "[linear]") {
+TEST_CASE("The report of a polynomial shows both its Chebyshev series and its powers", "[linear]") {
   const std::string text = printed(polynomial_fit(vector({1, 2, 3, 4}), vector({6, 5, 7, 10}), 1));
   CHECK_THAT(text, ContainsSubstring("chebyshev_0 = 7.00"));
   CHECK_THAT(text, EndsWith("in powers of x:\n  c0 = 3.5 +/- 1.8\n  c1 = 1.40 +/- 0.65\n"));

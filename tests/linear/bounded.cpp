@@ -51,7 +51,7 @@ TEST_CASE("Non-negative fits with 200 columns are exact", "[linear]") {
   CHECK((fit.parameters.array() == 0).count() > 70);
 }
 
-TEST_CASE("Where bounds are active, data without noise leave no parameter a mere rounding off one", "[linear]") {
+TEST_CASE("Where bounds are active, data without noise put their parameters exactly on them", "[linear]") {
   System s(120, GENERATE(40, 60));
   const VectorXd x = uniform(s.a.cols(), 1, 7).cwiseMax(0);
   s.b = times(s.a, x);

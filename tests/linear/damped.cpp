@@ -66,7 +66,7 @@ TEST_CASE("Damped fits and paths agree with their definition, for each form of L
   }
 }
 
-TEST_CASE("A path runs from the shortest plain solution to the best fit that L cannot see", "[linear]") {
+TEST_CASE("A path runs from the minimum-norm solution to the best fit in the null space of L", "[linear]") {
   System s(30, 6);
   s.a.col(2) = s.a.col(4);
   CHECK(distance(Damped{1}.path(s.a, s.b).parameters(0), linear_fit(s.a, s.b).parameters) < 1e-12);

@@ -47,7 +47,7 @@ TEST_CASE("Well-conditioned systems of any shape take one pass", "[linear]") {
 }
 
 TEST_CASE("An ill-conditioned system with a large residual is solved to the last digits", "[linear]") {
-  // Rows come in equal pairs with opposite residuals, and all numbers are short, so the solution is exact.
+  // Rows come in equal pairs with opposite residuals, and all numbers have few digits, so the solution is exact.
   const int exponent = GENERATE(4, 12, 20, 28, 36);
   const Index half = GENERATE(20, 3000);
   CAPTURE(exponent, half);
@@ -108,7 +108,7 @@ TEST_CASE("A column that repeats another costs no further refinement", "[linear]
   CHECK(fit.evaluations == 3);  // the normal equations, QR and one refinement
 }
 
-TEST_CASE("Rank-deficient systems get the shortest solution in the caller's units", "[linear]") {
+TEST_CASE("Rank-deficient systems get the minimum-norm solution in the caller's units", "[linear]") {
   const System s(GENERATE(20, 3000), 2);
   const auto plain = linear_fit(s.a, s.b);
   const double ratio = GENERATE(1.0, 3.0, 0x1p-40, 0x1p100);
@@ -152,7 +152,7 @@ TEST_CASE("Underdetermined systems get the pseudo-inverse's answer", "[linear]")
   CHECK(twice.chi_square == Approx(5));
 }
 
-TEST_CASE("A parameter that a wide system determines has its error", "[linear]") {
+TEST_CASE("A parameter that an underdetermined system determines has its error", "[linear]") {
   System s(5, 60);
   s.a.row(2).setZero();
   s.a(2, 7) = 4;

@@ -89,7 +89,7 @@ TEST_CASE("Rows, blocks and merged parts give the fit of the whole") {
   check([&](Index first, Index count) { return ResidualWeights{weights.segment(first, count)}; });
 }
 
-TEST_CASE("Streams of any width give the fit of the whole") {
+TEST_CASE("Streams with any number of columns give the fit of the whole") {
   Noise noise;
   const Index size = GENERATE(2, 6, 7, 8, 9, 14, 37);
   const MatrixXd A = noise(601, size);
@@ -274,7 +274,7 @@ TEST_CASE("Recursive least squares holds its estimate while the input says littl
   CHECK(tracker.refusals() == 0);
 }
 
-TEST_CASE("The rounding of a lone tone opens no further direction") {
+TEST_CASE("The rounding of a lone tone excites no further direction") {
   Noise noise;
   Tracker tracker(4, Forgetting{0.99});
   for (int t = 0; t < 300000; ++t) {

@@ -1,22 +1,25 @@
 #pragma once
 
+// Linear least squares for a sum of basis functions, whose values are computed block by block and never stored whole.
+
 #include <functional>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
-#include "residua/linear/linear_fit.hpp"
+#include "residua/linear/solve_linear.hpp"
 #include "residua/model/curve_source.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
+/// A callable that is neither generic nor overloaded, so that the type of its argument can be deduced.
 template <class F>
 concept HasOneSignature = requires(const F& f) {
   std::function{f};
 };
 
-/// The argument of the first function that is not generic, or void.
+/// The argument type of the first function that is not generic, or void if all are generic.
 template <class... Functions>
 struct PlainArgument {
   using Type = void;
@@ -30,32 +33,35 @@ struct PlainArgument<F, Rest...> {
 
 }  // namespace detail
 
-/// The model p[0] f(x) + p[1] g(x) + ..., for basis_fit and for all that takes a curve's model.
-/// A function may return a list of numbers, and then takes a parameter for each.
+/// The model p[0] f(x) + p[1] g(x) + ... of the functions f, g, ... It serves basis_fit, and any call that takes the
+/// model of a curve, such as evaluate. A function may return a list of numbers, and then has a parameter for each.
 template <class... Functions>
 class Basis {
   using Plain = typename detail::PlainArgument<Functions...>::Type;
   static constexpr bool is_generic = std::is_void_v<Plain>;
-  struct Unused;
+  struct Unused;  ///< stands in for void as the type of an argument
 
  public:
+  /// Takes the functions of x, in the order of their parameters.
   explicit Basis(Functions... functions) : functions_(std::move(functions)...) {}
 
+  /// The value of the model at x, where all functions are generic. It is NaN unless p has an entry for each term.
   template <class X, class Parameters>
-  requires is_generic auto operator()(const X& x, const Parameters& p) const { return combine(x, p); }
+  requires is_generic auto operator()(const X& x, const Parameters& p) const { return weighted_sum(x, p); }
 
+  /// The value of the model at x, where some function takes only plain numbers.
   template <class Parameters>
   auto operator()(const std::conditional_t<is_generic, Unused, Plain>& x, const Parameters& p) const {
-    return combine(x, p);
+    return weighted_sum(x, p);
   }
 
-  /// The number of terms at a plain x, or at one of constant dual numbers for a generic basis.
+  /// The number of terms, found by calling the functions at x. For a generic basis, x may hold dual numbers.
   template <class X>
   [[nodiscard]] Index size(const X& x) const {
     return std::apply([&](const auto&... f) { return (detail::length_of(f(x)) + ...); }, functions_);
   }
 
-  /// The same where the types tell it, and else `dynamic`.
+  /// The number of terms for an x of type X, if the return types fix it and it is at most 32. Otherwise `dynamic`.
   template <class X>
   static consteval int static_size() {
     constexpr bool is_known = ((terms<Functions, X> != dynamic) && ...);
@@ -63,13 +69,13 @@ class Basis {
   }
 
  private:
+  /// The number of values that the function F returns, or `dynamic`.
   template <class F, class X>
   static constexpr int terms =
       detail::static_length_of<std::remove_cvref_t<std::invoke_result_t<const F&, const X&>>>();
 
-  /// NaN unless p has an entry for each term.
   template <class X, class Parameters>
-  auto combine(const X& x, const Parameters& p) const {
+  auto weighted_sum(const X& x, const Parameters& p) const {
     using T = typename Parameters::Scalar;
     T sum = 0;
     Index next = 0;
@@ -95,6 +101,7 @@ inline constexpr bool is_basis = false;
 template <class... Functions>
 inline constexpr bool is_basis<Basis<Functions...>> = true;
 
+/// The type from which ScalarFor takes the number type of x: its element for a range of vectors, and else X itself.
 template <class X>
 struct PredictorNumbers {
   using Type = X;
@@ -104,7 +111,7 @@ struct PredictorNumbers<X> {
   using Type = std::ranges::range_value_t<const X>;
 };
 
-/// The first x that is finite, as a point of numbers T. Zeros stand in where there is none.
+/// The point at which to count the terms: the first finite x, or else zero, in numbers of type T.
 template <class T, class Scalar, class Data>
 auto first_finite_point(const Data& data) {
   const auto is_finite = [&](Index row) {
@@ -118,8 +125,10 @@ auto first_finite_point(const Data& data) {
 
 }  // namespace detail
 
-/// Fits a sum of basis functions to y, with no design matrix. `basis` is a Basis, or one function that returns a list.
-/// Generic functions run on every SIMD lane. x and the options are those of curve_fit.
+/// Fits a sum of basis functions to y, and returns a Fit with their coefficients as its parameters.
+///
+/// `basis` is a Basis, or one function that returns a list. If all functions are generic, they run on SIMD lanes. x and
+/// the options are those of curve_fit.
 template <class Functions, Abscissae X, Numbers Y, class... Options>
 [[nodiscard]] auto basis_fit(const Functions& basis, const X& x, const Y& y, const Options&... options) {
   if constexpr (detail::is_basis<Functions>) {
@@ -127,11 +136,11 @@ template <class Functions, Abscissae X, Numbers Y, class... Options>
     const auto data = detail::predictors_of(x);
     using Data = std::remove_const_t<decltype(data)>;
     using Traits = detail::CurveTraits<const Functions, Data, Scalar, dynamic>;
-    const auto point =
-        detail::first_finite_point<std::conditional_t<Traits::plain_x, Scalar, typename Traits::Probe>, Scalar>(data);
+    using Number = std::conditional_t<Traits::plain_x, Scalar, typename Traits::Probe>;
+    const auto point = detail::first_finite_point<Number, Scalar>(data);
     constexpr int size = Functions::template static_size<decltype(point)>();
-    detail::CurveSource<const Functions, Data, Scalar, size, false> source(
-        basis, data, detail::count_of<detail::Role::missing, Options...> > 0);
+    constexpr bool omits_missing = detail::count_of < detail::Role::missing, Options... >> 0;
+    detail::CurveSource<const Functions, Data, Scalar, size, false> source(basis, data, omits_missing);
     const Vector<Scalar, size> start = Vector<Scalar, size>::Zero(basis.size(point));
     return detail::solve_linear(source, detail::Series(y), start, options...);
   } else {

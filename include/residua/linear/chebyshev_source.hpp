@@ -11,12 +11,14 @@
 
 namespace residua::detail {
 
-/// The rows of a Chebyshev series over the range of x.
+/// The source of a polynomial fit. Row i holds the Chebyshev polynomials T_0(t), T_1(t), ... at
+/// t = (x[i] - centre) / half_width, which runs from -1 to 1 over the finite x.
 template <class Scalar>
 class ChebyshevSource final : public Source<Scalar> {
   using V = NativeLanes<Scalar>;
 
  public:
+  /// Finds the range of x.
   explicit ChebyshevSource(Series x) : x_(std::move(x)) {
     this->rows = x_.size();
     this->lanes = V::width;
@@ -25,7 +27,7 @@ class ChebyshevSource final : public Source<Scalar> {
     each_block(0, x_.size(), [&](Index, Index count, const Scalar* values) {
       for (Index i = 0; i < count; i += V::width) {
         const V value = V::load(values + i, count - i);
-        const V finite = value + value * 0;  // NaN for infinity, so that neither widens the range
+        const V finite = value + value * 0;  // turns infinity into NaN, which min and max pass over
         low = min(low, finite);
         high = max(high, finite);
       }
@@ -49,12 +51,14 @@ class ChebyshevSource final : public Source<Scalar> {
   }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
-    const Index stride = block.columns == 1 ? 0 : block.stride;  // at 0 the terms are overwritten by their sum
+    // Where only values are wanted, a stride of zero sends every term to the one column, and their sum comes last.
+    const Index stride = block.columns == 1 ? 0 : block.stride;
     each_block(first, block.rows, [&](Index offset, Index count, const Scalar* values) {
       write_terms(p, values, {block.data + offset, count, block.columns, stride});
     });
   }
 
+  /// The model is linear, so there is nothing to add.
   bool add_hessian(const Scalar*, Index, Index, const Scalar*, Block<Scalar>) override { return true; }
 
   void drop_missing(Index first, Index count, Scalar* weights) const override {
@@ -68,6 +72,7 @@ class ChebyshevSource final : public Source<Scalar> {
   }
 
  private:
+  /// Calls `visit(offset, count, values)` for each block of x from `first` on, converted to Scalar.
   template <class Visit>
   void each_block(Index first, Index count, Visit visit) const {
     Scalar converted[block_rows];
@@ -77,19 +82,20 @@ class ChebyshevSource final : public Source<Scalar> {
     }
   }
 
+  /// Writes the terms by the recurrence T_(k+1) = 2 t T_k - T_(k-1), and then their sum with the coefficients p.
   RESIDUA_KERNEL void write_terms(const Scalar* p, const Scalar* x, Block<Scalar> block) const {
     const V middle = centre;
     const V inverse = 1 / half_width;
     const Index size = size_;
     for (Index i = 0; i < block.rows; i += V::width) {
       const V t = (V::load(x + i, block.rows - i) - middle) * inverse;
-      V before = t;  // T_-1 is T_1
-      V term = 1 + t * 0;
+      V previous = t;      // T_(-1) equals T_1
+      V term = 1 + t * 0;  // NaN where x is not finite, so that even a fit of degree 0 refuses it
       V total = 0;
       for (Index k = 0; k < size; ++k) {
         term.store(block.column(k) + i);
         total = multiply_add(term, V(p[k]), total);
-        before = std::exchange(term, multiply_add(t + t, term, -before));
+        previous = std::exchange(term, multiply_add(t + t, term, -previous));
       }
       total.store(block.column(size) + i);
     }

@@ -7,10 +7,17 @@
 
 namespace residua::detail {
 
-/// The L of the penalty mu |L x|^2: the identity, a diagonal, or any matrix with a column per parameter.
+/// Says what is wrong with mu, if anything.
+template <class Scalar>
+Cause damping_fault(Scalar mu) {
+  return mu >= 0 && std::isfinite(mu) ? Cause() : Cause("mu must be finite and not negative");
+}
+
+/// The L in the damping term mu |L x|^2: the identity, a diagonal, or any matrix with a column per parameter.
 template <class Scalar>
 class Penalty {
  public:
+  /// The identity.
   Penalty() = default;
 
   template <Numbers List>
@@ -21,16 +28,21 @@ class Penalty {
       : form_(Form::matrix), entries_(matrix.matrix().template cast<Scalar>()) {}
 
   [[nodiscard]] bool is_diagonal() const { return form_ != Form::matrix; }
+
+  /// The number of rows of L, for `size` parameters.
   [[nodiscard]] Index rows(Index size) const { return is_diagonal() ? size : entries_.rows(); }
 
   /// Whether L is a diagonal with no zero, so that a change of variables makes it the identity.
-  [[nodiscard]] bool is_scaling() const { return is_diagonal() && (entries_.array() != 0).all(); }
+  [[nodiscard]] bool is_invertible_diagonal() const { return is_diagonal() && (entries_.array() != 0).all(); }
 
+  /// Entry (i, j) of L.
   Scalar operator()(Index i, Index j) const {
     if (!is_diagonal()) return entries_(i, j);
-    return i != j ? 0 : form_ == Form::identity ? 1 : entries_(j, 0);
+    if (i != j) return 0;
+    return form_ == Form::identity ? 1 : entries_(j, 0);
   }
 
+  /// Says what is wrong with L for `size` parameters, if anything.
   [[nodiscard]] Cause fault(Index size) const {
     if (form_ == Form::diagonal && entries_.rows() != size) {
       return {"the diagonal of the damping has # entries for # parameters", entries_.rows(), size};
@@ -46,7 +58,7 @@ class Penalty {
   enum class Form { identity, diagonal, matrix };
 
   Form form_ = Form::identity;
-  Square<Scalar> entries_;
+  Square<Scalar> entries_;  ///< empty for the identity, and one column for a diagonal
 };
 
 }  // namespace residua::detail

@@ -1,37 +1,46 @@
 #pragma once
 
+// linear_prediction and its options. Each of the three methods has a header of its own beside this one.
+
 #include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <type_traits>
+#include <utility>
 
-#include "residua/linear/linear_fit.hpp"
-#include "residua/prediction/covariance.hpp"
-#include "residua/prediction/lattice.hpp"
+#include "residua/linear/solve_linear.hpp"
+#include "residua/prediction/burg.hpp"
+#include "residua/prediction/covariance_method.hpp"
 #include "residua/prediction/predictor.hpp"
+#include "residua/prediction/yule_walker.hpp"
 #include "residua/problem/own_options.hpp"
 
 namespace residua::RESIDUA_TARGET {
 
-/// The autocorrelation method, and the default. It takes the signal to be zero outside its samples. Always stable.
+/// Selects the autocorrelation method, which is the default. It takes the signal to be zero outside its samples, and
+/// its predictor is always stable.
 struct YuleWalker {};
 
-/// Sharper than Yule-Walker on short or narrow-band signals, since it assumes nothing outside them. Always stable.
+/// Selects Burg's method. It assumes nothing outside the samples, so it resolves short or narrow-band signals better
+/// than Yule-Walker does. Its predictor is always stable.
 struct Burg {};
 
-/// Ordinary least squares on the forward errors that lie inside the signal. It is exact for a sum of damped tones, and
-/// may be unstable.
+/// Selects ordinary least squares on the forward errors that lie inside the signal. It is exact for a sum of damped
+/// tones. Its predictor may be unstable, and then has the status `diverged`.
 struct CovarianceMethod {};
 
-/// Predicts the signal's departures from its mean.
+/// Makes linear_prediction subtract the signal's mean first, and predict the departures from it.
 struct RemoveMean {};
 
-/// The price that ChooseOrder puts on a coefficient: log n for Schwarz's Bayesian criterion, 2 for Akaike's.
-enum class Criterion { bic, aic };
+/// The information criterion of ChooseOrder, which sets the penalty for each coefficient.
+enum class Criterion {
+  bic,  ///< Schwarz's Bayesian criterion, with the penalty log n for n samples
+  aic   ///< Akaike's criterion, with the penalty 2
+};
 
-/// Takes the order as an upper limit, and chooses the one that minimises the criterion.
+/// Makes linear_prediction take its order as an upper limit, and choose the order that minimises a criterion.
 struct ChooseOrder {
-  Criterion criterion = Criterion::bic;
+  Criterion criterion = Criterion::bic;  ///< the criterion to minimise
 };
 
 namespace detail {
@@ -42,19 +51,20 @@ concept PredictionMethod = std::same_as<T, YuleWalker> || std::same_as<T, Burg> 
 template <class T>
 concept PredictionOption = PredictionMethod<T> || std::same_as<T, RemoveMean> || std::same_as<T, ChooseOrder>;
 
-/// Double, or long double for such samples. Rounded to float, the coefficients of a sharp resonance may be unstable.
+/// Prediction works in double, or in long double for such samples. Rounding the coefficients of a sharp resonance to
+/// float could make them unstable.
 template <Numbers Samples>
 using PredictionScalar = std::common_type_t<ScalarFor<Samples>, double>;
 
-/// The order m of least n log(errors[m]) + price (m + 1) n / (n - m - 2), for errors over n samples. The last factor is
-/// the correction for few samples. Errors at the level of rounding count as equal.
+/// The order m that minimises n log(errors[m]) + penalty (m + 1) n / (n - m - 2), for mean squared errors over n
+/// samples. The last factor is the correction for small samples. Errors at the level of rounding count as equal.
 template <class Scalar>
 Index best_order(const Vector<Scalar>& errors, Index samples, Criterion criterion) {
   const auto n = static_cast<Scalar>(samples);
-  const Scalar price = criterion == Criterion::aic ? 2 : std::log(n);
+  const Scalar penalty = criterion == Criterion::aic ? 2 : std::log(n);
   const auto score = [&](Index order) {
     const auto m = static_cast<Scalar>(order);
-    return std::log(std::max(errors[order], epsilon<Scalar> * errors[0])) + price * (m + 1) / (n - m - 2);
+    return std::log(std::max(errors[order], epsilon<Scalar> * errors[0])) + penalty * (m + 1) / (n - m - 2);
   };
   Index best = 0;
   for (Index order = 1; order < std::min(errors.size(), samples - 2); ++order) {
@@ -63,6 +73,7 @@ Index best_order(const Vector<Scalar>& errors, Index samples, Criterion criterio
   return best;
 }
 
+/// Says what is wrong with this order for this number of samples, if anything.
 inline Cause order_fault(Index samples, Index order, bool is_covariance) {
   if (samples == 0) return {"the signal is empty"};
   if (order < 0) return {"the order is #; it must not be negative", order};
@@ -73,32 +84,41 @@ inline Cause order_fault(Index samples, Index order, bool is_covariance) {
           order, samples, most};
 }
 
-/// `choice` may be null.
+/// Moves a fitted Lattice or CovarianceFit into the result, in the units of the caller's samples.
+template <class Scalar, class Model>
+void store_predictor(Model& model, const Signal<Scalar>& signal, LinearPredictor<Scalar>& result) {
+  // An error below this share of the signal's power is rounding. The floor keeps the gain of an exact fit finite.
+  constexpr Scalar least_error_share = epsilon<Scalar> * epsilon<Scalar>;
+  const Scalar power = model.errors[0], error = model.errors[model.errors.size() - 1];
+  result.coefficients = std::move(model.coefficients);
+  result.reflection = std::move(model.reflection);
+  result.mean = signal.mean();
+  result.error_variance = error * signal.unit() * signal.unit();
+  result.error_deviation = std::sqrt(error) * signal.unit();
+  result.gain = power > 0 ? -10 * std::log10(std::max(error / power, least_error_share)) : 0;
+}
+
+/// linear_prediction with its options read. `choice` is null unless the order is to be chosen.
 template <class Scalar, class Method>
-LinearPredictor<Scalar> predict(const Series& samples, Index order, bool removes_mean, const ChooseOrder* choice) {
+LinearPredictor<Scalar> fit_predictor(const Series& samples, Index order, bool removes_mean,
+                                      const ChooseOrder* choice) {
   constexpr bool is_covariance = std::same_as<Method, CovarianceMethod>;
   LinearPredictor<Scalar> result;
   Signal<Scalar> signal(samples);
   result.cause = order_fault(samples.size(), order, is_covariance);
   if (!result.cause) result.cause = signal.open(removes_mean);
   if (result.cause) {
+    // There is a NaN for each coefficient that was asked for, but an absurd order must not exhaust the memory.
     const Index size = std::clamp<Index>(order, 0, std::max(samples.size(), piece_samples));
-    result.reflection = result.coefficients.setConstant(size, result.mean = not_a_number<Scalar>);
+    result.mean = not_a_number<Scalar>;
+    result.coefficients.setConstant(size, not_a_number<Scalar>);
+    result.reflection = result.coefficients;
     return result;
   }
-  const auto finish = [&](auto& model) {
-    const Scalar power = model.errors[0], error = model.errors[model.errors.size() - 1];
-    result.coefficients = std::move(model.coefficients);
-    result.reflection = std::move(model.reflection);
-    result.mean = signal.mean();
-    result.error_variance = error * signal.unit() * signal.unit();
-    result.error_deviation = std::sqrt(error) * signal.unit();
-    result.gain = power > 0 ? -10 * std::log10(std::max(error / power, epsilon<Scalar> * epsilon<Scalar>)) : 0;
-  };
   result.status = Status::converged;
   result.lanes = lane_count<Scalar>;
   if constexpr (is_covariance) {
-    ForwardFit<Scalar> fit(signal, order);
+    CovarianceFit<Scalar> fit(signal, order);
     if (choice != nullptr) fit = {signal, best_order(fit.errors, signal.size() - order, choice->criterion)};
     if (!fit.make_stable(signal)) {
       result.status = Status::diverged;
@@ -106,7 +126,7 @@ LinearPredictor<Scalar> predict(const Series& samples, Index order, bool removes
           "the least-squares predictor is unstable, so its forecasts may grow without limit; unless the signal does "
           "too, lower the order or use Burg"};
     }
-    finish(fit);
+    store_predictor(fit, signal, result);
   } else {
     Lattice<Scalar> lattice = [&] {
       if constexpr (std::same_as<Method, Burg>) return burg(signal, order);
@@ -114,17 +134,21 @@ LinearPredictor<Scalar> predict(const Series& samples, Index order, bool removes
     }();
     if (choice != nullptr) {
       const Index best = best_order(lattice.errors, signal.size(), choice->criterion);
-      lattice = lattice.cut(best, best);
+      lattice = lattice.truncated(best, best);
     }
     lattice.make_stable();
-    finish(lattice);
+    store_predictor(lattice, signal, result);
   }
   return result;
 }
 
 }  // namespace detail
 
-/// The predictor x[t] ~ sum of a[k] x[t-1-k] of least mean squared error, for k < order.
+/// Linear prediction: returns the LinearPredictor whose `order` coefficients a minimise the mean square of the error
+///
+///   e[t] = x[t] - the sum over k of a[k] x[t-1-k].
+///
+/// By default they solve the Toeplitz equations R a = r of the signal's autocorrelation r.
 ///
 /// The samples are of any arithmetic type, and are taken as given: with no window, and with their mean. The options are
 /// one of YuleWalker, Burg and CovarianceMethod, RemoveMean, and ChooseOrder.
@@ -138,7 +162,7 @@ template <Numbers Samples, class... Options>
   using Other = std::conditional_t<has_option<Burg, Options...>, Burg, YuleWalker>;
   using Method = std::conditional_t<has_option<CovarianceMethod, Options...>, CovarianceMethod, Other>;
   const ChooseOrder choice = detail::own_option(ChooseOrder(), options...);
-  return detail::predict<detail::PredictionScalar<Samples>, Method>(
+  return detail::fit_predictor<detail::PredictionScalar<Samples>, Method>(
       detail::Series(signal), order, has_option<RemoveMean, Options...>,
       has_option<ChooseOrder, Options...> ? &choice : nullptr);
 }

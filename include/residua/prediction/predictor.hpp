@@ -10,38 +10,43 @@
 
 namespace residua::RESIDUA_TARGET {
 
-/// The model x[t] - mean = sum of coefficients[k] (x[t-1-k] - mean) + e[t]. It does not refer to the signal.
+/// The result of linear_prediction, which keeps no reference to the signal. It is the model
+///
+///   x[t] - mean = the sum over k of coefficients[k] (x[t-1-k] - mean) + e[t].
 ///
 /// The filters take the samples that came before as `history`, oldest first, of which the last order() count. Where it
-/// is shorter, the signal was at rest at its mean. A refused predictor gives NaN.
+/// is shorter, the missing samples are taken to equal `mean`. A refused predictor gives NaN.
 template <std::floating_point Scalar>
 struct LinearPredictor : Summary {
+  /// The type of the coefficients and of the signals that the filters return.
   using Vec = Vector<Scalar>;
 
-  Vec coefficients;
-  Vec reflection;  ///< entry m is the last coefficient of the order m + 1: the partial autocorrelation
-  Scalar mean = 0;
-  Scalar error_variance = detail::not_a_number<Scalar>;
+  Vec coefficients;  ///< entry k multiplies the sample k + 1 steps back
+  Vec reflection;    ///< entry m is the partial autocorrelation: the last coefficient at order m + 1
+  Scalar mean = 0;   ///< zero without RemoveMean
+
+  Scalar error_variance = detail::not_a_number<Scalar>;   ///< the mean square of e
   Scalar error_deviation = detail::not_a_number<Scalar>;  ///< its root, which is in range whenever the signal is
-  /// The mean square of the signal about `mean` over that of the error, in decibels. It is 0 for silence, and at most
-  /// what the arithmetic resolves.
+  /// The prediction gain: the mean square of the signal about `mean` over that of e, in decibels. It is 0 for silence,
+  /// and for an exact predictor it stops at the precision of Scalar.
   Scalar gain = detail::not_a_number<Scalar>;
 
+  /// The number of coefficients.
   [[nodiscard]] Index order() const { return coefficients.size(); }
 
   /// Whether all poles of synthesise() are inside the unit circle, so that forecasts die away to the mean.
   [[nodiscard]] bool stable() const { return converged() && (reflection.array().abs() < 1).all(); }
 
-  /// e[t] for each sample of the signal.
+  /// The analysis filter: returns e[t] for each sample of the signal.
   template <Numbers Samples, Numbers History = std::array<Scalar, 0>>
   [[nodiscard]] Vec prediction_error(const Samples& signal, const History& history = {}) const {
-    return analyse(detail::Series(signal), detail::Series(history));
+    return run_analysis(detail::Series(signal), detail::Series(history));
   }
 
-  /// The signal that has this prediction error.
+  /// The synthesis filter, which undoes prediction_error(): returns the signal that has these errors e[t].
   template <Numbers Samples, Numbers History = std::array<Scalar, 0>>
   [[nodiscard]] Vec synthesise(const Samples& error, const History& history = {}) const {
-    return respond(detail::Series(error), detail::Series(history), mean);
+    return run_synthesis(detail::Series(error), detail::Series(history), mean);
   }
 
   /// The expected values of the `steps` samples that follow `history`.
@@ -51,19 +56,19 @@ struct LinearPredictor : Summary {
     return synthesise(no_error, history);
   }
 
-  /// The standard errors of those values, with the coefficients taken as exact.
+  /// The standard errors of a forecast of `steps` samples, with the coefficients taken as exact.
   [[nodiscard]] Vec forecast_errors(Index steps) const {
     Vec result = Vec::Zero(std::max<Index>(steps, 0));
     if (steps > 0) result[0] = 1;
-    result = respond(detail::Series(result), {}, 0);
+    result = run_synthesis(detail::Series(result), {}, 0);  // the impulse response
     Scalar squares = 0;
     for (Scalar& value : result) value = error_deviation * std::sqrt(squares += value * value);
     return result;
   }
 
  private:
-  /// Calls `filter(first, count, now)` on each piece of `size` samples, to fill in now[0], ..., now[count - 1] with the
-  /// signal less `level`. The order() samples before `now` are there already.
+  /// Slides a window over `size` samples, and calls `filter(first, count, now)` for each piece. The filter writes the
+  /// signal less `level` to now[0], ..., now[count - 1], and finds the order() samples before those in front of `now`.
   template <class Filter>
   void each_piece(Index size, const detail::Series& history, Scalar level, Filter filter) const {
     Vec window(order() + std::min(size, detail::piece_samples));
@@ -77,7 +82,7 @@ struct LinearPredictor : Summary {
     }
   }
 
-  [[nodiscard]] Vec analyse(const detail::Series& signal, const detail::Series& history) const {
+  [[nodiscard]] Vec run_analysis(const detail::Series& signal, const detail::Series& history) const {
     Vec error(signal.size());
     each_piece(signal.size(), history, mean, [&](Index first, Index count, Scalar* now) {
       const Scalar* samples = signal.read(first, count, now);
@@ -87,9 +92,10 @@ struct LinearPredictor : Summary {
     return error;
   }
 
-  [[nodiscard]] Vec respond(const detail::Series& error, const detail::Series& history, Scalar level) const {
-    // The latest samples come last and one at a time: a wide load would wait for their stores to finish.
-    const Index latest = std::min<Index>(order(), 8), earlier = order() - latest;
+  [[nodiscard]] Vec run_synthesis(const detail::Series& error, const detail::Series& history, Scalar level) const {
+    // The most recent samples are added last and one at a time, since a vector load would stall on their stores.
+    constexpr Index recent = 8;
+    const Index earlier = order() - std::min(order(), recent);
     const Vec reversed = coefficients.reverse();
     Vec signal(error.size());
     each_piece(error.size(), history, level, [&](Index first, Index count, Scalar* now) {
@@ -106,7 +112,8 @@ struct LinearPredictor : Summary {
   }
 };
 
-template <class Scalar>
+/// Prints the status, the error and the gain, and then each coefficient with its reflection coefficient.
+template <std::floating_point Scalar>
 std::ostream& operator<<(std::ostream& out, const LinearPredictor<Scalar>& predictor) {
   out << predictor.message() << '\n';
   if (predictor.status == Status::invalid_input) return out;

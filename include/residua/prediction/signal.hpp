@@ -10,12 +10,12 @@
 
 namespace residua::detail {
 
-/// The samples that are worked on at once. Two such pieces stay in the first-level cache, and a sum taken piece by
-/// piece keeps more digits than a running one.
+/// A signal is processed in pieces of this many samples. Two such pieces stay in the first-level cache, and a sum that
+/// is taken piece by piece keeps more digits than a running one.
 inline constexpr Index piece_samples = 1024;
 
-/// The caller's samples, less their mean if asked, in a unit in which the largest is about 1. The unit is a power of
-/// two, so it costs no digit, and no product of samples overflows.
+/// A view of the caller's samples that scales the largest to about 1, so that no product of them overflows, and may
+/// subtract their mean. The scale is a power of two, so it adds no rounding.
 template <class Scalar>
 class Signal {
   using V = NativeLanes<Scalar>;
@@ -23,7 +23,7 @@ class Signal {
  public:
   explicit Signal(const Series& samples) : samples_(samples) {}
 
-  /// Checks the samples, of which there is at least one, and finds their unit and mean.
+  /// Checks that the samples are finite, and finds their scale and mean. There must be at least one.
   Cause open(bool removes_mean) {
     Scalar piece[piece_samples];
     Scalar largest = std::numeric_limits<Scalar>::min();
@@ -34,26 +34,29 @@ class Signal {
       if (std::isinf(most)) return Cause::at("signal[#] is not finite", first + first_not_finite(values, count));
       largest = std::max(largest, most);
     }
-    stretch_ = std::ldexp(Scalar(1), -std::ilogb(largest));
+    scale_ = std::ldexp(Scalar(1), -std::ilogb(largest));
     if (removes_mean) find_mean(piece);
     return {};
   }
 
   [[nodiscard]] Index size() const { return samples_.size(); }
-  [[nodiscard]] Scalar unit() const { return 1 / stretch_; }
+  /// What a scaled sample of 1 is in the caller's units.
+  [[nodiscard]] Scalar unit() const { return 1 / scale_; }
+  /// The mean that is subtracted, in the caller's units.
   [[nodiscard]] Scalar mean() const { return mean_ * unit(); }
 
+  /// Writes `count` samples from `first` on, scaled and less the mean.
   void read(Index first, Index count, Scalar* to) const {
     const Scalar* values = samples_.read(first, count, to);
-    const V stretch = stretch_, mean = mean_;
+    const V scale = scale_, mean = mean_;
     Index i = 0;
-    for (; i + V::width <= count; i += V::width) (V::load(values + i) * stretch - mean).store(to + i);
-    for (; i < count; ++i) to[i] = values[i] * stretch_ - mean_;
+    for (; i + V::width <= count; i += V::width) (V::load(values + i) * scale - mean).store(to + i);
+    for (; i < count; ++i) to[i] = values[i] * scale_ - mean_;
   }
 
   /// The sums of x[t] x[t - k] over t >= `start`, for k = 0, ..., `order`. Samples before the first are zero.
   [[nodiscard]] Vector<Scalar> lagged_products(Index order, Index start) const {
-    const Index reach = (order / lags_at_once + 1) * lags_at_once;
+    const Index reach = (order / lags_at_once + 1) * lags_at_once;  // how far the kernel reads back before a piece
     const Index piece = std::min(std::max(piece_samples, order), size());
     const Scratch<Scalar, 2 * piece_samples> window(reach + padded(piece));
     Scalar* now = window.data() + reach;
@@ -72,9 +75,10 @@ class Signal {
   }
 
  private:
+  /// The kernel sums this many lags in one sweep, which is enough independent sums to hide most of their latency.
   static constexpr Index lags_at_once = 6;
 
-  /// Adds now'past, now'(past - 1), ... to `kept` totals. One load of `now` serves them all.
+  /// Adds the dot product now'(past - k) to totals[k], for each k < `kept`. All lags share the loads of `now`.
   RESIDUA_KERNEL static void add_lagged(const Scalar* now, const Scalar* past, Index count, Scalar* totals,
                                         Index kept) {
     V sums[lags_at_once] = {0, 0, 0, 0, 0, 0};
@@ -89,9 +93,9 @@ class Signal {
     }
   }
 
-  /// Sums the differences from the first sample, so that a constant comes out as exact zeros.
+  /// Finds the mean from the differences to the first sample, so that a constant signal less its mean is exactly zero.
   void find_mean(Scalar* piece) {
-    mean_ = samples_.at<Scalar>(0) * stretch_;
+    mean_ = samples_.at<Scalar>(0) * scale_;
     Scalar total = 0;
     for (Index first = 0; first < size(); first += piece_samples) {
       const Index count = std::min(piece_samples, size() - first);
@@ -102,8 +106,8 @@ class Signal {
   }
 
   const Series& samples_;
-  Scalar stretch_ = 1;
-  Scalar mean_ = 0;  ///< in the unit
+  Scalar scale_ = 1;
+  Scalar mean_ = 0;  ///< of the scaled samples
 };
 
 }  // namespace residua::detail

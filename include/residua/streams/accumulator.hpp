@@ -6,46 +6,49 @@
 #include <utility>
 
 #include "residua/model/matrix_source.hpp"
-#include "residua/streams/accumulator_fit.hpp"
-#include "residua/streams/accumulator_triangle.hpp"
+#include "residua/streams/running_qr.hpp"
 #include "residua/streams/stream_rows.hpp"
+#include "residua/streams/triangle_fit.hpp"
 
 namespace residua::RESIDUA_TARGET {
 
 /// A linear fit to rows that arrive one by one or in blocks, in memory that does not grow with their number.
 ///
 /// It keeps the triangular factor of [A b] and never forms A'A, so it is as accurate as a QR factorisation of all the
-/// rows at once. Threads fill one accumulator each, and merge them.
+/// rows at once. To work in parallel, give each thread its own accumulator and merge them at the end.
 template <std::floating_point Scalar = double, int N = dynamic>
 class LinearAccumulator {
   using Real = detail::StreamScalar<Scalar>;
 
  public:
+  /// An empty accumulator for the N parameters of its type.
   LinearAccumulator() requires(N != dynamic) : LinearAccumulator(N) {}
 
-  /// For `size` parameters. If that is not a possible number, every call is refused.
+  /// An empty accumulator for `size` parameters. If that is below 1 or differs from a fixed N, it refuses every call.
   explicit LinearAccumulator(Index size)
-      : fault_(detail::size_fault(size, N)), size_(N != dynamic ? N : std::max<Index>(size, 0)), totals_(size_) {
-    waiting_.setZero(stride, size_ + 3);
+      : fault_(detail::size_fault(size, N)), size_(detail::allocated_size(size, N)), totals_(size_) {
+    pending_.setZero(stride, size_ + 3);
   }
 
+  /// The number of parameters.
   [[nodiscard]] Index size() const { return size_; }
-  /// The rows so far, not counting dropped ones.
+  /// The number of rows so far, not counting dropped ones.
   [[nodiscard]] Index observations() const { return totals_.observations; }
-  /// The calls that were refused.
+  /// The number of calls that were refused.
   [[nodiscard]] Index refusals() const { return refusals_; }
 
-  /// Adds the equation row'p = y. The options are Sigma or ResidualWeights, and OmitMissing.
+  /// Adds the equation row'p = y, and returns whether it was accepted.
+  /// The options are Sigma or ResidualWeights, and OmitMissing.
   template <Numbers Row = std::initializer_list<Scalar>, Arithmetic Y, class... Options>
   Receipt add(const Row& row, Y y, const Options&... options) {
     const auto read = [&](Index, detail::Block<Real> to) {
       detail::copy_row(row, to.data, stride);
       to(0, size_) = static_cast<Real>(y);
     };
-    return receipt(take(1, std::ssize(row), read, detail::RowSettings<Real>(options...)));
+    return receipt(add_rows(1, std::ssize(row), read, detail::RowSettings<Real>(options...)));
   }
 
-  /// Adds the equations A p = b: all of them, or none.
+  /// Adds the equations A p = b, with the same options as for one row. If any row is bad, none is added.
   template <DesignMatrix Matrix, Numbers B, class... Options>
   Receipt add(const Matrix& A, const B& b, const Options&... options) {
     const auto& matrix = detail::in_memory(A);
@@ -56,57 +59,64 @@ class LinearAccumulator {
       const Real* y = values.read(first, to.rows, to.column(size_));
       if (y != to.column(size_)) std::copy_n(y, to.rows, to.column(size_));
     };
-    return receipt(take(A.rows(), A.cols(), read, detail::RowSettings<Real>(options...)));
+    return receipt(add_rows(A.rows(), A.cols(), read, detail::RowSettings<Real>(options...)));
   }
 
-  /// Adds all the rows that `other` has taken.
+  /// Adds all the rows that `other` has taken. It is refused if the sizes differ, or if only one of the two has Sigma.
   Receipt merge(const LinearAccumulator& other) {
     if (fault_ || other.fault_) return receipt(fault_ ? fault_ : other.fault_);
     if (other.size_ != size_) return receipt({"the accumulators have # and # parameters", size_, other.size_});
     if (other.observations() == 0) return {};
     if (const Cause cause = noise_fault(other.totals_.noise)) return receipt(cause);
-    Totals theirs = other.settled();
+    Totals theirs = other.flushed_totals();
     totals_.rows.merge(std::move(theirs.rows));
     totals_.constant.merge(std::move(theirs.constant));
     totals_.count(theirs.observations, theirs.noise);
     return {};
   }
 
-  /// What linear_fit gives for all the rows so far. More may follow. The options are Bounds, Fixed and Names.
+  /// Returns the Fit that linear_fit would give for all the rows so far, after which more may be added. The options are
+  /// Bounds, Fixed and Names.
   template <class... Options>
   [[nodiscard]] Fit<Scalar, N> fit(const Options&... options) const {
-    const Totals totals = settled();
-    const Square<Real, 2> constant = totals.constant.root();
-    detail::Bygones<Real> rows{totals.observations, totals.noise, std::abs(constant(1, 1))};
-    rows.fault = fault_;
-    // The weights are all the same if the largest is their root mean square.
-    const Real weight = std::abs(constant(0, 0)) / std::sqrt(static_cast<Real>(totals.observations));
-    if (totals.constant.largest(0) <= weight * (1 + detail::epsilon_to<Real>(2, 3))) rows.common_weight = weight;
-    auto root = totals.rows.root();
-    return detail::solve_triangle<Scalar, N>(detail::block_of(root), rows, detail::stream_settings<Scalar>(options...));
+    const Totals totals = flushed_totals();
+    const Square<Real, 2> constant = totals.constant.triangle();
+    detail::StreamSummary<Real> summary{totals.observations, totals.noise, std::abs(constant(1, 1))};
+    summary.fault = fault_;
+    const Real rms_weight = std::abs(constant(0, 0)) / std::sqrt(static_cast<Real>(totals.observations));
+    if (totals.constant.largest(0) <= rms_weight * (1 + equal_weights_tolerance)) summary.common_weight = rms_weight;
+    auto triangle = totals.rows.triangle();
+    return detail::solve_triangle<Scalar, N>(detail::block_of(triangle), summary,
+                                             detail::stream_settings<Scalar>(options...));
   }
 
-  /// Forgets every row.
+  /// Forgets every row, and the count of refusals.
   void clear() {
     totals_ = Totals(size_);
-    waiting_rows_ = refusals_ = 0;
+    pending_rows_ = refusals_ = 0;
   }
 
  private:
-  static constexpr Index capacity = detail::block_rows;
+  static constexpr Index capacity = detail::block_rows;  ///< the most rows that are pending
   static constexpr Index stride = capacity + 8;  ///< not a power of two, which would put all columns in one cache set
+  /// All weights are equal if the largest is their root mean square. This allows for rounding in a long sum.
+  static constexpr Real equal_weights_tolerance = detail::epsilon_to<Real>(2, 3);
+  /// Up to this many rows are checked one by one, which is then quicker than setting up a vector loop for each column.
+  static constexpr Index few_rows = 4;
 
+  /// The triangular factors, and the count and the kind of noise of the rows that were accepted.
   struct Totals {
     explicit Totals(Index size) : rows(size + 1), constant(2) {}
 
-    detail::RunningTriangle<Real, N == dynamic ? dynamic : N + 1> rows;  ///< of [A b]
-    detail::RunningTriangle<Real, 2> constant;                           ///< of [1 b], for R squared
+    detail::RunningQr<Real, detail::augmented_size<N>> rows;  ///< of [A b]
+    detail::RunningQr<Real, 2> constant;                      ///< of [1 b], for R squared
     Index observations = 0;
     NoiseKind noise = NoiseKind::unknown;
 
-    void absorb(detail::Block<Real> block) {
-      rows.absorb(block.middle_columns(0, block.columns - 2));
-      constant.absorb(block.middle_columns(block.columns - 2, 2));
+    /// Adds weighted rows [A b 1 b] to the factors.
+    void add(detail::Block<Real> block) {
+      rows.add(block.middle_columns(0, block.columns - 2));
+      constant.add(block.middle_columns(block.columns - 2, 2));
     }
 
     void count(Index more, NoiseKind kind) {
@@ -115,6 +125,7 @@ class LinearAccumulator {
     }
   };
 
+  /// The result of a call, which is counted if it is a refusal.
   Receipt receipt(const Cause& cause) {
     refusals_ += cause ? 1 : 0;
     return {cause};
@@ -124,40 +135,41 @@ class LinearAccumulator {
     return observations() == 0 ? Cause() : detail::mixing_fault(totals_.noise, kind);
   }
 
-  [[nodiscard]] detail::Block<Real> room(Index first, Index count) {
-    return detail::block_of(waiting_).middle_rows(first, count);
+  [[nodiscard]] detail::Block<Real> pending_block(Index first, Index count) {
+    return detail::block_of(pending_).middle_rows(first, count);
   }
 
-  /// The totals with the waiting rows in them.
-  [[nodiscard]] Totals settled() const {
+  /// A copy of the totals with the pending rows added.
+  [[nodiscard]] Totals flushed_totals() const {
     Totals totals = totals_;
-    auto rows = waiting_;
-    totals.absorb(detail::block_of(rows).middle_rows(0, waiting_rows_));
+    auto rows = pending_;
+    totals.add(detail::block_of(rows).middle_rows(0, pending_rows_));
     return totals;
   }
 
-  /// `read(first, block)` fills the block with rows of [A b]. Few rows wait for more; many go into a copy of the
-  /// totals, which is kept only if they are all good.
+  /// Checks, weights and adds the rows of one call. `read(first, block)` fills a block with them, as [A b].
+  ///
+  /// Rows that fit in the buffer stay pending there. More go into a copy of the totals, kept only if all are good.
   template <class Read>
-  Cause take(Index rows, Index columns, Read read, const detail::RowSettings<Real>& settings) {
+  Cause add_rows(Index rows, Index columns, Read read, const detail::RowSettings<Real>& settings) {
     if (fault_) return fault_;
     if (const Cause cause = settings.shape_fault(rows, columns, size_)) return cause;
     if (const Cause cause = noise_fault(settings.noise.kind)) return cause;
-    if (waiting_rows_ + rows > capacity) totals_.absorb(room(0, std::exchange(waiting_rows_, 0)));
+    if (pending_rows_ + rows > capacity) totals_.add(pending_block(0, std::exchange(pending_rows_, 0)));
     Index kept = 0;
     const auto prepare = [&](Index first, detail::Block<Real> block) {
       read(first, block);
-      return weigh(first, block, settings, kept);
+      return weigh_rows(first, block, settings, kept);
     };
     if (rows <= capacity) {
-      if (const Cause cause = prepare(0, room(waiting_rows_, rows))) return cause;
-      waiting_rows_ += rows;
+      if (const Cause cause = prepare(0, pending_block(pending_rows_, rows))) return cause;
+      pending_rows_ += rows;
     } else {
       Totals totals = totals_;
       for (Index first = 0; first < rows; first += capacity) {
-        const detail::Block<Real> block = room(0, std::min(capacity, rows - first));
+        const detail::Block<Real> block = pending_block(0, std::min(capacity, rows - first));
         if (const Cause cause = prepare(first, block)) return cause;
-        totals.absorb(block);
+        totals.add(block);
       }
       totals_ = std::move(totals);
     }
@@ -165,15 +177,17 @@ class LinearAccumulator {
     return {};
   }
 
-  /// Turns [A b] into the weighted [A b 1 b], and counts the rows that are not dropped.
-  Cause weigh(Index first, detail::Block<Real> block, const detail::RowSettings<Real>& settings, Index& kept) const {
-    bool is_plain = settings.noise.kind == NoiseKind::unknown && block.rows > 4;
-    for (Index j = 0; is_plain && j <= size_; ++j) is_plain = detail::all_finite(block.column(j), block.rows);
+  /// Checks the rows [A b], turns them into the weighted [A b 1 b], and adds the number that are not dropped to `kept`.
+  Cause weigh_rows(Index first, detail::Block<Real> block, const detail::RowSettings<Real>& settings,
+                   Index& kept) const {
+    bool skips_weighting = settings.noise.kind == NoiseKind::unknown && block.rows > few_rows;
+    for (Index j = 0; skips_weighting && j <= size_; ++j)
+      skips_weighting = detail::all_finite(block.column(j), block.rows);
     Real* weights = block.column(size_ + 1);
-    if (is_plain) std::fill_n(weights, block.rows, Real(1));
+    if (skips_weighting) std::fill_n(weights, block.rows, Real(1));
     kept += block.rows;
-    for (Index i = 0; !is_plain && i < block.rows; ++i) {
-      if (const Cause cause = settings.weigh(first + i, &block(i, 0), stride, size_, weights[i])) return cause;
+    for (Index i = 0; !skips_weighting && i < block.rows; ++i) {
+      if (const Cause cause = settings.weigh_row(first + i, &block(i, 0), stride, size_, weights[i])) return cause;
       kept -= weights[i] == 0 ? 1 : 0;
     }
     for (Index i = 0; i < block.rows; ++i) block(i, size_ + 2) = block(i, size_);
@@ -183,10 +197,10 @@ class LinearAccumulator {
   Cause fault_;
   Index size_;
   Totals totals_;
-  /// Rows that are not in the totals yet, since reflecting many at once is far cheaper than rotating each. A fixed size
-  /// keeps them off the heap.
-  detail::ColumnMatrix<Real, stride, N == dynamic || (N > detail::stack_parameters) ? dynamic : N + 3> waiting_;
-  Index waiting_rows_ = 0;
+  /// Rows that are not in the factors yet, since Householder reflections of many at once are far cheaper than Givens
+  /// rotations of each. A fixed N keeps them off the heap.
+  detail::ColumnMatrix<Real, stride, N == dynamic || (N > detail::stack_parameters) ? dynamic : N + 3> pending_;
+  Index pending_rows_ = 0;
   Index refusals_ = 0;
 };
 

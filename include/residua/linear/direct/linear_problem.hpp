@@ -7,26 +7,28 @@
 
 namespace residua::detail {
 
-/// Unweighted rows of A and b where the caller holds them. They are a whole number of strips.
+/// A view of unweighted rows of A and b in the caller's own memory, which the kernels read without a copy.
 template <class Scalar>
 struct StoredRows {
+  /// The rows that a kernel takes at once, in eight registers. The view holds a whole number of such strips.
   static constexpr int strip = 8 * lane_count<Scalar>;
 
   Block<const Scalar> a;
   const Scalar* b;
-  Index ahead;  ///< as from rows_ahead
+  Index prefetch_distance;  ///< in rows, or 0 for no prefetching
 };
 
-/// A linear problem that has passed the checks which need no look at A: its rows, its box, and a point in the box.
+/// What all routes of a linear solve work on: the rows, the bounds, the current point, and the cause of a refusal.
 ///
-/// Its source is linear, so the rows at a point p are the weighted [A | A p - b].
+/// The source is linear, so the rows that the stream gives at a point p are the weighted [A | A p - b].
 template <class Scalar, int N>
 struct LinearProblem {
   using Vec = Vector<Scalar, N>;
 
-  /// `start` serves only as the values of Fixed parameters.
-  LinearProblem(Source<Scalar>& source, const Series* its_y, const Settings<Scalar>& settings, const Vec& start)
-      : y(its_y),
+  /// Makes the checks that need no pass over A, and sets x to the feasible point nearest to the origin. `start` serves
+  /// only as the values of Fixed parameters.
+  LinearProblem(Source<Scalar>& source, const Series* right_side, const Settings<Scalar>& settings, const Vec& start)
+      : y(right_side),
         box(start.size()),
         stream(source, y, settings, start.size(), box.lower.data(), box.upper.data()),
         x(start) {
@@ -41,31 +43,28 @@ struct LinearProblem {
     fault = stream.open(x.data());
   }
 
-  const Series* y;
+  const Series* y;  ///< the right-hand side b
   Box<Scalar, N> box;
   RowStream<Scalar> stream;
-  Vec x;
-  Cause fault;
+  Vec x;        ///< the current point, which a route moves to the solution
+  Cause fault;  ///< why the problem is refused, if it is
 
   [[nodiscard]] Index size() const { return stream.size; }
 
-  /// Whether the box keeps parameter j where it is. One whose column has no length is loose even on a bound.
-  [[nodiscard]] bool is_held(Index j, Scalar length) const {
-    return box.fixes(j) || (length > 0 && (x[j] == box.lower[j] || x[j] == box.upper[j]));
+  /// Whether parameter j is fixed or on a bound. If its column is zero it counts as undetermined even on a bound.
+  [[nodiscard]] bool is_held(Index j, Scalar column_norm) const {
+    return box.fixes(j) || (column_norm > 0 && (x[j] == box.lower[j] || x[j] == box.upper[j]));
   }
 
-  /// Whether a matrix with a row and a column per parameter would dwarf A.
-  [[nodiscard]] bool is_underdetermined() const {
+  /// Whether A'A would be larger than A and too large for the stack, so that it should not be formed.
+  [[nodiscard]] bool is_large_and_underdetermined() const {
     return N == dynamic && size() > std::max(stream.source.rows, stack_parameters);
   }
 
-  void clamp_to_box() {
-    for (Index j = 0; box.bounded && j < size(); ++j) x[j] = std::clamp(x[j], box.lower[j], box.upper[j]);
-  }
-
-  /// Sums up the rows at p. Those that need no copy go to `add_stored(rows, total)` instead of the reduction.
+  /// Makes one pass over the rows at p, and sums them into `total` by the reduction. Rows that can be read in the
+  /// caller's memory go to `add_stored(rows, total)` instead.
   template <class Add>
-  void reduce(const Scalar* p, Reduction<Scalar> reduction, const Block<Scalar>& total, Add add_stored) {
+  void sum_rows(const Scalar* p, Reduction<Scalar> reduction, const Block<Scalar>& total, Add add_stored) {
     const Block<const Scalar>& a = stream.source.stored;
     const Scalar* b = y->template in_place<Scalar>(0);
     const auto add = [&](Index first, Index count, const Block<Scalar>& part) {
@@ -78,16 +77,18 @@ struct LinearProblem {
     stream.reduce(p, true, reduction, total);
   }
 
-  /// Finds the entry that has made the sums not finite. Returns false.
-  RESIDUA_OUTLINE bool blame() {
+  /// Sets `fault` after a sum has come out infinite or NaN, naming the entry of the data that caused it if there is
+  /// one. It always returns false, for the caller to pass on.
+  RESIDUA_OUTLINE bool refuse_not_finite() {
     const Index row = fault_at_start(stream, x.data()).index();
     fault = row < 0 ? Cause("the weighted data are too large for the scalar type") : stream.source.fault_in_row(row);
     if (!fault) fault = Cause::at("a weighted term of observation # is not finite", row);
     return false;
   }
 
-  /// Refuses a column that is not zero, but whose length over that of b is out of range, as its parameter would be.
-  RESIDUA_OUTLINE bool check_range(const Vec& scale) {
+  /// `scale` holds the norm of each column relative to that of b. If that overflows or underflows for a column that is
+  /// not zero, then so would its parameter: this sets `fault` and returns false.
+  RESIDUA_OUTLINE bool check_column_range(const Vec& scale) {
     if (std::all_of(scale.begin(), scale.end(), [](Scalar length) { return std::isnormal(length); })) return true;
     stream.each_piece(x.data(), true, [&](const auto& piece) {
       for (Index j = 0; j < size() && !fault; ++j) {
@@ -99,21 +100,22 @@ struct LinearProblem {
     return !fault;
   }
 
-  /// Hands the point and the box over to a result, or else the fault.
-  void conclude(Fit<Scalar, N>& fit) {
+  /// Moves the solution and the bounds into the fit, or refuses the fit if there is a fault.
+  void store_outcome(Fit<Scalar, N>& fit) {
     if (!fault && first_not_finite(x.data(), size()) >= 0) fault = {"the solution is too large for the scalar type"};
     fit.derivatives = stream.source.derivatives;
     fit.lanes = stream.source.lanes;
     fit.threads = stream.threads_used;
     if (fault) return fit.refuse(fault, size());
-    if (fit.status == Status::invalid_input) fit.status = Status::converged;
+    if (fit.status == Status::invalid_input) fit.status = Status::converged;  // no route has set a status
     fit.iterations = 1;
     fit.parameters = std::move(x);
     fit.box = std::move(box);
   }
 
-  /// Completes a fit with its statistics. Residuals are in `unit`, in `squares` and in the fit's uncertainty alike.
-  void describe(Scalar squares, Scalar unit, Fit<Scalar, N>& fit) {
+  /// Adds chi-square, the noise estimate and the other statistics to a fit, from the sum of the squared residuals.
+  /// Both that sum and the fit's `uncertainty` are for residuals measured in `unit`.
+  void store_statistics(Scalar squares, Scalar unit, Fit<Scalar, N>& fit) {
     struct Measure {
       RowStream<Scalar>& stream;
       Scalar its_unit;
@@ -121,6 +123,17 @@ struct LinearProblem {
       [[nodiscard]] LossMode loss_mode() const { return stream.loss_mode; }
     } measure{stream, unit};
     summarise(measure, squares / 2, fit);
+  }
+
+  /// Ends a solve: stores the outcome and, unless that is a refusal, the statistics.
+  void finish(Scalar squares, Scalar unit, Fit<Scalar, N>& fit) {
+    store_outcome(fit);
+    if (!fault) store_statistics(squares, unit, fit);
+  }
+
+ private:
+  void clamp_to_box() {
+    for (Index j = 0; box.bounded && j < size(); ++j) x[j] = std::clamp(x[j], box.lower[j], box.upper[j]);
   }
 };
 

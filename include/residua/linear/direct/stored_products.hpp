@@ -1,27 +1,28 @@
 #pragma once
 
-// The normal equations of rows that are read where the caller holds them.
+// Forms the normal equations straight from the caller's A and b, without copying them into blocks.
 
 #include "residua/algebra/packed.hpp"
 #include "residua/linear/direct/linear_problem.hpp"
 
 namespace residua::detail {
 
-/// Adds [A'r, r'r] to `total`, for r = A x - b. The residuals of a strip of rows never leave their registers. Meanwhile
-/// it fetches the rows that come next.
+/// Adds [A'r, r'r] to `total`, for r = A x - b. It keeps the residuals in registers, and prefetches later rows.
 template <class Scalar, class V = NativeLanes<Scalar>>
-RESIDUA_KERNEL void add_gradient(const StoredRows<Scalar>& rows, const Scalar* x, Scalar* total) {
+RESIDUA_KERNEL void add_stored_gradient(const StoredRows<Scalar>& rows, const Scalar* x, Scalar* total) {
   constexpr int count = StoredRows<Scalar>::strip / V::width;
+  constexpr Index per_cache_line = 64 / Index{sizeof(Scalar)};
   const auto each = [](auto visit) { Extent<count>::repeat(count, visit); };
   const Block<const Scalar> a = rows.a;
   const Scalar* b = rows.b;
-  const Index ahead = rows.ahead;
-  const auto fetch = [&](const Scalar* column) {
+  const Index ahead = rows.prefetch_distance;
+  const auto prefetch = [&](const Scalar* column) {
     RESIDUA_UNROLL
-    for (Index i = 0; i < count * V::width; i += 64 / Index{sizeof(Scalar)}) RESIDUA_PREFETCH(column + i + ahead);
+    for (Index i = 0; i < count * V::width; i += per_cache_line) RESIDUA_PREFETCH(column + i + ahead);
   };
   V sums[most_packed + 1];
-  const auto add = [&](Index j, auto entry, const V* residuals) {
+  // The even and the odd registers are summed apart, which halves the chain of dependent additions.
+  const auto add_dot_product = [&](Index j, auto entry, const V* residuals) {
     V pair[2] = {entry(0) * residuals[0], entry(1) * residuals[1]};
     each([&](int k) { pair[k % 2] = k < 2 ? pair[k] : multiply_add(entry(k), residuals[k], pair[k % 2]); });
     sums[j] += pair[0] + pair[1];
@@ -29,18 +30,18 @@ RESIDUA_KERNEL void add_gradient(const StoredRows<Scalar>& rows, const Scalar* x
   std::fill_n(sums, a.columns + 1, V(0));
   for (Index i = 0; i < a.rows; i += count * V::width) {
     V residuals[count];
-    if (ahead != 0) fetch(b + i);
+    if (ahead != 0) prefetch(b + i);
     each([&](int k) { residuals[k] = -V::load(b + i + k * V::width); });
     for (Index j = 0; j < a.columns; ++j) {
       each([&](int k) { residuals[k] = multiply_add(V::load(&a(i + k * V::width, j)), V(x[j]), residuals[k]); });
     }
     for (Index j = 0; j < a.columns; ++j) {
-      if (ahead != 0) fetch(&a(i, j));
-      add(
-          j, [&](int k) { return V::load(&a(i + k * V::width, j)); }, residuals);
+      if (ahead != 0) prefetch(&a(i, j));
+      const auto column = [&](int k) { return V::load(&a(i + k * V::width, j)); };
+      add_dot_product(j, column, residuals);
     }
-    add(
-        a.columns, [&](int k) { return residuals[k]; }, residuals);
+    const auto residual = [&](int k) { return residuals[k]; };
+    add_dot_product(a.columns, residual, residuals);
   }
   for (Index j = 0; j <= a.columns; ++j) total[j] += sum(sums[j]);
 }
@@ -48,9 +49,9 @@ RESIDUA_KERNEL void add_gradient(const StoredRows<Scalar>& rows, const Scalar* x
 /// Adds [A r]'[A r] to the upper triangle of `total`, for at most `most_packed` columns.
 template <class Scalar>
 void add_stored_products(const StoredRows<Scalar>& rows, const Scalar* x, const Block<Scalar>& total) {
-  // Whole registers have no padding to clear, so A is only read.
+  // add_products writes only to clear padding, and whole strips have none, so the caller's A is not changed.
   add_products<Scalar>({const_cast<Scalar*>(rows.a.data), rows.a.rows, rows.a.columns, rows.a.stride}, total);
-  add_gradient(rows, x, total.last_column());
+  add_stored_gradient(rows, x, total.last_column());
 }
 
 }  // namespace residua::detail

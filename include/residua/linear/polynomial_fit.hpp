@@ -2,34 +2,39 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <ostream>
 #include <string>
 #include <utility>
 
 #include "residua/linear/chebyshev_source.hpp"
-#include "residua/linear/linear_fit.hpp"
+#include "residua/linear/solve_linear.hpp"
 
 namespace residua::RESIDUA_TARGET {
 
-/// A fitted polynomial. Its `parameters` multiply the Chebyshev polynomials T_k(t), with t = (x - centre) / half_width
-/// from -1 to 1 over the data. Unlike powers of x, these stay far from dependent at any degree and any origin.
+/// The result of polynomial_fit, which can be called like the polynomial itself.
+///
+/// Its `parameters` multiply the Chebyshev polynomials T_k(t), where t = (x - centre) / half_width runs from -1 to 1
+/// over the data. Unlike powers of x, these stay well-conditioned at any degree and any origin.
 template <std::floating_point Scalar>
 struct PolynomialFit : Fit<Scalar> {
-  Scalar centre = 0;
-  Scalar half_width = 1;
+  Scalar centre = 0;      ///< the middle of the range of x
+  Scalar half_width = 1;  ///< half the length of that range
 
+  /// The highest power of x.
   [[nodiscard]] Index degree() const { return this->parameters.size() - 1; }
 
   /// The value at x, by Clenshaw's recurrence.
   template <Arithmetic X>
   Scalar operator()(X x) const {
-    const Scalar t = (static_cast<Scalar>(x) - centre) / half_width;
-    Scalar next = 0;
-    Scalar after = 0;
-    for (Index k = degree(); k > 0; --k) after = std::exchange(next, this->parameters[k] + 2 * t * next - after);
-    return this->parameters[0] + t * next - after;
+    const Scalar t = to_unit_interval(static_cast<Scalar>(x));
+    Scalar b1 = 0;  // b[k + 1] and b[k + 2] in b[k] = parameters[k] + 2 t b[k + 1] - b[k + 2]
+    Scalar b2 = 0;
+    for (Index k = degree(); k > 0; --k) b2 = std::exchange(b1, this->parameters[k] + 2 * t * b1 - b2);
+    return this->parameters[0] + t * b1 - b2;
   }
 
+  /// The value at each x of a list.
   template <Numbers X>
   Vector<Scalar> operator()(const X& x) const {
     return detail::to_vector<Scalar>(x).unaryExpr([&](Scalar one) { return (*this)(one); });
@@ -38,19 +43,20 @@ struct PolynomialFit : Fit<Scalar> {
   /// The standard error of the value at x.
   template <Arithmetic X>
   [[nodiscard]] Scalar error(X x) const {
-    const Scalar t = (static_cast<Scalar>(x) - centre) / half_width;
+    const Scalar t = to_unit_interval(static_cast<Scalar>(x));
     Vector<Scalar> terms = Vector<Scalar>::Ones(degree() + 1);
     for (Index k = 1; k <= degree(); ++k) terms[k] = k == 1 ? t : 2 * t * terms[k - 1] - terms[k - 2];
     return this->uncertainty.error(terms);
   }
 
+  /// The standard error of the value at each x of a list.
   template <Numbers X>
   [[nodiscard]] Vector<Scalar> error(const X& x) const {
     return detail::to_vector<Scalar>(x).unaryExpr([&](Scalar one) { return error(one); });
   }
 
-  /// The c of c[0] + c[1] (x - origin) + c[2] (x - origin)^2 + ... Their sum cancels if the origin is far from the
-  /// data.
+  /// The coefficients c of the same polynomial as c[0] + c[1] (x - origin) + c[2] (x - origin)^2 + ... Evaluating that
+  /// form loses digits if the origin is far from the data.
   [[nodiscard]] Vector<Scalar> coefficients(Scalar origin = 0) const {
     const Square<long double> powers = powers_about(origin);
     Vector<long double> sum = Vector<long double>::Zero(degree() + 1);
@@ -58,7 +64,7 @@ struct PolynomialFit : Fit<Scalar> {
     return sum.template cast<Scalar>();
   }
 
-  /// Their standard errors.
+  /// The standard errors of coefficients(origin).
   [[nodiscard]] Vector<Scalar> coefficient_errors(Scalar origin = 0) const {
     const Square<long double> powers = powers_about(origin);
     Vector<Scalar> errors(degree() + 1);
@@ -69,6 +75,8 @@ struct PolynomialFit : Fit<Scalar> {
   }
 
  private:
+  [[nodiscard]] Scalar to_unit_interval(Scalar x) const { return (x - centre) / half_width; }
+
   /// Column k holds the coefficients of T_k in powers of x - origin.
   [[nodiscard]] Square<long double> powers_about(long double origin) const {
     const long double slope = 1 / static_cast<long double>(half_width);
@@ -85,12 +93,13 @@ struct PolynomialFit : Fit<Scalar> {
   }
 };
 
-/// Prints the report, whose parameters would otherwise pass for coefficients of powers, and then those coefficients.
-template <class Scalar>
+/// Prints the report, with the parameters labelled as Chebyshev coefficients, and then those of the powers of x.
+template <std::floating_point Scalar>
 std::ostream& operator<<(std::ostream& out, const PolynomialFit<Scalar>& fit) {
   Fit<Scalar> series = fit;
-  for (Index k = std::ssize(fit.names); k <= fit.degree(); ++k)
+  for (Index k = std::ssize(fit.names); k <= fit.degree(); ++k) {
     series.names.push_back("chebyshev_" + std::to_string(k));
+  }
   out << series;
   if (!fit.converged()) return out;
   const Vector<Scalar> values = fit.coefficients(), errors = fit.coefficient_errors();
@@ -102,10 +111,12 @@ std::ostream& operator<<(std::ostream& out, const PolynomialFit<Scalar>& fit) {
   return out.write(text.data(), std::ssize(text));
 }
 
-/// Fits a polynomial to y, with no design matrix. It takes the options of curve_fit that name no parameter.
+/// Fits a polynomial of the given degree to the points (x, y), and returns a PolynomialFit. It stores no design matrix.
+///
+/// It takes the options of curve_fit other than Bounds and Fixed. The degree must be less than the number of points.
 template <Numbers X, Numbers Y, class... Options>
 [[nodiscard]] auto polynomial_fit(const X& x, const Y& y, Index degree, const Options&... options) {
-  static_assert(!detail::has_box<Options...>,
+  static_assert(!detail::has_bounds_or_fixed<Options...>,
                 "The parameters of polynomial_fit are not those of powers of x: to bound these, use basis_fit.");
   using Scalar = detail::ScalarFor<X, Y>;
   detail::ChebyshevSource<Scalar> source{detail::Series(x)};
