@@ -152,7 +152,7 @@ double value_seconds(Model model, const Task& task) {
 }
 
 /// The time of a pass over the data, a point: the least between a fit's start and its first step, as a callback sees
-/// them. A callback also rules out a rehearsal.
+/// them. A solver that is named takes no warm start.
 double pass_seconds(auto fit, int points) {
   double least = std::numeric_limits<double>::infinity();
   std::chrono::steady_clock::time_point begin;
@@ -164,7 +164,7 @@ double pass_seconds(auto fit, int points) {
     if (state.iteration > 0) least = std::min(least, seconds.count() / passes);
     return state.iteration == 0;
   });
-  careful_seconds([&] { return fit(clock); });
+  careful_seconds([&] { return fit(clock, residua::LevenbergMarquardt()); });
   return least / points;
 }
 
@@ -189,7 +189,7 @@ void measure_limit() {
   for_each_model<std::tuple<Decay, Rational, PseudoVoigt, TwoPeaks>>([&]<class Model>(Model model) {
     const auto pass = [](const Task& task) {
       const Rounded<Model, double> data(task);
-      return pass_seconds([&](const auto& clock) { return data.fit(clock); }, task.points());
+      return pass_seconds([&](const auto&... options) { return data.fit(options...); }, task.points());
     };
     const Task task = make_task(curve_named(Model::name), points);
     print(task, value_seconds<parameter_count<Model>>(model, task), pass(task),

@@ -1,37 +1,21 @@
-// Small fits begin with a lean walk. A callback turns that off, so the general solver can be its oracle.
+// Small fits begin with the lane solver. The general loop is its oracle.
 
 #include <thread>
 
 #include "fit/samples.hpp"
 #include "fit/zoo.hpp"
 
-namespace fit::shortcut {
+namespace fit::small_fit {
 
 using Eigen::VectorXd;
 using residua::curve_fit;
 
-/// The parameters that the lean walk finds when it is run by itself, or none where it gives up.
-VectorXd walk_alone(const zoo::Case& task, const VectorXd& start, const residua::Bounds& bounds) {
-  namespace detail = residua::detail;
-  constexpr int size = residua::dynamic;
-  const detail::Settings<double> settings(bounds);
-  const auto x = detail::predictors_of(task.x);
-  const detail::Series y(task.y);
-  detail::CurveSource<const zoo::Model, detail::Predictors<0>, double, size, false, true> source(task.model, x);
-  detail::Box<double, size> box(start.size());
-  detail::RowStream<double> stream(source, &y, settings, start.size(), box.lower.data(), box.upper.data());
-  if (box.enclose(start, &bounds, nullptr) || stream.open(start.data())) return {};
-  detail::LeastSquaresProblem<double> problem(stream);
-  residua::Fit<double> fit;
-  detail::WarmStart<double, size> warm_start;
-  return detail::SmallFit(problem, box, start).take(fit, warm_start) ? fit.parameters : VectorXd();
-}
+/// A textbook tolerance is left to the general loop. This one is too small ever to be met.
+constexpr residua::Stopping general_loop{.step_tolerance = 1e-300};
 
-TEST_CASE("The shortcut ends where the general solver does, in about as many evaluations", "[fit][shortcut]") {
-  const residua::OnIteration watch{[](const auto& /*iteration*/) { return true; }};
+TEST_CASE("The lane solver ends where the general loop does, in about as many evaluations", "[fit][small]") {
   int evaluations = 0;
   int general_evaluations = 0;
-  int finished_alone = 0;
   int told_apart = 0;
   for (unsigned seed = 0; seed < 240; ++seed) {
     const zoo::Case task(seed, 1.3);
@@ -39,16 +23,12 @@ TEST_CASE("The shortcut ends where the general solver does, in about as many eva
     const residua::Bounds box{0.95 * start, VectorXd::Constant(start.size(), seed % 5 == 0 ? 4 : INFINITY)};
     const residua::Bounds bounds = seed / 12 % 2 == 0 ? residua::Bounds() : box;
     const auto fit = curve_fit(task.model, task.x, task.y, start, bounds);
-    const auto general = curve_fit(task.model, task.x, task.y, start, bounds, watch);
+    const auto general = curve_fit(task.model, task.x, task.y, start, bounds, general_loop);
     CAPTURE(seed, fit, general);
     REQUIRE(fit.status == general.status);
     if (!fit.converged()) continue;
-    // The last bits show which of the two a default fit has run.
-    if (const VectorXd alone = walk_alone(task, start, bounds); alone.size() > 0) {
-      CHECK(fit.parameters == alone);
-      ++finished_alone;
-      told_apart += general.parameters != alone ? 1 : 0;
-    }
+    // The last bits show that a default fit has not run the general loop.
+    told_apart += general.parameters != fit.parameters ? 1 : 0;
     evaluations += fit.evaluations;
     general_evaluations += general.evaluations;
     CHECK(fit.rank() == general.rank());
@@ -61,7 +41,6 @@ TEST_CASE("The shortcut ends where the general solver does, in about as many eva
       CHECK_THAT(fit.standard_error(j), WithinRel(error, 1e-3));
     }
   }
-  CHECK(finished_alone > 190);  // one model in twelve is singular, and is left to the general solver
   CHECK(told_apart > 100);
   CHECK(general_evaluations > 1000);
   CHECK(evaluations < 1.1 * general_evaluations);
@@ -82,7 +61,7 @@ struct Recorded {
   }
 };
 
-TEST_CASE("A small fit that runs out of budget holds the lowest point that it saw", "[fit][shortcut]") {
+TEST_CASE("A small fit that runs out of budget holds the lowest point that it saw", "[fit][small]") {
   int unfinished = 0;
   for (unsigned seed = 0; seed < 60; ++seed) {
     const zoo::Case task(seed, 3);
@@ -101,7 +80,7 @@ TEST_CASE("A small fit that runs out of budget holds the lowest point that it sa
   CHECK(unfinished > 500);
 }
 
-TEST_CASE("Fits on the caller's own threads give the bits that they give alone", "[fit][shortcut]") {
+TEST_CASE("Fits on the caller's own threads give the bits that they give alone", "[fit][small]") {
   const auto fit_all = [](std::vector<double>& found) {
     for (unsigned seed = 0; seed < 200; ++seed) {
       const zoo::Case task(seed, 1.3);
@@ -133,7 +112,7 @@ struct Logarithm {
   }
 };
 
-TEST_CASE("A functor is not asked for its Jacobian where its residuals fail", "[fit][shortcut]") {
+TEST_CASE("A functor is not asked for its Jacobian where its residuals fail", "[fit][small]") {
   int failures = 0;
   int calls_outside = 0;
   const auto fit = residua::LevenbergMarquardt<>{}.solve(Logarithm{&failures, &calls_outside}, samples::list({40}));
@@ -142,7 +121,7 @@ TEST_CASE("A functor is not asked for its Jacobian where its residuals fail", "[
   CHECK(calls_outside == 0);
 }
 
-TEST_CASE("A sum of many peaks has the errors that its Jacobian in long double gives", "[fit][shortcut]") {
+TEST_CASE("A sum of many peaks has the errors that its Jacobian in long double gives", "[fit][small]") {
   const auto model = [](auto x, const auto& p) {
     decltype(x) sum = p[0];
     for (Eigen::Index k = 1; k < p.size(); k += 3) sum += p[k] * exp(-pow((x - p[k + 1]) / p[k + 2], 2));
@@ -163,4 +142,4 @@ TEST_CASE("A sum of many peaks has the errors that its Jacobian in long double g
   CHECK(fit.covariance().lazyProduct(information).isIdentity(1e-6));
 }
 
-}  // namespace fit::shortcut
+}  // namespace fit::small_fit

@@ -1,18 +1,19 @@
-// Long fits, which are first solved on a thinned view of their data.
+// Long fits, which are first solved on a subsample of their data.
 
 #include <random>
 
 #include "fit/samples.hpp"
 
-namespace fit::rehearsal {
+namespace fit::subsample {
 
 using Eigen::Index;
 using Eigen::VectorXd;
 
 constexpr auto peak = [](auto x, const auto& p) { return p[0] * exp(-0.5 * pow((x - p[1]) / p[2], 2)) + p[3]; };
 
-/// A limit on the iterations turns the rehearsal off.
-constexpr residua::Stopping direct{.max_iterations = 1000, .tolerance = 1e-10};
+/// A solver that is named takes no warm start.
+const residua::LevenbergMarquardt direct;
+constexpr residua::Stopping tight{.tolerance = 1e-10};
 
 struct Data {
   Data(Index size, const VectorXd& truth, double noise, std::mt19937& random)
@@ -25,14 +26,14 @@ struct Data {
   VectorXd y;
 };
 
-TEST_CASE("A rehearsed fit takes fewer passes to the same answer", "[fit][rehearsal]") {
+TEST_CASE("A fit with a warm start takes fewer passes to the same answer", "[fit][subsample]") {
   std::mt19937 random(5);
   const Data data(20011, Eigen::Vector4d{5, 4, 1, 1}, 0.05, random);
   const VectorXd start = Eigen::Vector4d{3, 4.8, 1.5, 0};
   const VectorXd sigma = data.x.array() / 100 + 0.02;
   const auto compare = [&](const auto&... options) {
     const auto fit = residua::curve_fit(peak, data.x, data.y, start, options...);
-    const auto expected = residua::curve_fit(peak, data.x, data.y, start, options..., direct);
+    const auto expected = residua::curve_fit(peak, data.x, data.y, start, options..., direct, tight);
     REQUIRE(fit.converged());
     CHECK(fit.evaluations < expected.evaluations - 1);
     CHECK(fit.observations == data.x.size());
@@ -48,21 +49,21 @@ TEST_CASE("A rehearsed fit takes fewer passes to the same answer", "[fit][rehear
   compare(residua::Bounds{{0, 0, 0, -1}, {9, 9, 9, 0.9}});
 }
 
-TEST_CASE("A peak that the thinned data hardly show is not lost", "[fit][rehearsal]") {
+TEST_CASE("A peak that the subsample hardly shows is not lost", "[fit][subsample]") {
   std::mt19937 random(11);
   std::uniform_real_distribution<double> uniform;
   for (int trial = 0; trial < 60; ++trial) {
     const VectorXd truth =
         Eigen::Vector4d{1 + uniform(random), 2 + 6 * uniform(random), 0.01 + uniform(random) / 20, 1};
     const Data data(6000, truth, 1, random);
-    const auto expected = residua::curve_fit(peak, data.x, data.y, truth, direct);
+    const auto expected = residua::curve_fit(peak, data.x, data.y, truth, direct, tight);
     CAPTURE(trial);
     CHECK(residua::curve_fit(peak, data.x, data.y, truth).chi_square <= expected.chi_square * (1 + 1e-9));
   }
 }
 
-TEST_CASE("A rehearsed fit never ends above the cost of its start", "[fit][rehearsal]") {
-  // The start is on a line of one point beside a broad hump. Thinned data that miss the line lead to the hump.
+TEST_CASE("A fit with a warm start never ends above the cost of its start", "[fit][subsample]") {
+  // The start is on a line of one point beside a broad hump. A subsample that misses the line leads to the hump.
   const Index size = 4000, line = GENERATE(range(2000, 2013));
   const auto lorentzian = [](auto x, const auto& p) { return p[0] / (1 + pow((x - p[1]) / p[2], 2)) + p[3]; };
   const VectorXd x = VectorXd::LinSpaced(size, 0, size - 1);
@@ -75,7 +76,7 @@ TEST_CASE("A rehearsed fit never ends above the cost of its start", "[fit][rehea
   CHECK(fit.chi_square <= at_start);
 }
 
-TEST_CASE("Bad data is refused by its own index, whether or not the rehearsal meets it", "[fit][rehearsal]") {
+TEST_CASE("Bad data is refused by its own index, whether or not the subsample holds it", "[fit][subsample]") {
   std::mt19937 random(5);
   const VectorXd truth = Eigen::Vector4d{5, 4, 1, 1};
   Data data(5000, truth, 0.05, random);
@@ -86,4 +87,4 @@ TEST_CASE("Bad data is refused by its own index, whether or not the rehearsal me
   CHECK(fit.bad_index() == bad);
 }
 
-}  // namespace fit::rehearsal
+}  // namespace fit::subsample

@@ -142,6 +142,10 @@ void test_refusals(World& world) {
   const auto stopped = is_odd ? fit(x, y, world.start, stop) : fit(x, y, world.start);
   world.check(stopped.status == Status::stopped, "one rank's callback", stopped.message());
   world.check_same_bits("one rank's callback", stopped);
+
+  const auto late = fit(x, y, world.start, Stopping{.max_seconds = is_odd ? 0 : 1e6});
+  world.check(late.status == Status::out_of_budget, "one rank's time limit", late.message());
+  world.check_same_bits("one rank's time limit", late);
 }
 
 void test_intercommunicator(World& world) {

@@ -48,7 +48,7 @@ struct AnySolver {
   bool is_damped;
   std::function<Fit<double>(const Functor&, const VectorXd&, const Stopping&, const Bounds&, const Callback*)> run;
   VectorXd start = list({2.5, 1});
-  bool is_watched = true;  ///< without a callback, Levenberg-Marquardt begins with the engine of small fits
+  bool is_watched = true;
   Path path;
   int stop_after = -1;
 };
@@ -111,7 +111,7 @@ TEST_CASE("Every solver keeps the laws", "[solvers][laws]") {
     }
   }
   SECTION("It keeps to its budgets") {
-    // The engine of small fits runs from a budget of three steps on, and no solver has finished by then from here.
+    // No solver has finished from here within these budgets.
     solver.start = list({5.5, -1});
     for (int limit = 0; limit <= 4; ++limit) {
       const auto fit = solver.solve({}, {.max_iterations = limit});
@@ -121,6 +121,26 @@ TEST_CASE("Every solver keeps the laws", "[solvers][laws]") {
       const auto counted = solver.solve({}, {.max_evaluations = limit + 1});
       CHECK(counted.status == Status::out_of_budget);
       CHECK(counted.evaluations <= limit + 1);
+    }
+  }
+  SECTION("A time limit that has passed ends it at its start, and says so") {
+    const auto fit = solver.solve({}, {.max_seconds = 0});
+    CHECK(fit.status == Status::out_of_budget);
+    CHECK_THAT(fit.message(), ContainsSubstring("max_seconds"));
+    CHECK(fit.parameters == solver.start);
+    CHECK_THAT(fit.cost, WithinRel(cost_at(solver.start), 1e-14));
+  }
+  SECTION("A callback and limits that are not reached leave every bit as it is") {
+    for (const AnySolver::Functor& functor : {AnySolver::Functor(), AnySolver::Functor(plain_ranges)}) {
+      const bool is_watched = std::exchange(solver.is_watched, false);
+      const auto plain = solver.solve(functor);
+      solver.is_watched = is_watched;
+      const auto fit = solver.solve(
+          functor,
+          {.max_iterations = plain.iterations + 1, .max_evaluations = plain.evaluations + 1, .max_seconds = 1e300});
+      CHECK(fit.parameters == plain.parameters);
+      CHECK(fit.covariance() == plain.covariance());
+      CHECK(fit.evaluations == plain.evaluations);
     }
   }
   SECTION("A loose tolerance ends sooner, and one of zero still ends") {
@@ -140,6 +160,7 @@ TEST_CASE("Every solver keeps the laws", "[solvers][laws]") {
     };
     check({.max_iterations = -1}, {}, "max_iterations");
     check({.tolerance = NAN}, {}, "tolerance");
+    check({.max_seconds = -1}, {}, "max_seconds");
     check({}, {{0, 2}, {9, 9}}, "start[1] is outside");
   }
   SECTION("It refuses a functor whose length changes") {
