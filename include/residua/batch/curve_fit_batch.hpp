@@ -18,15 +18,16 @@ concept BatchStart = Numbers<Start> || EigenNumbers<Start>;
 
 namespace detail {
 
-/// A matrix that is neither a list nor has the fixed columns of predictors has a column per curve.
+/// An x with a column for each curve. It is any matrix that curve_fit would not take, so it is no vector and its number
+/// of columns is not fixed.
 template <class X>
 concept AbscissaePerCurve = EigenNumbers<X> && !Abscissae<X>;
 
-/// The x of one curve.
+/// The type that stands for the x of one curve, by which the model is checked.
 template <class X>
 using CurveAbscissae = std::conditional_t<AbscissaePerCurve<X>, Vector<double>, X>;
 
-/// The scalar type and the size of a start.
+/// The scalar type and the number of parameters that a start gives the batch, and the start as a Table.
 template <class Start>
 struct StartShape {
   using Scalar = ScalarOf<Start>;
@@ -34,7 +35,8 @@ struct StartShape {
   static Table table(const Start& start) { return Table(Series(start)); }
 };
 
-/// A row is a list, unless only its length is open: it then holds the starts of a model with one parameter.
+/// A start with a column for each curve. A row of run-time length is one, for a model with a single parameter, while a
+/// row of fixed length is a list for all curves.
 template <class Start>
 concept StartMatrix = EigenNumbers<Start> &&(!Numbers<Start> || Start::ColsAtCompileTime == dynamic);
 
@@ -45,27 +47,34 @@ struct StartShape<Start> {
   static Table table(const Start& start) { return Table(start); }
 };
 
+/// A Table for each predictor.
 template <class X>
 auto tables_of(const X& x) {
   if constexpr (AbscissaePerCurve<X>) return std::array{Table(x)};
   else return std::apply([](auto... column) { return std::array{Table(column)...}; }, predictors_of(x).columns);
 }
 
+/// Fails to compile, with a message, if a batch cannot take these options.
 template <class... Options>
-consteval bool suits_a_batch() {
+consteval bool check_batch_options() {
   static_assert(count_of<Role::callback, Options...> + count_of<Role::names, Options...> == 0,
                 "A batch takes neither Names nor a callback for each iteration: follow it with OnProgress.");
-  constexpr auto count = []<class Wanted>(Wanted*) { return (0 + ... + int{std::same_as<Wanted, Options>}); };
-  static_assert(count_of<Role::noise, Options...> + count(static_cast<SigmaPerCurve*>(nullptr)) +
-                        count(static_cast<ResidualWeightsPerCurve*>(nullptr)) <=
-                    1,
-                "Pass only one kind of noise.");
-  static_assert(count_of<Role::bounds, Options...> + count(static_cast<BoundsPerCurve*>(nullptr)) <= 1,
+  constexpr int noise_per_curve =
+      count_of_type<SigmaPerCurve, Options...> + count_of_type<ResidualWeightsPerCurve, Options...>;
+  static_assert(count_of<Role::noise, Options...> + noise_per_curve <= 1, "Pass only one kind of noise.");
+  static_assert(count_of<Role::bounds, Options...> + count_of_type<BoundsPerCurve, Options...> <= 1,
                 "Pass either Bounds or BoundsPerCurve, and only once.");
   return true;
 }
 
-/// `options` are those of a single fit.
+/// How many curves make one task for a thread, where they are fitted side by side. Lanes fall idle at the end of each
+/// task, so it should refill them many times. Larger tasks share out less evenly, and report progress less often.
+inline constexpr Index curves_per_lane_task = 512;
+/// The same where they are fitted one at a time, and a task need only outweigh the cost of handing it out.
+inline constexpr Index curves_per_plain_task = 8;
+
+/// Fits all curves: side by side in lanes where the model and the options allow it, and else one at a time. `options`
+/// are those that a single fit takes.
 template <class Data, class Model, class Scalar, int N, class... Options>
 void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, N>& fits, const Options&... options) {
   Schedule schedule(curves, fits);
@@ -77,8 +86,10 @@ void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, 
     });
   };
   using Traits = CurveTraits<Model, Data, Scalar, N>;
-  if constexpr (N > 0 && N <= most_forward && !Traits::plain_x && Traits::derivatives == Derivatives::dual_numbers &&
-                count_of<Role::solver, Options...> == 0) {
+  constexpr bool has_few_parameters = N > 0 && N <= most_forward;
+  constexpr bool model_takes_lanes = !Traits::plain_x && Traits::derivatives == Derivatives::dual_numbers;
+  constexpr bool names_solver = count_of<Role::solver, Options...> != 0;
+  if constexpr (has_few_parameters && model_takes_lanes && !names_solver) {
     using Solver = BatchSolver<Scalar, N>;
     using V = typename Solver::V;
 
@@ -86,34 +97,35 @@ void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, 
       return weigh_curve_loss(option_or<Role::loss>(options..., 0), arguments...);
     };
     typename Solver::LaneLoss loss;
-    if constexpr (count_of < Role::loss, Options... >> 0) loss = weigh;
+    if constexpr (count_of<Role::loss, Options...> != 0) loss = weigh;
     if (Solver::suits(curves)) {
-      return schedule.run(512, [&](Index first, Index end) {
+      return schedule.run(curves_per_lane_task, [&](Index first, Index end) {
         CurveRunner<Data, Model, V, N> runner(model);
         const auto run = [&](const auto& p, auto... arguments) { return runner.run(p, arguments...); };
         Solver(curves, LaneModel<V, N>(run), loss, fit_alone, fits).solve(first, end);
       });
     }
   }
-  schedule.run(8, [&](Index first, Index end) {
+  schedule.run(curves_per_plain_task, [&](Index first, Index end) {
     for (Index k = first; k < end; ++k) fit_alone(k);
   });
 }
 
 }  // namespace detail
 
-/// Fits `model(x, p)` to each column of `y`, as curve_fit would, with a curve in each SIMD lane.
+/// Fits `model(x, p)` to each column of `y`, as curve_fit would but with a curve in each SIMD lane, and returns a
+/// BatchFit. Bad data refuse only the curve that has them.
 ///
-/// x is that of curve_fit, or a matrix with a column per curve whose number of columns is not fixed. The options are
-/// those of curve_fit but for Names and the callbacks, and SigmaPerCurve, ResidualWeightsPerCurve, BoundsPerCurve and
-/// OnProgress.
+/// x is that of curve_fit, or a matrix of run-time width with a column for each curve. The start is a list, or a matrix
+/// with a column for each curve. It takes SigmaPerCurve, ResidualWeightsPerCurve, BoundsPerCurve and OnProgress, and
+/// all options of curve_fit except Names, OnIteration and PrintProgress.
 template <class Model, class X, EigenNumbers Y, BatchStart Start, class... Options>
 [[nodiscard]] auto curve_fit_batch(Model&& model, const X& x, const Y& y, const Start& start,
                                    const Options&... options) {
   using Scalar = typename detail::StartShape<Start>::Scalar;
   constexpr int size = detail::StartShape<Start>::size;
   using OneX = detail::CurveAbscissae<X>;
-  static_assert(detail::suits_a_batch<Options...>());
+  static_assert(detail::check_batch_options<Options...>());
   BatchFit<Scalar, size> fits;
   if constexpr (detail::is_curve<OneX, std::remove_reference_t<Model>, Scalar, size>()) {
     const auto solve = [&](const auto&... common) {

@@ -1,20 +1,24 @@
 #pragma once
 
-// The passes over the points of a batch. A column holds the first point of every lane's curve, then the second, ...
+// The loops over the points of a batch. Each lane holds a curve, so a column holds the first point of all those curves,
+// then the second point of all, and so on.
 
-#include <array>
 #include <utility>
 
 #include "residua/algebra/packed.hpp"
 #include "residua/problem/reweight.hpp"
+#include "residua/simd/lane_bits.hpp"
 
 namespace residua::detail {
 
-/// [J | r] at some of the points, few enough to stay in the first-level cache.
+/// Room for [J | r] at a run of the points of each lane's curve.
 template <class V, int N>
 struct LaneRows {
   using Scalar = typename V::Scalar;
+  /// The length of the run. It keeps the entries below 20 kB with the widest registers, so that they stay in the
+  /// first-level cache.
   static constexpr Index most_points = N <= 5 ? 32 : 16;
+  /// The spare register keeps the stride from a power of two, which would put all columns in the same cache sets.
   static constexpr Index stride = (most_points + 1) * V::width;
 
   Scalar* column(int j) { return entries + j * stride; }
@@ -23,75 +27,43 @@ struct LaneRows {
   alignas(64) Scalar entries[(N + 1) * stride];
 };
 
-/// Bit k for lane k.
-template <class V>
-typename V::Condition lanes_of(unsigned bits) {
-  typename V::Scalar flags[V::width];
-  for (int k = 0; k < V::width; ++k) flags[k] = static_cast<typename V::Scalar>(bits >> k & 1U);
-  return V::load(flags) != 0;
-}
-
-template <class V>
-unsigned bits_of(typename V::Condition which) {
-  static constexpr auto powers = [] {
-    std::array<typename V::Scalar, V::width> result{};
-    for (std::size_t k = 0; k < result.size(); ++k) result[k] = static_cast<typename V::Scalar>(1U << k);
-    return result;
-  }();
-  return static_cast<unsigned>(sum(select(which, V::load(powers.data()), 0)));
-}
-
-/// Turns model values into Fisher-scoring rows, as weigh_counts does, and returns the cost of each curve.
+/// Turns model values into rows for Fisher scoring, and returns the cost of each curve.
 template <class V, class Scalar>
-RESIDUA_KERNEL V weigh_curve_counts(Weighing<Scalar> rows, const Scalar* counts, const Scalar* weights,
-                                    Scalar* misfits) {
-  V total = 0;
-  for (Index i = 0; i < rows.count; i += V::width) {
-    const CountTerms<V> terms(V::load(rows.residuals + i), V::load(counts + i));
-    const auto kept = V::load(weights + i) != 0;
-    select(kept, terms.factor, 0).store(rows.factors + i);
-    select(kept, terms.residual, 0).store(rows.residuals + i);
-    if (misfits != nullptr) select(kept, terms.misfit(), 0).store(misfits + i);
-    total += select(kept, terms.cost, 0);
-  }
-  return total;
+V weigh_curve_counts(Weighing<Scalar> rows, const Scalar* counts, const Scalar* weights, Scalar* deviance_residuals) {
+  return reweight_for_counts<V, LastRegister::full>(rows, counts, weights, deviance_residuals);
 }
 
-/// Reweights as weigh_loss does, with a mode for each curve, and returns the sum of rho for each.
+/// Reweights the rows for a loss, and returns the sum of rho for each curve. Curves that are near their minimum take
+/// LossMode::curved, and the others LossMode::cautious.
 template <class Loss, class V, class Scalar>
-RESIDUA_KERNEL V weigh_curve_loss(const Loss& loss, Weighing<Scalar> rows, typename V::Condition is_near, V scale) {
-  const V inverse_scale = 1 / scale;
-  V total = 0;
-  for (Index i = 0; i < rows.count; i += V::width) {
-    const LossTerms<V> terms = loss.terms(V::load(rows.misfits + i) * inverse_scale);
-    const V root = sqrt(select(is_near, floored_curvature(terms), terms.weight));
-    (V::load(rows.residuals + i) * select(root == 0, 0, terms.weight / root)).store(rows.residuals + i);
-    (V::load(rows.factors + i) * root).store(rows.factors + i);
-    total += terms.value;
-  }
-  return total;
+V weigh_curve_loss(const Loss& loss, Weighing<Scalar> rows, typename V::Condition is_near_minimum, V scale) {
+  const auto factors_of = [is_near_minimum](const LossTerms<V>& terms) {
+    const V h = select(is_near_minimum, floored_curvature(terms), terms.weight);
+    return LossFactors<V>::for_curvature(h, terms.weight);
+  };
+  return reweight_for_loss<LastRegister::full>(loss, rows, 1 / scale, factors_of);
 }
 
-/// Adds `Count` entries of the packed triangle [J r]'[J r], from the `First` on.
-template <class V, int N, int First, int Count, class Scalar>
+/// Adds the rows to the entries from `First` up to `End` of the packed upper triangle of [J r]'[J r].
+template <class V, int N, int First, int End, class Scalar>
 void add_tile(const Scalar* rows, Index count, Scalar* products) {
-  V totals[Count];
-  Extent<N>::repeat(Count, [&](int k) { totals[k] = V::load(products + (First + k) * V::width); });
+  constexpr int size = End - First;
+  V totals[size];
+  Extent<N>::repeat(size, [&](int k) { totals[k] = V::load(products + (First + k) * V::width); });
   add_places<First>(rows, LaneRows<V, N>::stride, count, totals);
-  Extent<N>::repeat(Count, [&](int k) { totals[k].store(products + (First + k) * V::width); });
+  Extent<N>::repeat(size, [&](int k) { totals[k].store(products + (First + k) * V::width); });
 }
 
-/// Adds all of the triangle, in tiles whose sums stay in registers.
+/// Adds the rows to each curve's packed triangle [J r]'[J r]. It makes a pass for each of a few tiles of equal size.
 template <class V, int N, class Scalar>
 RESIDUA_KERNEL void add_curve_products(const LaneRows<V, N>& rows, Index count, Scalar* products) {
+  constexpr int most_per_tile = 11;  // so that a tile's sums and their operands fit the 16 registers of AVX2
   constexpr int entries = upper_place(0, N + 1);
-  constexpr int tiles = (entries + 10) / 11;
-  [&]<int... T>(std::integer_sequence<int, T...>) {
-    (add_tile<V, N, T * entries / tiles, (T + 1) * entries / tiles - T * entries / tiles>(rows.entries, count,
-                                                                                          products),
-     ...);
-  }
-  (std::make_integer_sequence<int, tiles>());
+  constexpr int tiles = (entries + most_per_tile - 1) / most_per_tile;
+  const auto add_tiles = [&]<int... T>(std::integer_sequence<int, T...>) {
+    (add_tile<V, N, T * entries / tiles, (T + 1) * entries / tiles>(rows.entries, count, products), ...);
+  };
+  add_tiles(std::make_integer_sequence<int, tiles>());
 }
 
 }  // namespace residua::detail

@@ -6,12 +6,13 @@
 #include "residua/algebra/products.hpp"
 #include "residua/batch/curves.hpp"
 #include "residua/model/data_rounding.hpp"
+#include "residua/problem/data_summary.hpp"
 #include "residua/statistics/count_bias.hpp"
 
 namespace residua::detail {
 
-/// The observations of the curves that are in the lanes, interleaved. It only tells whether a curve is sound: what is
-/// wrong with one that is not is left for the general solver to say.
+/// The observations of the curves that are now in the lanes, interleaved so that a register holds one point of each. It
+/// tells only whether a curve is valid. One that is not goes to the general solver, which names the fault.
 template <class V, int N>
 class LaneData {
   using Scalar = typename V::Scalar;
@@ -20,49 +21,54 @@ class LaneData {
   explicit LaneData(const Curves<Scalar, N>& curves)
       : curves_(curves),
         points_(curves.points()),
-        columns_(points_ * V::width, std::ssize(curves.x) + 4),
+        columns_(points_ * V::width, first_input + std::ssize(curves.x) + 1),
         scratch_(points_, 3) {
     if (is_poisson()) std::fill_n(columns_.last_column(), columns_.rows, Scalar(0));
   }
 
-  Index observations[V::width] = {};  ///< not counting dropped rows
-  Scalar size = 0;                    ///< of the curve that was last loaded, as in a DataSummary
+  Index observations[V::width] = {};  ///< in each lane's curve, not counting dropped rows
+  Scalar size = 0;                    ///< DataSummary::size of the curve that was last loaded
 
   [[nodiscard]] Scalar* y() const { return is_poisson() ? columns_.column(0) : columns_.last_column(); }
   [[nodiscard]] Scalar* weights() const { return columns_.column(1); }
+  /// Room for the residuals that a loss is applied to, which are kept until the curve has converged.
   [[nodiscard]] Scalar* misfits() const { return columns_.column(2); }
   /// The predictors, and then what is subtracted from the model: y, or zeros for counts.
-  [[nodiscard]] Block<Scalar> inputs() const { return columns_.middle_columns(3, columns_.columns - 3); }
+  [[nodiscard]] Block<Scalar> inputs() const {
+    return columns_.middle_columns(first_input, columns_.columns - first_input);
+  }
 
   [[nodiscard]] bool is_poisson() const { return curves_.settings.noise.kind == NoiseKind::poisson; }
-  /// Without this, `weights` are not set.
+  /// Whether the rows have weights. If not, `weights()` holds nothing.
   [[nodiscard]] bool is_weighted() const {
     return curves_.settings.noise.kind != NoiseKind::unknown || curves_.settings.omit_missing || curves_.settings.loss;
   }
 
-  /// Puts curve k in a lane. False if its data are not sound, or are counts that its loss biases.
+  /// Puts curve k in a lane. False if its data are invalid, or are counts so low that the loss biases the fit, since
+  /// only the general solver adds that bias to the errors.
   bool load(Index k, int lane) {
     const Series given_y = curves_.y.column(k);
     if (rounding_fault_of_y<Scalar>(given_y)) return false;
     const Scalar* values = given_y.read(0, points_, scratch_.column(0));
     observations[lane] = points_;
     if (is_weighted() && !load_weights(k, lane, values)) return false;
-    if (!is_weighted()) size = magnitude(values);
+    if (!is_weighted()) size = sum_of_magnitudes(values);
     if (!std::isfinite(size) || observations[lane] == 0) return false;
-    if (is_poisson() && curves_.settings.loss && are_counts_skewed(lowness(values), observations[lane])) return false;
+    if (is_poisson() && curves_.settings.loss && are_counts_skewed(bias_of(values), observations[lane])) return false;
     size = is_poisson() ? std::sqrt(size) : size / std::sqrt(static_cast<Scalar>(observations[lane]));
-    scatter(values, y(), lane);
+    copy_to_lane(values, y(), lane);
     if (has_x_[lane] && curves_.x[0].is_shared()) return true;
     for (Index j = 0; j < std::ssize(curves_.x); ++j) {
       const Series given_x = curves_.x.data()[j].column(k);
       values = given_x.read(0, points_, scratch_.column(0));
       if (!all_finite(values, points_) || rounding_fault_of_x<Scalar>({&given_x, 1})) return false;
-      scatter(values, inputs().column(j), lane);
+      copy_to_lane(values, inputs().column(j), lane);
     }
-    return has_x_[lane] = true;
+    has_x_[lane] = true;
+    return true;
   }
 
-  /// The misfits of a lane's curve and their weights, side by side.
+  /// Copies a lane's weights, and the residuals that its loss is applied to, into columns of their own.
   [[nodiscard]] Weighing<Scalar> gather(int lane) const {
     for (Index i = 0; i < points_; ++i) {
       scratch_(i, 0) = misfits()[i * V::width + lane];
@@ -72,18 +78,22 @@ class LaneData {
   }
 
  private:
-  void scatter(const Scalar* from, Scalar* column, int lane) const {
+  /// The columns are the counts, the weights and the residuals for the loss, and from this one on the inputs.
+  static constexpr Index first_input = 3;
+
+  void copy_to_lane(const Scalar* from, Scalar* column, int lane) const {
     RESIDUA_UNROLL
     for (Index i = 0; i < points_; ++i) column[i * V::width + lane] = from[i];
   }
 
-  [[nodiscard]] Scalar lowness(const Scalar* counts) const {
+  /// DataSummary::bias of the counts that `load_weights` has just read.
+  [[nodiscard]] Scalar bias_of(const Scalar* counts) const {
     Scalar total = 0;
-    for (Index i = 0; i < points_; ++i) total += 1 / (1 + 6 * counts[i]);
+    for (Index i = 0; i < points_; ++i) total += deviance_bias(counts[i]);
     return total;
   }
 
-  [[nodiscard]] Scalar magnitude(const Scalar* values) const {
+  [[nodiscard]] Scalar sum_of_magnitudes(const Scalar* values) const {
     V total = 0;
     Index i = 0;
     for (; i + V::width <= points_; i += V::width) total += abs(V::load(values + i));
@@ -92,19 +102,18 @@ class LaneData {
     return sum(total) + rest;
   }
 
-  /// Also sets `size` to the sum of the weighted magnitudes, and `values` to a copy with zeros in the dropped rows.
+  /// Puts the weights of curve k in a lane. False if the noise is invalid or a count is negative. It also sets `size`
+  /// to the sum of |w y|, and points `values` to a copy of y with zeros in the dropped rows.
   bool load_weights(Index k, int lane, const Scalar*& values) {
     Series own;
     const Noise<Scalar> noise = curves_.noise_of(k, own);
-    if (noise.values == nullptr && !(noise.constant > 0 && std::isfinite(noise.constant + 1 / noise.constant))) {
-      return false;
-    }
+    if (noise.values == nullptr && !noise.is_constant_valid()) return false;
     const Scalar* given = noise.values != nullptr ? noise.values->read(0, points_, scratch_.column(1)) : nullptr;
     V kept = 0, total = 0, least = 0;
     for (Index i = 0; i < points_; i += V::width) {
       const V stated = given != nullptr ? V::load(given + i, points_ - i) : noise.constant;
       V value = V::load(values + i, points_ - i);
-      V weight = noise.kind == NoiseKind::sigma ? 1 / stated + 0 * stated : stated;
+      V weight = noise.kind == NoiseKind::sigma ? weight_of_sigma(stated) : stated;
       if (curves_.settings.omit_missing) weight = select(isnan(stated) | isnan(value), 0, weight);
       weight = select(V::first(points_ - i), weight, 0);
       value = select(weight == 0, 0, value);
@@ -114,7 +123,7 @@ class LaneData {
       total += abs(weight * value);
       least = min(least, is_poisson() ? value : weight);
     }
-    scatter(scratch_.column(1), weights(), lane);
+    copy_to_lane(scratch_.column(1), weights(), lane);
     values = scratch_.column(2);
     observations[lane] = static_cast<Index>(sum(kept));
     size = sum(total);
@@ -125,7 +134,7 @@ class LaneData {
   Index points_;
   Buffer<Scalar, 1> columns_;
   Buffer<Scalar, 1> scratch_;
-  bool has_x_[V::width] = {};
+  bool has_x_[V::width] = {};  ///< so that an x that all curves share is copied to each lane only once
 };
 
 }  // namespace residua::detail

@@ -11,40 +11,42 @@
 
 namespace residua::detail {
 
-/// Deals the curves out to threads, and tells the caller how far they are. The shares do not depend on the number of
-/// threads, so neither do any bits.
+/// Divides the curves of a batch into tasks for parallel_for, reports progress, and records the curves that are fitted
+/// one at a time. The tasks do not depend on the task of threads, so neither do the bits of the results.
 template <class Scalar, int N>
 class Schedule {
  public:
   Schedule(const Curves<Scalar, N>& curves, BatchFit<Scalar, N>& fits) : curves_(curves), fits_(fits) {}
 
-  /// Calls `solve(first, end)` for each run of `share_size` curves.
-  void run(Index share_size, FunctionRef<void(Index, Index)> solve) {
+  /// Calls `solve(first, end)` for each range of `curves_per_task` curves, until the progress callback cancels the
+  /// rest.
+  void run(Index curves_per_task, FunctionRef<void(Index, Index)> solve) {
     const Index count = curves_.count();
-    const Index shares = (count + share_size - 1) / share_size;
+    const Index tasks = (count + curves_per_task - 1) / curves_per_task;
     const int threads = curves_.settings.threads;
-    fits_.threads = parallel_for(threads, shares, [&](Index number) {
-      const Index first = number * share_size;
-      const Index end = std::min(first + share_size, count);
+    fits_.threads = parallel_for(threads, tasks, [&](Index task) {
+      const Index first = task * curves_per_task;
+      const Index end = std::min(first + curves_per_task, count);
       if (cancelled_) {
         for (Index k = first; k < end; ++k) fits_.leave(k, Status::stopped);
         return;
       }
       solve(first, end);
       const Index done = done_ += end - first;
-      const bool reports = curves_.progress && done < count && is_calling_thread(threads, shares);
+      // The report that all are done comes after the loop, since another thread may finish last.
+      const bool reports = curves_.progress && done < count && is_calling_thread(threads, tasks);
       if (reports && !curves_.progress(done, count)) cancelled_ = true;
     });
     if (curves_.progress && !cancelled_) curves_.progress(count, count);
   }
 
-  /// Calls `fit(y, start, settings)` as curve_fit would for curve k, and records the result.
+  /// Fits curve k alone, by calling `fit(y, start, settings)` with its own noise and bounds, and records the result.
   void fit_alone(Index k,
                  FunctionRef<Fit<Scalar, N>(const Series&, const Vector<Scalar, N>&, const Settings<Scalar>&)> fit) {
     Settings<Scalar> settings = curves_.settings;
-    Series noise;
-    settings.noise = curves_.noise_of(k, noise);
-    settings.threads = 1;
+    Series noise_values;
+    settings.noise = curves_.noise_of(k, noise_values);
+    settings.threads = 1;  // the threads are busy with other curves
     std::optional<Bounds> bounds;
     if (curves_.bounds != nullptr) settings.bounds = &bounds.emplace(curves_.bounds_of(k));
     record(k, fit(curves_.y.column(k), curves_.column_of(curves_.starts, k), settings));

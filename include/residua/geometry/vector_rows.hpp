@@ -1,33 +1,40 @@
 #pragma once
 
-// The rows of observations with M residuals each. A block of n observations holds the first residual of each, then the
-// second of each and so on, so that a register of observations fills whole registers of rows.
+// The rows of a vector fit, whose observations have M residuals each: their order, their whitening and their loss. A
+// block of n observations holds the first residual of each, then the second of each and so on, so that a register of
+// observations fills whole registers of rows.
 
 #include <algorithm>
 #include <cmath>
 
 #include "residua/problem/reweight.hpp"
+#include "residua/problem/vector_residual.hpp"
 
 namespace residua::detail {
 
-/// Which observation a row belongs to.
+/// How the rows are divided into blocks, and which observation a row belongs to.
 struct VectorLayout {
   Index observations;
-  Index residuals;
-  Index batch;  ///< observations in each block but the last
+  Index residuals;  ///< of each observation
+  Index batch;      ///< observations in each block but the last
 
-  /// As many as fit the rows that a stream would take at once for this many parameters, in whole registers.
+  /// How many observations a block should hold: a multiple of the lanes of any register, and if possible few enough for
+  /// their rows to stay in the first-level cache.
   static Index batch_for(Index residuals, Index parameters) {
-    return std::max<Index>((parameters > 9 ? block_rows / 2 : block_rows) / residuals / 16, 1) * 16;
+    constexpr Index most_for_full_block = 9;  // with more parameters a RowStream halves its blocks too
+    constexpr Index most_lanes = padded(1);
+    const Index rows = parameters > most_for_full_block ? block_rows / 2 : block_rows;
+    return std::max<Index>(rows / residuals / most_lanes, 1) * most_lanes;
   }
 
   [[nodiscard]] Index observation(Index row) const {
-    const Index first = row / (residuals * batch) * batch;
-    return first + (row - first * residuals) % std::min(batch, observations - first);
+    const Index first = row / (residuals * batch) * batch;  // the first observation of the row's block
+    const Index count = std::min(batch, observations - first);
+    return first + (row - first * residuals) % count;
   }
 };
 
-/// Writes no more than `room` lanes.
+/// Stores no more than `room` lanes, since the rows of the next residual follow without padding.
 template <class V>
 void store_some(V lanes, typename V::Scalar* to, Index room) {
   if (room >= V::width) [[likely]]
@@ -35,30 +42,27 @@ void store_some(V lanes, typename V::Scalar* to, Index room) {
   for (Index k = 0; k < room; ++k) to[k] = lanes[k];
 }
 
-/// Multiplies the residuals of each observation, and their derivatives, by a matrix.
+/// Multiplies the residuals of each observation, and their derivatives, by the whitening matrix `root`.
 template <int M, class Scalar, class V = NativeLanes<Scalar>>
-RESIDUA_KERNEL void mix_residuals(Block<Scalar> block, const Square<Scalar, M>& matrix) {
+RESIDUA_KERNEL void mix_residuals(Block<Scalar> block, const Square<Scalar, M>& root) {
   const Index n = block.rows / M;
   for (Index j = 0; j < block.columns; ++j) {
     for (Index i = 0; i < n; i += V::width) {
       V entries[M];
       RESIDUA_UNROLL
       for (int c = 0; c < M; ++c) entries[c] = V::load(&block(c * n + i, j), n - i);
-      RESIDUA_UNROLL
-      for (int c = 0; c < M; ++c) {
-        V mixed = 0;
-        RESIDUA_UNROLL
-        for (int d = 0; d < M; ++d) mixed += matrix(c, d) * entries[d];
-        store_some(mixed, &block(c * n + i, j), n - i);
-      }
+      const auto store = [&](int c, V whitened) { store_some(whitened, &block(c * n + i, j), n - i); };
+      whiten_vector<V>(
+          Extent<M>(M), [&](int c, int k) { return root(c, k); }, [&](int k) { return entries[k]; }, store);
     }
   }
 }
 
-/// A loss of the length of each observation's residuals.
+/// Applies a loss to the length of the M residuals of each observation.
 ///
-/// Its curvature is rho'' along the residual and rho' / u across it. The mean over all directions stands in for both,
-/// which is right on average over the observations, so steps converge fast and the error bars of a scalar loss apply.
+/// The second derivative of such a cost is psi'(u) along the residual and psi(u) / u across it. Both are replaced by
+/// their mean over the M directions. That is right on average over the observations, so steps still converge fast, and
+/// the formula for the errors under a scalar loss still applies.
 template <LossOption Loss, int M>
 class LossOfLength : public LossScale {
  public:
@@ -74,12 +78,17 @@ class LossOfLength : public LossScale {
     return result;
   }
 
-  /// An estimated scale is sqrt(M) times that for single residuals. The estimate takes a median misfit to be 0.6745
-  /// standard deviations, but that of M together is (1 - 2 / 9M)^(3/2) of them (Wilson and Hilferty).
+  /// This loss with its type erased. The result views this object.
+  ///
+  /// Where the scale is estimated, it should be sqrt(M) times that for single residuals. RobustScale takes the median
+  /// of what it sees to be 0.6745 standard deviations, but the root mean square of M normal numbers has a median of (1
+  /// - 2 / 9M)^(3/2) (Wilson and Hilferty). The tuning makes up for both.
   template <class Scalar>
   [[nodiscard]] LossRule<Scalar> rule() const {
     LossRule<Scalar> result(*this);
-    result.tuning *= static_cast<Scalar>(std::sqrt(M) * 0.6745 / std::pow(1 - 2.0 / (9 * M), 1.5));
+    constexpr double median_of_one = 0.6745;
+    const double median_of_rms = std::pow(1 - 2.0 / (9 * M), 1.5);
+    result.tuning *= static_cast<Scalar>(std::sqrt(M) * median_of_one / median_of_rms);
     result.weigh = {this, [](const void* self, Weighing<Scalar> rows, Scalar its_scale, LossMode mode,
                              LossSums<Scalar>& loss_sums) {
                       static_cast<const LossOfLength*>(self)->weigh(rows, its_scale, mode, loss_sums);
@@ -88,36 +97,32 @@ class LossOfLength : public LossScale {
   }
 
  private:
-  /// Weighs a row for each observation, whose misfit is the root mean square, and hands its factors on to all M.
-  /// When measuring, it leaves that misfit in all M instead.
+  /// Applies the loss to one row for each observation, which stands for the root mean square of its residuals, and
+  /// copies the factors of that row to all M. Under LossMode::measure it writes that root mean square in their place.
   template <class Scalar, class V = NativeLanes<Scalar>>
   RESIDUA_KERNEL void weigh(Weighing<Scalar> rows, Scalar its_scale, LossMode mode, LossSums<Scalar>& loss_sums) const {
     const Index n = rows.count / M;
     const Scalar row_scale = its_scale / std::sqrt(Scalar(M));
     const V inverse_scale = 1 / its_scale;
-    Scalar misfits[block_rows], of_residuals[block_rows], of_derivatives[block_rows];
+    Scalar rms[block_rows], of_residuals[block_rows], of_derivatives[block_rows];
     for (Index i = 0; i < n; i += V::width) {
-      V squares = 0;
-      RESIDUA_UNROLL
-      for (int c = 0; c < M; ++c) {
-        const V u = V::load(rows.residuals + c * n + i, n - i) * inverse_scale;
-        squares += u * u;
-      }
-      (sqrt(squares) * row_scale).store(misfits + i);
-      V(1).store(of_residuals + i);
+      const auto in_scales = [&](int c) { return V::load(rows.residuals + c * n + i, n - i) * inverse_scale; };
+      (vector_length<V>(Extent<M>(M), in_scales) * row_scale).store(rms + i);
+      V(1).store(of_residuals + i);  // a residual of one comes back as the factor
       V::load(rows.factors + i, n - i).store(of_derivatives + i);
     }
     LossSums<Scalar> own;
-    weigh_loss(*this, Weighing<Scalar>{n, of_residuals, of_derivatives, misfits}, row_scale, mode, own);
-    for (Scalar* of_each_row :
+    weigh_loss(*this, Weighing<Scalar>{n, of_residuals, of_derivatives, rms}, row_scale, mode, own);
+    // These sums are later divided by the number of rows, so each observation must count M times.
+    for (Scalar* sum :
          {&own.weight, &own.curvature, &own.curvature_squares, &own.floored_curvature, &own.unit_score_squares}) {
-      *of_each_row *= M;
+      *sum *= M;
     }
     loss_sums.add(own);
     for (int c = 0; c < M; ++c) {
       Scalar* residuals = rows.residuals + c * n;
       if (mode == LossMode::measure) {
-        std::copy_n(misfits, n, residuals);
+        std::copy_n(rms, n, residuals);
         continue;
       }
       for (Index i = 0; i < n; i += V::width) {

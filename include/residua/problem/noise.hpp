@@ -1,53 +1,72 @@
 #pragma once
 
-#include <Eigen/Cholesky>
+// The options that describe the noise of the observations, and the one form in which a solve sees them all.
+
 #include <array>
+#include <cmath>
 #include <cstddef>
-#include <functional>
 #include <span>
 #include <utility>
 
-#include "residua/core/block.hpp"
 #include "residua/core/function_ref.hpp"
 #include "residua/core/series.hpp"
 #include "residua/core/status.hpp"
+#include "residua/model/callable.hpp"
+#include "residua/problem/noise_matrix.hpp"
 
 namespace residua {  // the same in every build
 
-/// What a fit was told about the noise. With the first two the errors are scaled by the scatter of the residuals.
-enum class NoiseKind { unknown, relative_weights, sigma, correlated, poisson };
+/// What a fit was told about the noise. With the first two, the errors are scaled by the scatter of the residuals.
+enum class NoiseKind {
+  unknown,           ///< no noise option was given
+  relative_weights,  ///< ResidualWeights
+  sigma,             ///< Sigma
+  correlated,        ///< NoiseCovariance or Information
+  poisson,           ///< Poisson
+};
 
 namespace detail {
 
-/// Multiplies all rows of [J | r] by the inverse square root of their covariance.
-template <class Scalar>
-using Whitener = std::function<void(Block<Scalar>)>;
-
-/// Any noise option, with its type erased.
+/// Any noise option, with its type erased. It views the option.
 template <class Scalar>
 struct Noise {
   NoiseKind kind = NoiseKind::unknown;
-  const Series* values = nullptr;  ///< one per row, or null where `constant` holds for all
+  const Series* values = nullptr;  ///< a sigma or weight for each row, or null where `constant` holds for all
   Scalar constant = 1;
-  /// For correlated noise: factors the matrix, without the rows whose weight is zero.
+  /// Set only for correlated noise, where it calls factor_noise_matrix on the option's matrix.
   FunctionRef<Cause(std::span<const Scalar> weights, Whitener<Scalar>&)> factor;
 
   /// The sigma or weight of row i.
   [[nodiscard]] Scalar at(Index i) const { return values != nullptr ? values->template at<Scalar>(i) : constant; }
+
+  /// Whether `constant` and its inverse are both positive and finite.
+  [[nodiscard]] bool is_constant_valid() const { return constant > 0 && std::isfinite(constant + 1 / constant); }
 };
+
+/// 1 / sigma. An infinite sigma gives NaN rather than zero, so that it is refused and does not drop its row.
+template <class V>
+V weight_of_sigma(V sigma) {
+  return 1 / sigma + 0 * sigma;
+}
 
 /// An Eigen matrix or array that holds its own numbers, as a map or an expression does not.
 template <class T>
-concept OwningMatrix = EigenNumbers<T> && std::derived_from<T, Eigen::PlainObjectBase<std::remove_cv_t<T>>>;
+concept OwningMatrix = EigenNumbers<T> && EigenPlain<std::remove_cv_t<T>>;
 
-/// A list that is viewed where it is an lvalue, and whose numbers end with it. An option takes one by a constructor of
-/// its own, with RESIDUA_LIFETIME_BOUND. An inherited constructor would lose that mark, and on one that takes anything
-/// else it would give false warnings: a temporary or a scattered list is copied, and the numbers of a span outlive it.
+/// A container that holds its own elements side by side, such as a std::vector or a std::array.
 template <class T>
-concept OwningList = Numbers<T> &&
-    (OwningMatrix<T> || (!EigenDense<T> && std::ranges::contiguous_range<T> && !std::ranges::borrowed_range<T> &&
-                         !std::ranges::view<std::remove_cv_t<T>>));
+concept OwningContiguousRange = !EigenDense<T> && std::ranges::contiguous_range<T> && !std::ranges::borrowed_range<T> &&
+                                !std::ranges::view<std::remove_cv_t<T>>;
 
+/// A list that an option views if it is an lvalue, and whose numbers are destroyed with it, so that the view can
+/// dangle. Each option has a constructor for these alone, marked RESIDUA_LIFETIME_BOUND.
+///
+/// An inherited constructor would lose that mark. On one that took any list it would give false warnings, since a
+/// temporary or a list that is not contiguous is copied, and the numbers of a span outlive the span.
+template <class T>
+concept OwningList = Numbers<T> &&(OwningMatrix<T> || OwningContiguousRange<T>);
+
+/// The base of Sigma and ResidualWeights, which take one number for all observations or a list with one for each.
 template <NoiseKind Kind>
 class PerPointNoise {
  public:
@@ -70,7 +89,8 @@ class PerPointNoise {
   bool per_point_ = false;
 };
 
-/// `Matrix` is a reference to an lvalue, or the plain type that holds a temporary.
+/// The base of NoiseCovariance and Information. `Matrix` is a reference to an lvalue, or the plain type that holds a
+/// temporary.
 template <class Matrix, bool IsInverse>
 class CorrelatedNoise {
  public:
@@ -80,91 +100,44 @@ class CorrelatedNoise {
   template <class Scalar>
   [[nodiscard]] Noise<Scalar> noise() const {
     const auto call = [](const void* self, std::span<const Scalar> weights, Whitener<Scalar>& whiten) {
-      return factor<Scalar>(static_cast<const CorrelatedNoise*>(self)->matrix_.template cast<Scalar>(), weights,
-                            whiten);
+      const auto& matrix = static_cast<const CorrelatedNoise*>(self)->matrix_;
+      return factor_noise_matrix<IsInverse, Scalar>(matrix.template cast<Scalar>(), weights, whiten);
     };
     return {NoiseKind::correlated, nullptr, 1, {this, call}};
   }
 
  private:
-  template <class Scalar>
-  static Cause factor(Square<Scalar> matrix, std::span<const Scalar> weights, Whitener<Scalar>& whiten) {
-    const Index size = std::ssize(weights);
-    if (matrix.rows() != size || matrix.cols() != size) {
-      return {"the noise matrix is # by # for # observations", matrix.rows(), matrix.cols(), size};
-    }
-    for (Index i = 0; i < size; ++i) {
-      if (weights.data()[i] == 0) remove(matrix, i);
-    }
-    if (const Cause cause = check_entries(matrix)) return cause;
-    Eigen::LLT<Square<Scalar>> cholesky(matrix);
-    for (Index i = 0; i < size; ++i) {
-      // LLT reports success on many singular matrices, so the pivots are held against rounding as well.
-      const Scalar pivot = cholesky.matrixLLT()(i, i) * cholesky.matrixLLT()(i, i);
-      if (cholesky.info() != Eigen::Success || !(pivot > 4 * Scalar(size) * epsilon<Scalar> * matrix(i, i))) {
-        return {"the noise matrix is not positive definite"};
-      }
-    }
-    whiten = [root = std::move(cholesky)](Block<Scalar> block) {
-      auto rows = block.matrix();
-      if constexpr (IsInverse) rows = (root.matrixU() * rows).eval();
-      else root.matrixL().solveInPlace(rows);
-    };
-    return {};
-  }
-
-  /// Marginalises observation i. For an inverse covariance that takes the Schur complement.
-  template <class Scalar>
-  static void remove(Square<Scalar>& matrix, Index i) {
-    if (IsInverse && matrix(i, i) > 0) {
-      const Vector<Scalar> column = matrix.col(i) / std::sqrt(matrix(i, i));
-      for (Index j = 0; j < matrix.cols(); ++j) matrix.col(j) -= column[j] * column;
-    }
-    matrix.row(i).setZero();
-    matrix.col(i).setZero();
-    matrix(i, i) = 1;
-  }
-
-  template <class Scalar>
-  static Cause check_entries(const Square<Scalar>& matrix) {
-    for (Index i = 0; i < matrix.rows(); ++i) {
-      for (Index j = 0; j <= i; ++j) {
-        if (!std::isfinite(matrix(i, j) + matrix(j, i)))
-          return Cause::at("the noise matrix is not finite at (#, #)", i, j);
-        const Scalar size = std::sqrt(std::abs(matrix(i, i))) * std::sqrt(std::abs(matrix(j, j)));
-        if (std::abs(matrix(i, j) - matrix(j, i)) > epsilon_to<Scalar>(3, 8) * size) {
-          return Cause::at("the noise matrix is not symmetric at (#, #)", i, j);
-        }
-      }
-    }
-    return {};
-  }
-
   Matrix matrix_;
 };
 
+/// How an option stores a matrix that was passed as `T&&`: an lvalue by reference, and anything else by value.
 template <class T>
 using ViewedOrOwned = std::conditional_t<std::is_lvalue_reference_v<T>, const std::remove_cvref_t<T>&,
                                          typename std::remove_cvref_t<T>::PlainObject>;
 
 }  // namespace detail
 
-/// The standard deviation of each observation, or one for all. It is absolute: errors are not rescaled by the fit.
+/// The standard deviation of y: one number for all observations, or a list with one for each. The fit minimises the sum
+/// of (r / sigma)^2, and its errors follow from the sigmas rather than from the scatter of the residuals. It views an
+/// lvalue, and owns a temporary.
 struct Sigma : detail::PerPointNoise<NoiseKind::sigma> {
   using PerPointNoise::PerPointNoise;
   template <detail::OwningList T>
   explicit Sigma(T& for_each RESIDUA_LIFETIME_BOUND) : PerPointNoise(for_each) {}
 };
 
-/// A factor for each residual; zero drops the row. They are relative: errors are scaled by the scatter of the fit.
+/// A factor w for each residual, or one for all. The fit minimises the sum of (w r)^2, and a zero drops the row. Only
+/// the ratios matter, since the errors are scaled by the scatter of the residuals. It views an lvalue, and owns a
+/// temporary.
 struct ResidualWeights : detail::PerPointNoise<NoiseKind::relative_weights> {
   using PerPointNoise::PerPointNoise;
   template <detail::OwningList T>
   explicit ResidualWeights(T& for_each RESIDUA_LIFETIME_BOUND) : PerPointNoise(for_each) {}
 };
 
-/// The covariance matrix of the observations.
-template <class Matrix>
+/// The covariance matrix C of the observations, which must be symmetric and positive definite. The fit minimises r'
+/// C^-1 r, and its errors are absolute. It views an lvalue, and owns a temporary.
+template <EigenNumbers Matrix>
 struct NoiseCovariance : detail::CorrelatedNoise<Matrix, false> {
   using detail::CorrelatedNoise<Matrix, false>::CorrelatedNoise;
   template <EigenNumbers T>
@@ -174,8 +147,9 @@ struct NoiseCovariance : detail::CorrelatedNoise<Matrix, false> {
 template <EigenNumbers T>
 NoiseCovariance(T&&) -> NoiseCovariance<detail::ViewedOrOwned<T>>;
 
-/// The inverse of the covariance matrix of the observations.
-template <class Matrix>
+/// The inverse W of the covariance matrix of the observations. The fit minimises r' W r, and is otherwise as with
+/// NoiseCovariance.
+template <EigenNumbers Matrix>
 struct Information : detail::CorrelatedNoise<Matrix, true> {
   using detail::CorrelatedNoise<Matrix, true>::CorrelatedNoise;
   template <EigenNumbers T>
@@ -185,7 +159,8 @@ struct Information : detail::CorrelatedNoise<Matrix, true> {
 template <EigenNumbers T>
 Information(T&&) -> Information<detail::ViewedOrOwned<T>>;
 
-/// y are counts and the model is their mean. The fit is of maximum likelihood, and its chi-square is the deviance.
+/// Says that y holds counts, whose mean is the model. The fit maximises the Poisson likelihood, and reports the
+/// deviance as its chi-square.
 struct Poisson {
   template <class Scalar>
   [[nodiscard]] detail::Noise<Scalar> noise() const {
@@ -193,6 +168,7 @@ struct Poisson {
   }
 };
 
+/// An option that describes the noise: Sigma, ResidualWeights, NoiseCovariance, Information or Poisson.
 template <class T>
 concept NoiseOption = requires(const T& option) {
   option.template noise<double>();

@@ -4,28 +4,19 @@
 #include <cmath>
 
 #include "residua/model/source.hpp"
+#include "residua/problem/data_summary.hpp"
 #include "residua/problem/settings.hpp"
 
 namespace residua::detail {
 
-/// What one look at the data tells. Sizes are weighted.
-template <class Scalar>
-struct DataSummary {
-  Index count = 0;    ///< rows that are not dropped
-  Scalar size = 0;    ///< of y, as a lower limit on its norm: it sets the rounding in the residuals
-  Scalar spread = 0;  ///< the root of the chi-square of the best constant
-  Scalar centre = 0;  ///< that constant, unless the noise is correlated
-  Scalar weight = 0;  ///< the norm of the weights
-  Scalar bias = 0;    ///< for counts, about how far the mean deviance may be from the degrees of freedom
-};
-
-/// The observed values y and their noise. It checks them, and turns model values into weighted residuals.
+/// The observed values y and their noise. It checks and summarises them once, and then turns each block of model values
+/// into weighted residuals.
 template <class Scalar>
 class Observations {
   using V = NativeLanes<Scalar>;
 
  public:
-  /// Without `y`, the source's values are the residuals.
+  /// `y` is null where the source gives residuals rather than model values.
   Observations(const Source<Scalar>& source, const Series* y, const Settings<Scalar>& settings)
       : source_(source),
         y_(y),
@@ -33,10 +24,10 @@ class Observations {
         omit_missing_(settings.omit_missing),
         may_be_empty_(settings.partition != nullptr) {}
 
-  DataSummary<Scalar> data_summary;
-  Whitener<Scalar> whiten;  ///< empty unless the noise is correlated
+  DataSummary<Scalar> data_summary;  ///< set by `open`
+  Whitener<Scalar> whiten;           ///< empty unless the noise is correlated
 
-  /// Checks the data and fills in their summary.
+  /// Fills in the summary and factors a noise matrix. Returns what is wrong with the data or the noise, if anything.
   Cause open() {
     const Index rows = source_.rows;
     if (y_ != nullptr && y_->size() != rows) return {source_.mismatch, rows, y_->size()};
@@ -46,7 +37,7 @@ class Observations {
           is_sigma() ? "Sigma has # entries for # observations" : "ResidualWeights has # entries for # observations",
           noise_.values->size(), rows};
     }
-    if (noise_.values == nullptr && !(noise_.constant > 0 && std::isfinite(noise_.constant + 1 / noise_.constant))) {
+    if (noise_.values == nullptr && !noise_.is_constant_valid()) {
       return {is_sigma() ? "Sigma must be positive and finite" : "ResidualWeights must be positive and finite"};
     }
     if (const Cause cause = summarise_data()) return cause;
@@ -56,16 +47,18 @@ class Observations {
 
   /// Null where the source gives residuals.
   [[nodiscard]] const Series* y() const { return y_; }
+  /// Whether the rows have weights, which also serve to drop those with missing values.
   [[nodiscard]] bool is_weighted() const { return noise_.kind != NoiseKind::unknown || omit_missing_; }
   [[nodiscard]] bool is_poisson() const { return noise_.kind == NoiseKind::poisson; }
 
-  /// Turns rows.residuals from model values into residuals, and where `needs_factors` fills in rows.factors.
-  /// Poisson's deviance residuals go to `misfits` unless it is null. `scratch` is one more column.
-  void weigh(Index first, Weighing<Scalar> rows, bool needs_factors, Scalar* misfits, Scalar* scratch,
+  /// Turns `rows.residuals` from the model values of the rows from `first` on into weighted residuals. If
+  /// `needs_factors`, which must be set for weighted data, it puts the weights in `rows.factors`. For counts it also
+  /// adds to `loss_sums`, and stores the deviance residuals unless their pointer is null. `scratch` is a spare column.
+  void weigh(Index first, Weighing<Scalar> rows, bool needs_factors, Scalar* deviance_residuals, Scalar* scratch,
              LossSums<Scalar>& loss_sums) const {
     const Scalar* y = y_ != nullptr ? y_->read(first, rows.count, scratch) : nullptr;
     if (needs_factors) read_weights(first, rows.count, y, rows.factors);
-    if (is_poisson()) return weigh_counts(rows, y, misfits, loss_sums);
+    if (is_poisson()) return weigh_counts(rows, y, deviance_residuals, loss_sums);
     for (Index i = 0; y != nullptr && i < rows.count; i += V::width) {
       (V::load(rows.residuals + i) - V::load(y + i, rows.count - i)).store(rows.residuals + i);
     }
@@ -75,7 +68,8 @@ class Observations {
  private:
   [[nodiscard]] bool is_sigma() const { return noise_.kind == NoiseKind::sigma; }
 
-  /// The factor of each residual, to a padded column. It is zero for a dropped row and NaN for an invalid one.
+  /// Writes the weight of each row to a padded column. It is zero for a dropped row, and negative or not finite for one
+  /// whose sigma or weight is invalid.
   void read_weights(Index first, Index count, const Scalar* y, Scalar* weights) const {
     const Scalar* given = noise_.values != nullptr ? noise_.values->read(first, count, weights) : nullptr;
     const V common = is_sigma() ? 1 / noise_.constant : noise_.constant;
@@ -84,7 +78,7 @@ class Observations {
       V weight = common;
       if (given != nullptr) {
         const V value = V::load(given + i, count - i);
-        weight = inverts ? 1 / value + 0 * value : value;
+        weight = inverts ? weight_of_sigma(value) : value;
         if (omit_missing_) weight = select(isnan(value), 0, weight);
       }
       if (omit_missing_ && y != nullptr) weight = select(isnan(V::load(y + i, count - i)), 0, weight);
@@ -93,39 +87,9 @@ class Observations {
     if (omit_missing_) source_.drop_missing(first, count, weights);
   }
 
-  /// Sums over a = w and b = w (y - origin), with both scaled to about one.
-  struct Moments {
-    V aa = 0, ab = 0, bb = 0;
-
-    void add(V a, V b) {
-      aa = multiply_add(a, a, aa);
-      ab = multiply_add(a, b, ab);
-      bb = multiply_add(b, b, bb);
-    }
-    /// Takes whole pairs of registers with weight one. Returns the sum of their magnitudes.
-    V add_unweighted(const Scalar* y, Index count, V origin, V to_y) {
-      V sums[2] = {0, 0}, squares[2] = {0, 0}, sizes[2] = {0, 0};
-      for (Index i = 0; i < count; i += 2 * V::width) {
-        RESIDUA_UNROLL
-        for (int k = 0; k < 2; ++k) {
-          const V value = V::load(y + i + k * V::width);
-          const V b = (value - origin) * to_y;
-          sums[k] += b;
-          squares[k] = multiply_add(b, b, squares[k]);
-          sizes[k] += abs(value);
-        }
-      }
-      *this = {aa + count / V::width, ab + (sums[0] + sums[1]), bb + (squares[0] + squares[1])};
-      return sizes[0] + sizes[1];
-    }
-    [[nodiscard]] Scalar spread() const {
-      return std::sqrt(std::max(sum(bb) - sum(ab) * (sum(ab) / sum(aa)), Scalar(0)));
-    }
-  };
-
   /// Calls `visit(first, count, y, weights)` for each block until it returns a fault. Either pointer may be null.
   template <class Visit>
-  Cause each_block(Visit visit) const {
+  Cause for_each_block(Visit visit) const {
     const Buffer<Scalar, 2 * (block_rows + 16)> columns(block_rows, 2);
     for (Index first = 0; first < source_.rows; first += block_rows) {
       const Index count = std::min(block_rows, source_.rows - first);
@@ -136,16 +100,19 @@ class Observations {
     return {};
   }
 
+  /// Checks and summarises the data in one pass, or in two for counts.
   Cause summarise_data() {
-    if (y_ == nullptr && !is_weighted()) {  // there is nothing to look at
+    if (y_ == nullptr && !is_weighted()) {  // there are no data to read
       data_summary.count = source_.rows;
       data_summary.weight = std::sqrt(static_cast<Scalar>(data_summary.count));
       return {};
     }
-    Moments moments;
+    // The sums are of y less its first value, which avoids cancellation. The first weight and y also give units in
+    // which the squares do not overflow. A unit of zero has not been set yet.
+    Moments<V> moments;
     Scalar origin = 0, weight_unit = 0, y_unit = 0, size = 0;
-    const Cause cause = each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
-      for (Index i = 0; i < count && y_unit == 0; ++i) {  // the first row that counts sets the scales
+    const Cause cause = for_each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
+      for (Index i = 0; i < count && y_unit == 0; ++i) {
         if (weights != nullptr && weights[i] == 0) continue;
         if (weight_unit == 0) weight_unit = weights != nullptr ? weights[i] : 1;
         origin = y != nullptr ? y[i] : 1;
@@ -153,12 +120,12 @@ class Observations {
       }
       const V to_weight = weight_unit > 0 ? 1 / weight_unit : 1;
       const V to_y = y_unit > 0 ? 1 / y_unit : 1;
-      Moments part;
-      V kept = 0, total = 0, least = 0;
+      Moments<V> part;
+      V kept = 0, magnitudes = 0, least = 0;
       Index i = 0;
       if (weights == nullptr && y != nullptr) {
         i = count - count % (2 * V::width);
-        total = part.add_unweighted(y, i, origin, to_y);
+        magnitudes = part.add_unweighted(y, i, origin, to_y);
         data_summary.count += i;
       }
       for (; i < count; i += V::width) {
@@ -167,22 +134,25 @@ class Observations {
         const V value = select(weight == 0, 0, y != nullptr ? V::load(y + i, count - i) : 0);
         part.add(weight * to_weight, weight * to_weight * ((value - origin) * to_y));
         kept += select(weight == 0, 0, V(1));
-        total += abs(weight * value);
+        magnitudes += abs(weight * value);
         least = min(least, is_poisson() ? value : weight);
       }
-      moments = {moments.aa + part.aa, moments.ab + part.ab, moments.bb + part.bb};
+      moments.add(part);
       data_summary.count += static_cast<Index>(sum(kept));
-      size += sum(total);
-      return all(isfinite(total) & (least == 0)) ? Cause() : find_fault(first, count, y, weights);
+      size += sum(magnitudes);
+      // A bad row makes the sum infinite or NaN, or has a negative weight or count. Only then are the rows searched.
+      const bool looks_valid = all(isfinite(magnitudes) & (least == 0));
+      return looks_valid ? Cause() : find_fault(first, count, y, weights);
     });
     data_summary.size = size / std::sqrt(static_cast<Scalar>(data_summary.count));
     data_summary.spread = moments.spread() * weight_unit * y_unit;
-    data_summary.centre = origin + sum(moments.ab) / sum(moments.aa) * y_unit;
-    data_summary.weight = std::sqrt(sum(moments.aa)) * weight_unit;
+    data_summary.centre = origin + moments.mean() * y_unit;
+    data_summary.weight = moments.weight_norm() * weight_unit;
     if (!cause && is_poisson()) summarise_counts(size / static_cast<Scalar>(data_summary.count));
     return cause;
   }
 
+  /// Names the first row of a block whose weight or y is invalid.
   RESIDUA_OUTLINE Cause find_fault(Index first, Index count, const Scalar* y, const Scalar* weights) const {
     for (Index i = 0; i < count; ++i) {
       if (weights != nullptr && weights[i] == 0) continue;
@@ -197,17 +167,17 @@ class Observations {
     return {};
   }
 
-  /// Counts have the variance of their mean, and the chi-square of a constant is its deviance.
+  /// Amends the summary for counts, whose variance is their mean, and whose chi-square is the deviance.
   void summarise_counts(Scalar mean) {
     Scalar deviance = 0;
-    each_block([&](Index, Index count, const Scalar* y, const Scalar* weights) {
+    for_each_block([&](Index, Index count, const Scalar* y, const Scalar* weights) {
       V total = 0, bias = 0;
       for (Index i = 0; i < count; i += V::width) {
         const V value = V::load(y + i, count - i);
         const auto kept = V::first(count - i) & (V::load(weights + i) != 0);
-        const auto counts = kept & (value > 0);
-        bias += select(kept, 1 / (1 + 6 * value), 0);
-        total += select(counts, value * log(select(counts, value * (1 / mean), 1)), 0);
+        const auto has_counts = kept & (value > 0);
+        bias += select(kept, deviance_bias(value), 0);
+        total += select(has_counts, value * log(select(has_counts, value * (1 / mean), 1)), 0);
       }
       deviance += 2 * sum(total);
       data_summary.bias += sum(bias);
@@ -218,9 +188,10 @@ class Observations {
     data_summary.weight /= std::sqrt(std::max(mean, Scalar(1)));
   }
 
+  /// Factors the noise matrix, and amends the summary from a generalised least-squares fit of a constant.
   RESIDUA_OUTLINE Cause open_correlated() {
-    const Buffer<Scalar, 1> columns(source_.rows, 2);  // [1 y], without the dropped rows
-    each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
+    const Buffer<Scalar, 1> columns(source_.rows, 2);  // [1 y], with zeros in the dropped rows
+    for_each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
       for (Index i = 0; i < count; ++i) {
         columns(first + i, 0) = weights[i];
         columns(first + i, 1) = y != nullptr && weights[i] != 0 ? y[i] : 0;
@@ -243,7 +214,7 @@ class Observations {
   const Series* y_;
   Noise<Scalar> noise_;
   bool omit_missing_;
-  bool may_be_empty_;  ///< since other processes hold more rows
+  bool may_be_empty_;  ///< true where other processes hold the rest of the rows
 };
 
 }  // namespace residua::detail

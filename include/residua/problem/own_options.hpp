@@ -1,6 +1,7 @@
 #pragma once
 
-// For a call that takes only some options, or keeps some to itself and hands the rest on to the fits that it runs.
+// Tools for picking options out of a parameter pack by their type. They serve a call that accepts only some options, or
+// that has options of its own and passes the rest on to the fits that it runs.
 
 #include <concepts>
 #include <tuple>
@@ -9,25 +10,28 @@
 
 namespace residua::detail {
 
-/// Noise that is Gaussian, and independent from row to row.
+/// An option for Gaussian noise that is independent from row to row.
 template <class T>
 concept PointNoise = std::same_as<T, Sigma> || std::same_as<T, ResidualWeights>;
 
-/// An option that says something of each parameter.
+/// An option that refers to the parameters by their positions.
 template <class T>
 concept ParameterOption = std::same_as<T, Bounds> || std::same_as<T, Fixed> || std::same_as<T, Names>;
 
 template <class Wanted, class... Options>
+inline constexpr int count_of_type = (0 + ... + int{std::same_as<Wanted, Options>});
+template <class Wanted, class... Options>
 inline constexpr bool has_option = (std::same_as<Wanted, Options> || ...);
 
-/// The option of this type, or else `usual`.
+/// The option of the type `Wanted`, or `fallback` if there is none.
 template <class Wanted, class... Options>
-const Wanted& own_option(const Wanted& usual, const Options&... options) {
-  static_assert((0 + ... + int{std::same_as<Wanted, Options>}) <= 1, "Pass each kind of option only once.");
+const Wanted& own_option(const Wanted& fallback, const Options&... options) {
+  static_assert(count_of_type<Wanted, Options...> <= 1, "Pass each kind of option only once.");
   if constexpr (has_option<Wanted, Options...>) return std::get<const Wanted&>(std::tie(options...));
-  else return usual;
+  else return fallback;
 }
 
+/// A tuple with a reference to the option if `Kept`, and else an empty one, for std::tuple_cat to filter a pack.
 template <bool Kept, class Option>
 auto tie_if(const Option& option) {
   if constexpr (Kept) return std::tie(option);

@@ -11,7 +11,7 @@
 
 namespace residua::detail {
 
-/// One pass that sums up the loss and leaves the rows alone.
+/// The sums of the loss at p, from one pass without derivatives.
 template <class Scalar>
 LossSums<Scalar> measure_loss(RowStream<Scalar>& stream, const Scalar* p) {
   const ScopedValue measuring(stream.loss_mode, LossMode::measure);
@@ -19,45 +19,65 @@ LossSums<Scalar> measure_loss(RowStream<Scalar>& stream, const Scalar* p) {
   return stream.reduce(p, false, {nothing, nothing}, {});
 }
 
-/// Chooses the scale of the loss for each round of a solve.
+/// Chooses the scale of the loss. A robust fit runs in rounds, each of which is a solve at a fixed scale, until the
+/// scale stops changing.
+///
+/// A scale that is not given is estimated anew after each round, from the median absolute residual. A given one needs
+/// only one round, unless the loss could reject most points at the start: the scale then begins larger and is lowered
+/// in stages, as in graduated non-convexity.
 template <class Scalar>
 class RobustScale {
  public:
   explicit RobustScale(RowStream<Scalar>& stream) : stream_(stream), rule_(stream.settings.loss) {}
 
-  /// A loss that rejects far points would reject them all from a poor start, so it begins wide enough to hold most.
+  /// Sets the scale for the first round, which starts at p.
   void begin(const Scalar* p) {
     if (!rule_) return;
-    if (const Series* y = stream_.observations.y(); y != nullptr && !rule_.scale)
-      ties_ = TiedReadings<Scalar>::find(*y);
     Scalar& scale = stream_.loss_scale;
-    scale = rule_.scale ? static_cast<Scalar>(*rule_.scale) : estimate(p);
-    const Scalar half = static_cast<Scalar>(stream_.observations.data_summary.count) / 2;
-    while (rule_.scale && rule_.rejects && std::isfinite(scale * stage) && measure_loss(stream_, p).weight < half) {
-      scale *= stage;
+    if (!rule_.scale) {
+      if (const Series* y = stream_.observations.y()) ties_ = TiedReadings<Scalar>::find(*y);
+      scale = estimate(p);
+      return;
     }
+    scale = static_cast<Scalar>(*rule_.scale);
+    if (!rule_.rejects) return;
+    // From a poor start such a loss would reject every point, so the scale grows until the mean weight is a half.
+    const Scalar half_of_rows = static_cast<Scalar>(stream_.observations.data_summary.count) / 2;
+    while (std::isfinite(scale * stage_ratio) && measure_loss(stream_, p).weight < half_of_rows) scale *= stage_ratio;
   }
 
-  /// After a round has ended at p. True if the scale changed, so that another is needed.
+  /// Sets the scale for the next round, after one has ended at p. False if it has not changed, so that none is needed.
   bool update(const Scalar* p) {
     if (!rule_) return false;
     Scalar& scale = stream_.loss_scale;
-    const Scalar next = rule_.scale ? std::max(scale / stage, static_cast<Scalar>(*rule_.scale)) : estimate(p);
-    // A median moves in jumps, so it may never settle; the scale of the last round is then as good as any.
-    if (std::abs(next - scale) <= epsilon_to<Scalar>(3, 8) * scale || (!rule_.scale && ++rounds_ > most_rounds))
-      return false;
-    falls_ = next < Scalar(0.99) * scale ? falls_ + 1 : 0;
+    const Scalar next = rule_.scale ? std::max(scale / stage_ratio, static_cast<Scalar>(*rule_.scale)) : estimate(p);
+    if (std::abs(next - scale) <= settled_change * scale) return false;
+    if (!rule_.scale && ++rounds_ > most_rounds) return false;
+    falls_in_a_row_ = next < clear_fall * scale ? falls_in_a_row_ + 1 : 0;
     scale = next;
     return true;
   }
 
  private:
-  static constexpr Scalar stage = 4;
+  /// The ratio of the scales of successive stages. A smaller one takes more rounds, and with a much larger one a round
+  /// may again start with most points rejected.
+  static constexpr Scalar stage_ratio = 4;
+  /// The relative change below which the scale has settled: 2e-6 in double, far below its statistical error.
+  static constexpr Scalar settled_change = epsilon_to<Scalar>(3, 8);
+  /// A median moves in jumps, so it may never settle. The scale after this many rounds is then as good as any.
   static constexpr int most_rounds = 50;
-  static constexpr int falls_of_collapse = 25;  ///< a scale that settles does so in far fewer rounds
-  static constexpr auto gaussian_median = Scalar(0.6744897501960817L);  ///< of |r|, in standard deviations
+  /// A scale that falls below `clear_fall` of itself in this many successive rounds is collapsing to zero, as it does
+  /// when the curve passes exactly through most points. One that settles does so in far fewer rounds.
+  static constexpr int falls_of_collapse = 25;
+  static constexpr auto clear_fall = Scalar(0.99);
+  /// Residuals below this fraction of a typical y, 2e-12 in double, are taken for rounding error. The scale stays above
+  /// it, so that the loss does not sort the points of an exact fit by their last bits.
+  static constexpr Scalar rounding_level = epsilon_to<Scalar>(3, 4);
+  /// The median of |r| for Gaussian noise, in standard deviations.
+  static constexpr auto gaussian_median = Scalar(0.6744897501960817L);
 
-  /// Calls `visit(piece, i)` for each row that has weight and a finite residual, before the loss has weighed it.
+  /// Calls `visit(piece, i)` for each row that is not dropped and has a finite residual. The rows are weighted for the
+  /// noise, but not for the loss.
   template <class Visit>
   void each_row(const Scalar* p, bool with_jacobian, Visit visit) {
     const ScopedValue measuring(stream_.loss_mode, LossMode::measure);
@@ -69,7 +89,7 @@ class RobustScale {
     });
   }
 
-  /// The absolute residuals, with those of tied readings raised to what the others show of the noise.
+  /// The absolute residuals. Those of tied readings are raised to the noise level that the other readings show.
   std::vector<Scalar> residual_sizes(const Scalar* p) {
     std::vector<Scalar> sizes, tied;
     each_row(p, false, [&](const auto& piece, Index i) {
@@ -81,7 +101,7 @@ class RobustScale {
     return sizes;
   }
 
-  /// The scale, from the median absolute residual.
+  /// The tuning of the loss times a standard deviation that is estimated from the median absolute residual at p.
   RESIDUA_OUTLINE Scalar estimate(const Scalar* p) {
     std::vector<Scalar> sizes = residual_sizes(p);
     if (sizes.empty()) return 1;
@@ -90,24 +110,31 @@ class RobustScale {
     const auto middle = sizes.begin() + std::min((count + stream_.size - 1) / 2, count - 1);
     std::nth_element(sizes.begin(), middle, sizes.end());
     const Scalar largest = *std::max_element(middle, sizes.end());
-    const Scalar typical = stream_.observations.data_summary.size / std::sqrt(static_cast<Scalar>(count));
-    const Scalar rounding = gaussian_median * epsilon_to<Scalar>(3, 4) * (typical > 0 ? typical : largest);
+    const Scalar typical_y = stream_.observations.data_summary.size / std::sqrt(static_cast<Scalar>(count));
+    const Scalar rounding = gaussian_median * rounding_level * (typical_y > 0 ? typical_y : largest);
     const Scalar median = std::max(*middle, rounding);
-    const bool has_collapsed = median == rounding || falls_ == falls_of_collapse;
+    const bool has_collapsed = median == rounding || falls_in_a_row_ == falls_of_collapse;
     if (has_collapsed && least_median_ == 0) least_median_ = find_quantum(p, median);
     const Scalar deviation = std::max(median, least_median_) / gaussian_median;
     return deviation > 0 ? rule_.tuning * deviation : stream_.loss_scale;
   }
 
-  /// The size of a residual of one quantum, where quantisation has made the scale collapse. It is 0 where the data are
-  /// exact but for outliers. This serves where TiedReadings cannot: for a functor, which does not show its readings,
-  /// and for a curve that rises by whole quanta, so that no two readings are equal.
+  /// Called once the scale has collapsed, this returns a floor for the median: the weighted residual of one quantum
+  /// (one step of the readings) if the data are quantised, and 0 if they are exact apart from outliers. It covers the
+  /// cases that TiedReadings cannot: a functor, which does not show its readings, and a curve that rises by whole
+  /// quanta, so that no two readings are equal.
   ///
-  /// Under quantisation, the curve's values in the rows whose residuals vanish differ by multiples of the least other
-  /// residual. Those values are taken as J p, which is exact for a linear model and constant for a level curve.
+  /// The smallest residual that has not vanished is the candidate for a quantum. If it is one, then the curve's values
+  /// differ by multiples of it in the rows whose residuals have vanished. Those values are taken as J p, which is exact
+  /// for a linear model and constant for a level curve.
   Scalar find_quantum(const Scalar* p, Scalar median) {
-    const Scalar vanished = 64 * median;     // beyond the scatter of those that vanish, and well short of a quantum
-    std::vector<Scalar> values, departures;  // these two and `scatter` are without the weights
+    // A residual below this many medians has vanished. That is beyond their scatter, and well short of a quantum.
+    constexpr Scalar vanished_medians = 64;
+    // A generous bound on the relative error of J p, where J comes from finite differences.
+    constexpr Scalar jacobian_error = epsilon_to<Scalar>(3, 8);
+    const Scalar vanished = vanished_medians * median;
+    // Of these, only `least_residual` is weighted. The others are in the units of y.
+    std::vector<Scalar> values, departures;
     Scalar scatter = 0, quantum = infinity<Scalar>, least_residual = infinity<Scalar>;
     each_row(p, true, [&](const auto& piece, Index i) {
       const Scalar size = std::abs(piece.misfits[i]), weight = piece.factors[i];
@@ -125,13 +152,13 @@ class RobustScale {
     stream_.retune(p);
     const auto is_on_grid = [&](Scalar value) {
       const Scalar rise = value - values[0];
-      // The quantum is known as well as the residuals have vanished, and J p as well as differences give J.
-      const Scalar error = 2 * scatter * (1 + std::abs(rise) / quantum) + epsilon_to<Scalar>(3, 8) * std::abs(value);
-      // With an error of a quarter of a quantum, every other value would pass by chance.
+      // The values and the quantum are each uncertain by the scatter of the vanished residuals.
+      const Scalar error = 2 * scatter * (1 + std::abs(rise) / quantum) + jacobian_error * std::abs(value);
+      // With an error of a quarter of a quantum, half of all values would pass by chance.
       return 4 * error < quantum && is_multiple(rise, quantum, error);
     };
     if (values.empty() || departures.empty() || !std::all_of(values.begin(), values.end(), is_on_grid)) return 0;
-    rounds_ = 0;
+    rounds_ = 0;  // the scale jumps back up, and must settle anew
     return resolution_fraction(values[0], departures) * least_residual;
   }
 
@@ -140,7 +167,7 @@ class RobustScale {
   std::optional<TiedReadings<Scalar>> ties_;
   Scalar least_median_ = 0;  ///< a residual of one quantum, once a collapse has shown the readings to be quantised
   int rounds_ = 0;
-  int falls_ = 0;  ///< the last rounds in a row that each took over 1% off the scale
+  int falls_in_a_row_ = 0;
 };
 
 }  // namespace residua::detail

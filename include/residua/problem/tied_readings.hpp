@@ -1,12 +1,12 @@
 #pragma once
 
-// Readings in whole units, or cut off at a threshold, are often equal. A curve can pass through most of them exactly,
-// and their residuals then say nothing about the noise. These rules take its size from the other readings.
+// Readings of y that are quantised, or clipped at a threshold, are often tied, which is to say equal. A curve can pass
+// exactly through most of them, so the median absolute residual would put the noise at zero and make outliers of all
+// other readings. The rules here take the size of the noise from those other readings.
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "residua/core/series.hpp"
@@ -19,14 +19,23 @@ bool is_multiple(Scalar number, Scalar step, Scalar error) {
   return std::abs(std::remainder(number, step)) <= error;
 }
 
-/// Tells quantisation from outliers, by the `departures` of some readings from the value that the others share. It
-/// returns the resolution of the readings as a fraction of the smallest departure: 1 if that is one quantum.
+/// Tells quantisation from outliers, by the `departures` of the other readings from the tied value. Returns the
+/// resolution of the readings as a fraction of the smallest departure: 1 if that is one quantum (one step of the
+/// readings), and a tiny number if it is an outlier.
 template <class Scalar>
 Scalar resolution_fraction(Scalar tied_value, const std::vector<Scalar>& departures) {
-  constexpr Scalar nearby = 4;                     // quanta; further readings may be outliers, which lie on no grid
-  constexpr auto unevenness = Scalar(0.1);         // of the quanta of a converter, or of those printed with few digits
-  constexpr auto slight = Scalar(0.1);             // of the tied value; a glitch departs by more
-  constexpr auto for_outliers = Scalar(1) / 1024;  // it takes nearly all their pull, and is still far above rounding
+  // Only readings within this many quanta must lie on the grid, since further ones may be outliers.
+  constexpr Scalar nearby = 4;
+  // They may be off the grid by this fraction of a quantum, as those of a converter or those printed with few digits
+  // are.
+  constexpr auto unevenness = Scalar(0.1);
+  // A departure below this fraction of the tied value is taken for a quantum, since a glitch is usually larger.
+  constexpr auto slight = Scalar(0.1);
+  // A resolution this fine takes nearly all influence from the outliers, and is still far above rounding error.
+  constexpr auto for_outliers = Scalar(1) / 1024;
+  // The tied value must be this close to a whole number of quanta, to within rounding, for the grid to include zero.
+  constexpr Scalar whole_tolerance = epsilon_to<Scalar>(3, 8);
+
   Scalar nearest = infinity<Scalar>;
   for (const Scalar departure : departures) nearest = std::abs(departure) < std::abs(nearest) ? departure : nearest;
   const Scalar quantum = std::abs(nearest), error = unevenness * quantum;
@@ -38,21 +47,22 @@ Scalar resolution_fraction(Scalar tied_value, const std::vector<Scalar>& departu
     on_next_level += std::abs(departure) <= quantum + error ? 1 : 0;
     has_more_levels = has_more_levels || std::abs(departure - nearest) > error;
   }
-  // Any two values lie on a grid, so it takes more evidence than that.
-  const bool counts_from_zero = is_multiple(tied_value, quantum, epsilon_to<Scalar>(3, 8) * quantum);
-  const bool is_grid_shown = on_next_level > 1 && (has_more_levels || counts_from_zero);
+  // Any two values lie on a grid, so the next level must recur, and a third level or zero must be on the grid too.
+  const bool grid_includes_zero = is_multiple(tied_value, quantum, whole_tolerance * quantum);
+  const bool is_grid_shown = on_next_level > 1 && (has_more_levels || grid_includes_zero);
   return is_grid_shown || quantum <= slight * std::abs(tied_value) ? 1 : for_outliers;
 }
 
-/// The commonest value of y, and the least absolute residual that a reading of that value is counted with.
+/// The most common value of y, and a floor for the absolute residuals of the readings that have it.
 template <class Scalar>
 class TiedReadings {
  public:
-  /// Nothing, unless enough readings are equal to move a median.
+  /// Looks for ties in an evenly spaced sample of y. Returns nothing if too few readings are equal to move a median
+  /// much, or if all are.
   static std::optional<TiedReadings> find(const Series& y) {
-    constexpr Index most_sampled = 256;  // which tells a share to within a few hundredths
-    constexpr Index fewest_tied = 3;     // two may be equal by symmetry or by chance
-    constexpr Index least_share = 5;     // one in five
+    constexpr Index most_sampled = 256;   // enough to tell the tied fraction to within a few hundredths
+    constexpr Index fewest_tied = 3;      // two may be equal by symmetry or by chance
+    constexpr Index at_least_one_in = 5;  // a smaller fraction of zero residuals lowers the median only mildly
     std::vector<Scalar> sample;
     for (Index k = 0, count = std::min(y.size(), most_sampled); k < count; ++k) {
       if (const auto value = y.at<Scalar>(k * y.size() / count); std::isfinite(value)) sample.push_back(value);
@@ -62,10 +72,13 @@ class TiedReadings {
     Index most = 0;
     for (auto run = sample.begin(); run != sample.end();) {
       const auto end = std::upper_bound(run, sample.end(), *run);
-      if (end - run > most) commonest = *run;
-      most = std::max<Index>(most, end - std::exchange(run, end));
+      if (end - run > most) {
+        most = end - run;
+        commonest = *run;
+      }
+      run = end;
     }
-    if (most < fewest_tied || least_share * most < std::ssize(sample)) return std::nullopt;
+    if (most < fewest_tied || at_least_one_in * most < std::ssize(sample)) return std::nullopt;
     std::vector<Scalar> departures;
     for (Index i = 0; i < y.size(); ++i) {
       const Scalar departure = y.at<Scalar>(i) - commonest;
@@ -75,21 +88,24 @@ class TiedReadings {
     return TiedReadings(commonest, resolution_fraction(commonest, departures));
   }
 
-  Scalar value;
+  Scalar value;  ///< that the tied readings have
 
-  /// From the absolute residuals of the other readings, which it sorts, in a fit of so many parameters.
+  /// The floor, from the absolute residuals of the other readings, which it sorts, in a fit of so many parameters.
   Scalar least_residual(std::vector<Scalar>& others, Index parameters) const {
     if (others.empty()) return 0;
     std::sort(others.begin(), others.end());
     const Index count = std::ssize(others);
-    // Gaussian noise has a tenth of its residuals below an eighth of their median. Where there are none, the others lie
-    // whole quanta from the curve or are outliers, and a tied reading may be off by the resolution.
-    if (8 * others.front() > others.data()[count / 2]) return resolution_fraction_ * others.front();
+    // For Gaussian noise, about one residual in fifteen is below an eighth of the median. If none is, the other
+    // readings are whole quanta from the curve or are outliers, and a tied reading may be off by the resolution.
+    constexpr Scalar gap_ratio = 8;
+    const bool has_gap_above_zero = gap_ratio * others.front() > others.data()[count / 2];
+    if (has_gap_above_zero) return resolution_fraction_ * others.front();
     // Otherwise they show the noise themselves, apart from those that the fit makes vanish. Twice the lower quartile is
     // about the median of Gaussian noise, and stays so where most of the others are outliers.
     const Index vanishing = std::min(parameters - 1, count - 1);
-    const auto quantile = [&](Index parts) { return others.data()[vanishing + (count - vanishing) / parts]; };
-    return std::min(quantile(2), 2 * quantile(4));
+    const Scalar median = others.data()[vanishing + (count - vanishing) / 2];
+    const Scalar lower_quartile = others.data()[vanishing + (count - vanishing) / 4];
+    return std::min(median, 2 * lower_quartile);
   }
 
  private:
