@@ -1,5 +1,7 @@
 #pragma once
 
+// Confidence bands for a fitted curve, and prediction bands for new observations of it.
+
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
@@ -11,19 +13,23 @@
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
-/// The whole numbers that hold a new count. Its skew moves both ends up by (reach^2 - 1) / 6 (Cornish and Fisher).
+/// The prediction interval of a count, with whole numbers for its ends. The skewness of counts moves both ends up by
+/// (critical^2 - 1) / 6, by the Cornish-Fisher expansion. The interval includes zero if an empty bin is more probable
+/// than the tail that it may leave out.
 template <class Scalar>
-Interval<Scalar> interval_of_count(Scalar mean, Scalar error, Scalar reach, Confidence confidence) {
-  const Scalar centre = mean + (reach * reach - 1) / 6;
+Interval<Scalar> interval_of_count(Scalar mean, Scalar error, Scalar critical, Confidence confidence) {
+  const Scalar centre = mean + (critical * critical - 1) / 6;
   const bool may_be_empty = std::exp(-mean) > static_cast<Scalar>((1 - confidence.level) / 2);
-  const Scalar lower = std::max(std::round(centre - reach * error), Scalar(0));
-  return {may_be_empty && lower > 0 ? 0 : lower, std::max(std::round(centre + reach * error), Scalar(0))};
+  const Scalar lower = std::max(std::round(centre - critical * error), Scalar(0));
+  return {may_be_empty && lower > 0 ? 0 : lower, std::max(std::round(centre + critical * error), Scalar(0))};
 }
 
+/// What is wrong with the noise of `count` new observations, if anything.
 template <class Scalar, int N>
 Cause check_new_noise(const Fit<Scalar, N>& fit, const Noise<Scalar>& noise, Index count) {
-  const bool is_common = !std::isnan(fit.scatter.of_observation) || std::isnan(fit.scatter.of_residual);
-  if (noise.kind == NoiseKind::unknown && !is_common) {
+  // A fit that has no estimate of the noise at all gives NaN rather than a refusal.
+  const bool has_common_noise = !std::isnan(fit.scatter.of_observation) || std::isnan(fit.scatter.of_residual);
+  if (noise.kind == NoiseKind::unknown && !has_common_noise) {
     return {"the noise differs between observations, so pass that of the new ones as Sigma or ResidualWeights"};
   }
   if (noise.values != nullptr && noise.values->size() != count) {
@@ -31,13 +37,22 @@ Cause check_new_noise(const Fit<Scalar, N>& fit, const Noise<Scalar>& noise, Ind
   }
   for (Index i = 0; i < count; ++i) {
     const Scalar given = noise.at(i);
-    if (!(given > 0 && std::isfinite(given)))
+    if (!(given > 0 && std::isfinite(given))) {
       return Cause::at("the noise of new point # is not positive and finite", i);
+    }
   }
   return {};
 }
 
-/// Widens a confidence band by the noise of new observations: that given, or if none is, the fit's own.
+/// The standard deviation of new observation i, whose expected value is `mean`.
+template <class Scalar, int N>
+Scalar deviation_of_new(const Fit<Scalar, N>& fit, const Noise<Scalar>& noise, Index i, Scalar mean) {
+  if (noise.kind == NoiseKind::sigma) return noise.at(i);
+  if (noise.kind == NoiseKind::relative_weights) return fit.scatter.of_residual / noise.at(i);
+  return fit.noise == NoiseKind::poisson ? fit.scatter.of_residual * std::sqrt(mean) : fit.scatter.of_observation;
+}
+
+/// Widens a confidence band into a prediction band, by the given noise or, if its kind is unknown, by the fit's own.
 template <class Scalar, int N>
 Band<Scalar> add_noise(const Fit<Scalar, N>& fit, Band<Scalar> band, const Noise<Scalar>& noise,
                        Confidence confidence) {
@@ -45,24 +60,21 @@ Band<Scalar> add_noise(const Fit<Scalar, N>& fit, Band<Scalar> band, const Noise
     band.refuse(cause, band.size());
     return band;
   }
-  const Scalar reach = fit.critical_value(confidence);
+  const Scalar critical = fit.critical_value(confidence);
   const bool are_counts = fit.noise == NoiseKind::poisson && noise.kind == NoiseKind::unknown;
   for (Index i = 0; i < band.size(); ++i) {
-    const Scalar given = noise.at(i);
-    const Scalar deviation = are_counts                         ? fit.scatter.of_residual * std::sqrt(band.value[i])
-                             : noise.kind == NoiseKind::unknown ? fit.scatter.of_observation
-                             : noise.kind == NoiseKind::sigma   ? given
-                                                                : fit.scatter.of_residual / given;
-    const Scalar error = band.error[i] = std::hypot(band.error[i], deviation);
-    const auto [lower, upper] = are_counts
-                                    ? interval_of_count(band.value[i], error, reach, confidence)
-                                    : Interval<Scalar>{band.value[i] - reach * error, band.value[i] + reach * error};
+    const Scalar value = band.value[i];
+    const Scalar error = std::hypot(band.error[i], deviation_of_new(fit, noise, i, value));
+    const auto [lower, upper] = are_counts ? interval_of_count(value, error, critical, confidence)
+                                           : Interval<Scalar>{value - critical * error, value + critical * error};
+    band.error[i] = error;
     band.lower[i] = lower;
     band.upper[i] = upper;
   }
   return band;
 }
 
+/// The same at a single point.
 template <class Scalar, int N>
 Estimate<Scalar> add_noise(const Fit<Scalar, N>& fit, const Estimate<Scalar>& one, const Noise<Scalar>& noise,
                            Confidence confidence) {
@@ -73,12 +85,16 @@ Estimate<Scalar> add_noise(const Fit<Scalar, N>& fit, const Estimate<Scalar>& on
   return add_noise(fit, std::move(band), noise, confidence)[0];
 }
 
+/// Tells the overloads that take a model from those that take a design matrix in its place.
+template <class T>
+concept NotAMatrix = !EigenDense<T>;
+
 }  // namespace detail
 
-/// Where the true curve lies, point by point: an Estimate at one x, and a Band at many.
-template <class Scalar, int N, class Model, class X>
-requires(!EigenDense<Model>) [[nodiscard]] auto confidence_band(const Fit<Scalar, N>& fit, Model&& model, const X& x,
-                                                                Confidence confidence = {}) {
+/// The fitted curve `model(x, p)` with its standard error and confidence interval, to first order: an Estimate at one
+/// x, and a Band at a list of them. Each interval holds for its own point, and not for the whole curve at once.
+template <std::floating_point Scalar, int N, detail::NotAMatrix Model, class X>
+[[nodiscard]] auto confidence_band(const Fit<Scalar, N>& fit, Model&& model, const X& x, Confidence confidence = {}) {
   if constexpr (detail::OnePoint<X>) {
     return confidence_band(fit, model, detail::list_of(x), confidence)[0];
   } else if constexpr (detail::is_curve<X, std::remove_reference_t<Model>, Scalar, N>()) {
@@ -89,7 +105,7 @@ requires(!EigenDense<Model>) [[nodiscard]] auto confidence_band(const Fit<Scalar
 }
 
 /// The same for a linear fit, at rows of a design matrix: an Estimate for a row vector, and else a Band.
-template <class Scalar, int N, DesignMatrix Matrix>
+template <std::floating_point Scalar, int N, DesignMatrix Matrix>
 [[nodiscard]] auto confidence_band(const Fit<Scalar, N>& fit, const Matrix& rows, Confidence confidence = {}) {
   const auto& stored = detail::in_memory(rows);
   detail::MatrixSource<std::remove_cvref_t<decltype(stored)>, Scalar> source(stored);
@@ -97,26 +113,29 @@ template <class Scalar, int N, DesignMatrix Matrix>
   else return detail::estimate_rows<Scalar>(fit, source, confidence);
 }
 
-/// Where a new observation will lie, if its noise is like that of the data. For counts the ends are whole numbers.
-template <class Scalar, int N, class Model, class X>
-requires(!EigenDense<Model>) [[nodiscard]] auto prediction_band(const Fit<Scalar, N>& fit, Model&& model, const X& x,
-                                                                Confidence confidence = {}) {
+/// The interval in which a new observation at x will lie, if its noise is like that of the data: an Estimate at one x,
+/// and a Band at a list of them. For counts the ends are whole numbers. It is refused if the noise of the data differs
+/// between observations, since that of the new ones must then be given.
+template <std::floating_point Scalar, int N, detail::NotAMatrix Model, class X>
+[[nodiscard]] auto prediction_band(const Fit<Scalar, N>& fit, Model&& model, const X& x, Confidence confidence = {}) {
   return detail::add_noise(fit, confidence_band(fit, model, x, confidence), {}, confidence);
 }
 
-/// The same for new observations with this Sigma, or these ResidualWeights on the scale of the fit's.
-template <class Scalar, int N, class Model, class X, detail::PointNoise Option>
+/// The same for new observations with this Sigma, or with these ResidualWeights in the units of the fit's weights.
+template <std::floating_point Scalar, int N, detail::NotAMatrix Model, class X, detail::PointNoise Option>
 [[nodiscard]] auto prediction_band(const Fit<Scalar, N>& fit, Model&& model, const X& x, const Option& noise,
                                    Confidence confidence = {}) {
   return detail::add_noise(fit, confidence_band(fit, model, x, confidence), noise.template noise<Scalar>(), confidence);
 }
 
-template <class Scalar, int N, DesignMatrix Matrix>
+/// The prediction band of a linear fit, at rows of a design matrix.
+template <std::floating_point Scalar, int N, DesignMatrix Matrix>
 [[nodiscard]] auto prediction_band(const Fit<Scalar, N>& fit, const Matrix& rows, Confidence confidence = {}) {
   return detail::add_noise(fit, confidence_band(fit, rows, confidence), {}, confidence);
 }
 
-template <class Scalar, int N, DesignMatrix Matrix, detail::PointNoise Option>
+/// The same for new observations with this Sigma or these ResidualWeights.
+template <std::floating_point Scalar, int N, DesignMatrix Matrix, detail::PointNoise Option>
 [[nodiscard]] auto prediction_band(const Fit<Scalar, N>& fit, const Matrix& rows, const Option& noise,
                                    Confidence confidence = {}) {
   return detail::add_noise(fit, confidence_band(fit, rows, confidence), noise.template noise<Scalar>(), confidence);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The normal, Student and chi-square distributions, as far as intervals and p-values need them.
+
 #include <cmath>
 #include <numbers>
 
@@ -8,11 +10,12 @@
 namespace residua {  // the same in every build
 namespace detail {
 
-/// Newton's method for a rising concave function, from below its root, where every step falls short and none fails.
-/// `step(x)` is -f / f'.
+/// Newton's method for the root of a rising concave function f, from an x below the root. `step(x)` is -f / f'. No step
+/// can overshoot, so the iteration ends when x stops rising.
 template <class Step>
-long double climb(long double x, Step step) {
-  for (int k = 0; k < 200; ++k) {
+long double newton_from_below(long double x, Step step) {
+  constexpr int most_steps = 200;  // only a safeguard: a level within rounding of 1 takes a few dozen
+  for (int k = 0; k < most_steps; ++k) {
     const long double next = x + step(x);
     if (!(next > x)) break;
     x = next;
@@ -20,8 +23,9 @@ long double climb(long double x, Step step) {
   return x;
 }
 
-/// Student's t for a whole number of degrees of freedom. In the angle a = atan(t / sqrt(degrees)) the density is a
-/// power of cos(a), which integrates by parts two degrees at a time.
+/// The critical value of Student's t, starting from that of the `normal` distribution, which is lower. In the angle a =
+/// atan(t / sqrt(degrees)) the density is a power of cos(a). Integration by parts lowers that power by two at a time,
+/// which gives the probability as a finite sum.
 inline long double student_by_sums(long double level, Index degrees, long double normal) {
   const long double root = std::sqrt(static_cast<long double>(degrees));
   const bool is_odd = degrees % 2 == 1;
@@ -37,12 +41,14 @@ inline long double student_by_sums(long double level, Index degrees, long double
     }
     return (level - inside) / density;
   };
-  return root * std::tan(climb(std::atan(normal / root), step));
+  return root * std::tan(newton_from_below(std::atan(normal / root), step));
 }
 
 /// x^a exp(-x) / Gamma(a). For large a, Stirling's series cancels the huge terms before any is formed.
 inline long double gamma_kernel(long double a, long double x) {
-  if (a < 50) return std::exp(a * std::log(x) - x) / std::tgamma(a);
+  // From here on, the first term that is left out of the series is below the rounding of a double.
+  constexpr long double least_for_stirling = 50;
+  if (a < least_for_stirling) return std::exp(a * std::log(x) - x) / std::tgamma(a);
   const long double excess = (x - a) / a;
   const long double w = 1 / (a * a);
   const long double stirling = (1 / 12.L - w * (1 / 360.L - w * (1 / 1260.L - w / 1680))) / a;
@@ -56,18 +62,24 @@ inline long double gamma_kernel(long double a, long double x) {
 [[nodiscard]] inline double normal_critical_value(double level) {
   if (!(level > 0 && level < 1)) return detail::not_a_number<double>;
   const auto step = [&](long double u) {
+    // The probability that is still missing at z = sqrt(2) u, from whichever of erf and erfc is the smaller.
     const long double missing = level < 0.5 ? level - std::erf(u) : std::erfc(u) - (1 - level);
     return missing * std::exp(u * u) / (2 * std::numbers::inv_sqrtpi_v<long double>);
   };
-  return static_cast<double>(std::numbers::sqrt2_v<long double> * detail::climb(0, step));
+  return static_cast<double>(std::numbers::sqrt2_v<long double> * detail::newton_from_below(0, step));
 }
 
-/// The same for Student's t. NaN also without a degree of freedom.
+/// The t for which a Student variable with so many degrees of freedom lies in [-t, t] with probability `level`. NaN
+/// unless 0 < level < 1 and there is a degree of freedom.
 [[nodiscard]] inline double student_critical_value(double level, Index degrees_of_freedom) {
   const double z = normal_critical_value(level);
   if (degrees_of_freedom < 1 || std::isnan(z)) return detail::not_a_number<double>;
-  if (degrees_of_freedom < 1000) return static_cast<double>(detail::student_by_sums(level, degrees_of_freedom, z));
-  // Fisher's expansion in 1 / degrees.
+  // The exact sum has a term for every two degrees. From here on Fisher's expansion in 1 / degrees takes its place,
+  // whose error is of the order of degrees^-5.
+  constexpr Index least_for_expansion = 1000;
+  if (degrees_of_freedom < least_for_expansion) {
+    return static_cast<double>(detail::student_by_sums(level, degrees_of_freedom, z));
+  }
   const double s = z * z;
   const double w = 1 / static_cast<double>(degrees_of_freedom);
   const double third = (((3 * s + 19) * s + 17) * s - 15) / 384;
@@ -82,6 +94,7 @@ inline long double gamma_kernel(long double a, long double x) {
   if (chi_square <= 0 || std::isinf(chi_square)) return chi_square <= 0 ? 1 : 0;
   const long double a = static_cast<long double>(degrees_of_freedom) / 2;
   const long double x = chi_square / 2.L;
+  // Terms below this fraction of the sum are left out. The margin is for their number, where they fall slowly.
   constexpr long double negligible = detail::epsilon<double> / 1024;
   long double sum = 0;
   if (x < a) {  // 1 - Q = kernel (1 / a + x / (a (a + 1)) + ...)

@@ -12,19 +12,24 @@
 
 namespace residua::RESIDUA_TARGET {
 
-/// Estimates at many points. A refused one holds NaN.
+/// Estimates of many quantities, such as a curve at many points, with an entry of each vector for each. If the call was
+/// refused, all are NaN.
 template <std::floating_point Scalar>
 struct Band {
-  Vector<Scalar> value;
-  Vector<Scalar> error;
-  Vector<Scalar> lower;
-  Vector<Scalar> upper;
-  Cause refusal;  ///< set where nothing could be computed
+  Vector<Scalar> value;  ///< at the fitted parameters
+  Vector<Scalar> error;  ///< the standard errors; infinite where the data do not determine the quantity
+  Vector<Scalar> lower;  ///< the lower ends of the intervals, each of which holds for its own quantity alone
+  Vector<Scalar> upper;  ///< the upper ends
+  Cause refusal;         ///< why nothing could be computed, if so
 
+  /// The number of quantities.
   [[nodiscard]] Index size() const { return value.size(); }
+  /// The refusal in a sentence, or an empty string.
   [[nodiscard]] std::string message() const { return refusal.message(); }
+  /// The estimate of quantity i.
   Estimate<Scalar> operator[](Index i) const { return {{lower[i], upper[i]}, value[i], error[i], refusal}; }
 
+  /// For the library's own use: sets `count` estimates to NaN, and the refusal, which may be empty.
   void refuse(const Cause& why, Index count) {
     for (auto* column : {&value, &error, &lower, &upper}) column->setConstant(count, detail::not_a_number<Scalar>);
     refusal = why;
@@ -32,7 +37,7 @@ struct Band {
 };
 
 /// Prints a line for each estimate, or the cause of a refusal.
-template <class Scalar>
+template <std::floating_point Scalar>
 std::ostream& operator<<(std::ostream& out, const Band<Scalar>& band) {
   if (band.refusal) return out << band.message() << '\n';
   for (Index i = 0; i < band.size(); ++i) out << band[i] << '\n';
@@ -41,23 +46,24 @@ std::ostream& operator<<(std::ostream& out, const Band<Scalar>& band) {
 
 namespace detail {
 
-/// The standard error of a function with this gradient. It takes parameters on a bound as fixed, as the fit does, and
-/// has none if it depends on those alone.
+/// The standard error of a function with this gradient, which it overwrites. Parameters on a bound count as fixed, as
+/// they do in the fit, and the error is NaN if the function depends on those alone.
 template <class Scalar, int N>
-Scalar error_along(const Fit<Scalar, N>& fit, Vector<Scalar, N>& gradient) {
-  bool leans_on_bound = false;
+Scalar error_of_function(const Fit<Scalar, N>& fit, Vector<Scalar, N>& gradient) {
+  bool depends_on_bound = false;
   for (Index j = 0; j < gradient.size(); ++j) {
     if (fit.fixed(j)) gradient[j] = 0;
-    if (gradient[j] == 0 || fit.undetermined(j) || !(fit.at_lower_bound(j) || fit.at_upper_bound(j))) continue;
-    leans_on_bound = true;
+    const bool is_on_bound = fit.at_lower_bound(j) || fit.at_upper_bound(j);
+    if (gradient[j] == 0 || !is_on_bound || fit.undetermined(j)) continue;
+    depends_on_bound = true;
     gradient[j] = 0;
   }
   if (first_not_finite(gradient.data(), gradient.size()) >= 0) return not_a_number<Scalar>;
   const Scalar error = fit.uncertainty.error(gradient);
-  return error == 0 && leans_on_bound ? not_a_number<Scalar> : error;
+  return error == 0 && depends_on_bound ? not_a_number<Scalar> : error;
 }
 
-/// The estimate of each row of a source, at the fit's parameters. Finite differences stay inside the fit's box.
+/// The estimate of each row of a source, at the fit's parameters. Finite differences stay inside the fit's bounds.
 template <class Scalar, int N>
 Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Confidence confidence) {
   const Index size = fit.parameters.size();
@@ -67,7 +73,7 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
   Cause fault = fit.status == Status::invalid_input ? Cause("the fit was refused") : confidence.fault();
   if (!fault && (source.whole || source.rows > 0)) fault = stream.open(p);
   Band<Scalar> band;
-  band.refuse(fault, source.rows);
+  band.refuse(fault, source.rows);  // with or without a fault, this sizes the band
   if (fault) return band;
 
   stream.differences.central = stream.mends_gaps = true;
@@ -76,15 +82,18 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
     for (Index i = 0; i < piece.rows.rows; ++i) {
       for (Index j = 0; j < size; ++j) gradient[j] = piece.rows(i, j);
       band.value[piece.first + i] = piece.rows(i, size);
-      band.error[piece.first + i] = std::isnan(piece.rows(i, size)) ? not_a_number<Scalar> : error_along(fit, gradient);
+      band.error[piece.first + i] =
+          std::isnan(piece.rows(i, size)) ? not_a_number<Scalar> : error_of_function(fit, gradient);
     }
     return true;
   };
+  // The pass is repeated while the steps of finite differences turn out to be poor.
   do stream.each_piece(p, true, take);
   while (stream.retune(p));
-  const Scalar reach = fit.critical_value(confidence);
-  band.lower = band.value - reach * band.error;
-  band.upper = band.value + reach * band.error;
+  const Scalar critical = fit.critical_value(confidence);
+  band.lower = band.value - critical * band.error;
+  band.upper = band.value + critical * band.error;
+  // A function that reads outside p leaves a NaN that holds the index.
   fault = source.fault;
   for (Index i = 0; i < band.size() && !fault; ++i) fault = MissingParameter::cause_in(band.value[i]);
   if (fault) band.refuse(fault, source.rows);
@@ -105,7 +114,7 @@ consteval bool gives_list() {
 /// function returns a list. A generic function is differentiated by dual numbers, and any other by differences.
 ///
 /// The error is finite wherever the data determine the function, even if they do not determine its parameters.
-template <class Scalar, int N, class F>
+template <std::floating_point Scalar, int N, class F>
 [[nodiscard]] auto propagate(const Fit<Scalar, N>& fit, F&& function, Confidence confidence = {}) {
   static_assert(ResidualFunctor<F, Scalar, N>, "Write the function as [](const auto& p) { return ...; }.");
   using Function = std::remove_reference_t<F>;

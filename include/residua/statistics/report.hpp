@@ -1,5 +1,7 @@
 #pragma once
 
+// The report that `std::cout << fit` prints.
+
 #include <algorithm>
 #include <cmath>
 #include <ostream>
@@ -13,36 +15,41 @@
 namespace residua {  // the same in every build
 namespace detail {
 
-/// A fit as text. It sees the fit as long doubles, so that it is compiled once for all types and sizes.
+/// Writes the report of a fit. It views the fit, with its numbers as long doubles, so that it is compiled once for all
+/// types and sizes.
 struct Report {
+  /// What decides whether a parameter has a standard error.
   enum class State { free, fixed, undetermined, at_lower_bound, at_upper_bound };
+  /// What is printed of one parameter.
   struct Parameter {
     long double value;
     long double error;
     State state;
   };
 
-  const Summary& summary;
-  const std::vector<std::string>& names;
-  Index size;
-  FunctionRef<Parameter(Index)> parameter;
-  FunctionRef<long double(Index, Index)> correlation;
-  int digits;  ///< that the scalar type always holds
-  long double chi_square;
-  long double p_value;
-  long double r_squared;
-  long double loss_scale;
-  Index degrees_of_freedom;
-  NoiseKind noise;
-  bool errors_are_scaled;
-  bool has_few_counts;
+  const Summary& summary;                              ///< the status, and what the solve took
+  const std::vector<std::string>& names;               ///< empty where the parameters are called p[j]
+  Index size;                                          ///< the number of parameters
+  FunctionRef<Parameter(Index)> parameter;             ///< gives parameter j
+  FunctionRef<long double(Index, Index)> correlation;  ///< gives that of parameters i and j
+  int digits;                                          ///< the decimal digits that the fit's scalar type always holds
+  long double chi_square;                              ///< for counts, the deviance
+  long double p_value;                                 ///< left out if NaN
+  long double r_squared;                               ///< left out if NaN
+  long double loss_scale;                              ///< 0 with no loss
+  Index degrees_of_freedom;                            ///< of chi-square
+  NoiseKind noise;                                     ///< which noise option the fit was given
+  bool errors_are_scaled;                              ///< as opposed to absolute
+  bool has_few_counts;                                 ///< too few for a p-value, or for a loss to be unbiased
 
+  /// The whole report. That of a refused fit is only the cause.
   [[nodiscard]] std::string text() const {
     if (summary.status == Status::invalid_input) return summary.message() + '\n';
     return summary.message() + '\n' + values() + goodness() + kind_of_errors() + effort() + notes() + correlations();
   }
 
  private:
+  /// The count, and then the singular or the plural.
   static std::string counted(Index count, const char* one, const char* many) {
     return std::to_string(count) + (count == 1 ? one : many);
   }
@@ -51,6 +58,7 @@ struct Report {
     return j < std::ssize(names) ? names.data()[j] : "p[" + std::to_string(j) + ']';
   }
 
+  /// A line for each parameter, with its error if it has one.
   [[nodiscard]] std::string values() const {
     std::size_t width = 0;
     for (Index j = 0; j < size; ++j) width = std::max(width, name(j).size());
@@ -59,13 +67,15 @@ struct Report {
       const auto [value, error, state] = parameter(j);
       lines += "  " + name(j).append(width - name(j).size(), ' ') + " = ";
       if (state == State::fixed) lines += to_text(value, digits) + " (fixed)";
-      else if (std::isnan(error) || !summary.converged()) lines += to_text(value, std::min(digits, 12));
+      else if (std::isnan(error) || !summary.converged())
+        lines += to_text(value, std::min(digits, digits_without_error));
       else lines += with_error(value, error, digits);
       lines += '\n';
     }
     return lines;
   }
 
+  /// A line on the goodness of fit.
   [[nodiscard]] std::string goodness() const {
     std::string line = (noise == NoiseKind::poisson ? "chi-square (deviance) " : "chi-square ") +
                        to_text(chi_square, 6) + " on " + counted(degrees_of_freedom, " degree", " degrees") +
@@ -78,6 +88,7 @@ struct Report {
     return line + '\n';
   }
 
+  /// A line on where the errors come from, or why there are none.
   [[nodiscard]] const char* kind_of_errors() const {
     if (!summary.converged()) return "no errors are given, since the fit did not converge\n";
     if (errors_are_scaled && degrees_of_freedom <= 0) {
@@ -88,12 +99,14 @@ struct Report {
                                        : "standard errors are absolute, from the stated noise\n";
   }
 
+  /// A line on the iterations, the derivatives, and the lanes and threads that ran.
   [[nodiscard]] std::string effort() const {
     std::string line = counted(summary.iterations, " iteration", " iterations") + " with ";
     line.append(to_string(summary.derivatives)).append(" on " + counted(summary.lanes, " lane", " lanes"));
     return line + (summary.threads > 1 ? " and " + std::to_string(summary.threads) + " threads\n" : "\n");
   }
 
+  /// A line for each thing that calls for care in reading the values.
   [[nodiscard]] std::string notes() const {
     std::string lines;
     for (Index j = 0; j < size; ++j) {
@@ -114,17 +127,21 @@ struct Report {
     return lines;
   }
 
-  /// The first few strong ones, each with enough digits to tell it from 1.
+  /// A line for each of the first few strong correlations, with enough digits to tell it from 1.
   [[nodiscard]] std::string correlations() const {
-    constexpr Index most = 6;
+    constexpr long double strong = 0.9L;  // fixing one of such a pair would more than halve the error of the other
+    constexpr Index most_listed = 6;      // all pairs of four parameters; more would bury the rest of the report
+    constexpr int fewest_decimals = 3, most_decimals = 9;
+    constexpr long double least_gap = 1e-9L;  // from 1, that the most decimals can show
     std::string lines;
     Index count = 0;
     for (Index i = 0; i < size; ++i) {
       for (Index j = i + 1; j < size; ++j) {
         const long double value = correlation(i, j);
-        if (!(std::abs(value) >= 0.9L)) continue;
-        if (++count > most) return lines + "note: further pairs are strongly correlated\n";
-        const int decimals = std::clamp(1 - magnitude(std::max(1 - std::abs(value), 1e-9L), 2), 3, 9);
+        if (!(std::abs(value) >= strong)) continue;
+        if (++count > most_listed) return lines + "note: further pairs are strongly correlated\n";
+        const long double gap = std::max(1 - std::abs(value), least_gap);
+        const int decimals = std::clamp(1 - decimal_exponent(gap, 2), fewest_decimals, most_decimals);
         lines += "note: " + name(i) + " and " + name(j) + " are strongly correlated (" +
                  to_text(value, decimals, std::ios::fixed) + ")\n";
       }
@@ -137,7 +154,7 @@ struct Report {
 
 /// Prints the report: the status, the values with their errors, the goodness of fit, and notes on what needs care.
 /// It neither reads nor changes the stream's formatting.
-template <class Scalar, int N>
+template <std::floating_point Scalar, int N>
 std::ostream& operator<<(std::ostream& out, const Fit<Scalar, N>& fit) {
   using State = detail::Report::State;
   const auto parameter = [&](Index j) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Numbers as text, whatever the locale and the state of the caller's stream.
+// Writes numbers for reports, rounded to suit their errors. The text depends on neither the locale nor the state of the
+// caller's stream.
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +13,13 @@
 
 namespace residua::detail {
 
-/// `precision` counts significant digits, or with a fixed or scientific `style` those after the point.
+/// The most digits of a value that has no error to round it by. More would mostly show where the iteration stopped.
+inline constexpr int digits_without_error = 12;
+/// A number whose leading digit is below this power of ten is written with an exponent, as by printf's %g.
+inline constexpr int least_plain_exponent = -4;
+
+/// The number as a stream prints it, but without the sign of a NaN or a zero. `precision` counts significant digits, or
+/// with a fixed or scientific `style` those after the point.
 inline std::string to_text(long double number, int precision, std::ios::fmtflags style = {}) {
   if (std::isnan(number)) return "nan";
   std::ostringstream text;
@@ -24,16 +31,19 @@ inline std::string to_text(long double number, int precision, std::ios::fmtflags
 }
 
 /// The power of ten of the leading digit of a finite number, once it is rounded to so many digits.
-inline int magnitude(long double number, int digits) {
+inline int decimal_exponent(long double number, int digits) {
   const std::string text = to_text(number, digits - 1, std::ios::scientific);
   return std::stoi(text.substr(text.find('e') + 1));
 }
 
-/// A finite number that is not zero, rounded to so many significant digits. It has an exponent unless it is of everyday
-/// size.
+/// A finite number that is not zero, rounded to so many significant digits. It has an exponent if it is very large or
+/// small.
 inline std::string with_digits(long double number, int digits) {
-  const int leading = magnitude(number, digits);
-  if (leading < -4 || leading > 3) return to_text(number, digits - 1, std::ios::scientific);
+  constexpr int most_plain_exponent = 3;  // a larger number would end in a row of zeros that are not significant
+  const int leading = decimal_exponent(number, digits);
+  if (leading < least_plain_exponent || leading > most_plain_exponent) {
+    return to_text(number, digits - 1, std::ios::scientific);
+  }
   const long double unit = std::pow(10.L, leading + 1 - digits);
   return to_text(std::round(number / unit) * unit, std::max(digits - 1 - leading, 0), std::ios::fixed);
 }
@@ -43,25 +53,33 @@ inline std::string with_digits(long double number, int digits) {
 /// finite says nothing about where to round.
 inline std::string with_error(long double value, long double error, int digits) {
   if (!(error > 0 && std::isfinite(error) && std::isfinite(value))) {
-    return to_text(value, error == 0 ? digits : std::min(digits, 12)) + " +/- " + to_text(error, 2);
+    return to_text(value, error == 0 ? digits : std::min(digits, digits_without_error)) + " +/- " + to_text(error, 2);
   }
-  const int place = magnitude(error, 2) - 1;
-  const int most = digits + 2;  // beyond these there is only the binary expansion
+  const int place = decimal_exponent(error, 2) - 1;  // the power of ten of the last digit that is printed
+  const int most_digits = digits + 2;                // further digits would only spell out the binary fraction
   const long double unit = std::pow(10.L, place);
   if (value != 0 && std::abs(value) < unit) return with_digits(value, 2) + " +/- " + with_digits(error, 2);
+
+  const auto to_place = [&](long double number) { return std::round(number / unit) * unit; };
+  // A number of very many units is left for the stream to round, since dividing it by the unit could change its digits.
+  constexpr long double most_units = 1e9L;
   const auto rounded = [&](long double number) {
-    return std::abs(number) < 1e9L * unit ? std::round(number / unit) * unit : number;
+    return std::abs(number) < most_units * unit ? to_place(number) : number;
   };
-  const int leading = rounded(value) == 0 ? place : magnitude(rounded(value), most);
-  if (place <= 2 && leading - place < most && place >= -12 && std::max(leading, place + 1) >= -4) {
-    const int decimals = std::max(-place, 0);
-    const auto whole = [&](long double number) {
-      return place > 0 ? std::round(number / unit) * unit : rounded(number);
+  const int leading = rounded(value) == 0 ? place : decimal_exponent(rounded(value), most_digits);
+
+  // Without an exponent, the numbers may end in two zeros that are not significant, or have twelve decimals.
+  constexpr int highest_plain_place = 2, lowest_plain_place = -12;
+  const bool is_plain = place <= highest_plain_place && place >= lowest_plain_place && leading - place < most_digits &&
+                        std::max(leading, place + 1) >= least_plain_exponent;
+  if (is_plain) {
+    const auto plain = [&](long double number) {
+      // A stream cannot round to tens or hundreds.
+      return to_text(place > 0 ? to_place(number) : rounded(number), std::max(-place, 0), std::ios::fixed);
     };
-    return to_text(whole(value), decimals, std::ios::fixed) + " +/- " +
-           to_text(whole(error), decimals, std::ios::fixed);
+    return plain(value) + " +/- " + plain(error);
   }
-  const int decimals = std::min(leading - place, most - 1);
+  const int decimals = std::min(leading - place, most_digits - 1);
   return (rounded(value) == 0 ? "0" : to_text(rounded(value), decimals, std::ios::scientific)) + " +/- " +
          to_text(error, 1, std::ios::scientific);
 }

@@ -7,25 +7,28 @@
 
 namespace residua::detail {
 
-/// The covariance of the parameters, as a square root in scaled variables together with the directions that the data
-/// do not determine. In this form the error of a combination of strongly correlated parameters keeps its digits.
+/// The covariance of the parameters in factored form, together with the directions that the data do not determine.
+///
+/// The covariance is C = deviation^2 S W W' S, where the diagonal S undoes the scaling of the parameters. The error of
+/// a combination g'p is then the norm of a vector, which keeps its digits even if the parameters are strongly
+/// correlated.
 template <class Scalar, int N>
 class Uncertainty {
  public:
   using Vec = Vector<Scalar, N>;
 
-  /// The standard deviation of a residual of the quadratic. NaN where no error can be given.
+  /// The standard deviation of a residual of the Gauss-Newton model. NaN where no error can be given.
   Scalar deviation = not_a_number<Scalar>;
 
-  /// That of a refused fit.
+  /// Sets the state for a fit that was refused, which has rank zero.
   void clear(Index size) {
     root_.setZero(size, N == dynamic ? 0 : size);
-    rank_ = width_ = nullity_ = 0;
+    rank_ = root_columns_ = nullity_ = 0;
     inverse_scale_.setOnes(size);
   }
 
-  /// From a Gauss-Newton model, with the `held` parameters taken as exact. `factor` is scratch, unless it
-  /// `is_factored` already. False if the model is too ill-conditioned to serve without a QR factor.
+  /// Sets W from a Gauss-Newton model, with the `held` parameters taken as exact. `factor` is scratch, unless it
+  /// `is_factored` already. False if the normal equations are too ill-conditioned, so that a QR factor is needed.
   bool measure(const Quadratic<Scalar, N>& quadratic, const Flags<N>& held, Scalar rank_tolerance,
                Ldlt<Scalar, N>& factor, bool is_factored = false) {
     const Index size = quadratic.size();
@@ -35,102 +38,107 @@ class Uncertainty {
       absent[j] = held[j] || quadratic.scale[j] == 0;
       if (absent[j]) inverse_scale_[j] = held[j] ? 0 : infinity<Scalar>;
     }
-    if (quadratic.is_root()) return measure_root(quadratic, absent, rank_tolerance);
+    if (quadratic.is_root()) return set_from_qr(quadratic, absent, rank_tolerance);
     rank_ = size - absent.count();
-    width_ = size;
+    root_columns_ = size;
     nullity_ = 0;
     return (is_factored || quadratic.factor(Vec::Zero(size), absent, factor)) &&
            factor.inverse_root(root_) <= normal_condition_limit<Scalar>;
   }
 
-  /// From a root with a column per determined combination, where a square one would be too large to hold.
+  /// Sets W and S. W has a column for each determined combination, for problems where a square one would be too large.
   void adopt(Square<Scalar, N> root, Vec inverse_scale) {
     root_ = std::move(root);
     inverse_scale_ = std::move(inverse_scale);
-    rank_ = width_ = root_.cols();
+    rank_ = root_columns_ = root_.cols();
     nullity_ = 0;
   }
 
-  /// From (J'J)^-1 = W D W' with W unit upper triangular. `entry(i, j)` is D on the diagonal and minus W above it. A
-  /// parameter is held where D is zero.
+  /// Sets W from (J'J)^-1 = U D U' with U unit upper triangular. `entry(i, j)` gives D on the diagonal and -U above it.
+  /// A parameter is held where D is zero.
   template <class Entry>
   void adopt_inverse(int size, Entry entry) {
     root_.setZero(size, size);
     inverse_scale_.resize(size);
     rank_ = nullity_ = 0;
-    width_ = size;
+    root_columns_ = size;
     Extent<N>(size).each([&](int j) {
-      const bool moves = entry(j, j) > 0;
+      const bool is_free = entry(j, j) > 0;
       const Scalar root = std::sqrt(entry(j, j));
       for (int i = 0; i < j; ++i) root_(i, j) = -entry(i, j) * root;
-      root_(j, j) = moves ? root : 1;
-      inverse_scale_[j] = moves ? 1 : 0;
-      rank_ += moves ? 1 : 0;
+      root_(j, j) = is_free ? root : 1;
+      inverse_scale_[j] = is_free ? 1 : 0;
+      rank_ += is_free ? 1 : 0;
     });
   }
 
-  /// Adds b b' to the covariance C, for the bias b = C `pull`. Errors are then root mean squares about the truth.
-  void add_bias(const Vec& pull) {
-    // With b = W z, the new root is W (I + z z')^(1/2).
-    Vec z = Vec::Zero(pull.size());
+  /// Adds b b' to the covariance, for the bias b = C `gradient`. The errors are then root-mean-square distances from
+  /// the true values.
+  void add_bias(const Vec& gradient) {
+    // With b = deviation S W z, the new W is W (I + z z')^(1/2), which is W (I + share z z').
+    Vec z = Vec::Zero(gradient.size());
     Vec bias = z;
-    for (Index k = 0; k < width_; ++k) {
-      z[k] = deviation * along(pull, k);
+    for (Index k = 0; k < root_columns_; ++k) {
+      z[k] = deviation * dot_with_column(gradient, k);
       add_multiple(z[k], &root_(0, k), bias.data(), bias.size());
     }
     const Scalar share = 1 / (1 + std::sqrt(1 + z.squaredNorm()));
-    for (Index k = 0; k < width_; ++k) add_multiple(share * z[k], bias.data(), &root_(0, k), bias.size());
+    for (Index k = 0; k < root_columns_; ++k) add_multiple(share * z[k], bias.data(), &root_(0, k), bias.size());
   }
 
+  /// The number of independent combinations of the parameters that the data determine.
   [[nodiscard]] Index rank() const { return rank_; }
 
-  /// Whether the data determine the combination g'p.
+  /// Whether the data determine the combination g'p, which they do if g is orthogonal to each null vector.
   [[nodiscard]] bool determines(const Vec& g) const {
     for (Index j = 0; j < g.size(); ++j) {
       if (g[j] != 0 && std::isinf(inverse_scale_[j])) return false;
     }
-    for (Index k = width_; k < width_ + nullity_; ++k) {
+    for (Index k = root_columns_; k < root_columns_ + nullity_; ++k) {
       Scalar size = 0;
       for (Index j = 0; j < g.size(); ++j) size += std::abs(term(g, j, k));
-      if (std::abs(along(g, k)) > null_noise_ * size) return false;
+      if (std::abs(dot_with_column(g, k)) > null_tolerance_ * size) return false;
     }
     return true;
   }
 
+  /// Whether the data determine parameter j.
   [[nodiscard]] bool determines(Index j) const {
-    for (Index k = width_; k < width_ + nullity_; ++k) {
+    for (Index k = root_columns_; k < root_columns_ + nullity_; ++k) {
       if (root_(j, k) != 0) return false;
     }
     return !std::isinf(inverse_scale_[j]);
   }
 
-  /// The standard error of g'p.
+  /// The standard error of g'p. It is infinite if that is not determined.
   [[nodiscard]] Scalar error(const Vec& g) const {
     if (!determines(g)) return infinity<Scalar>;
-    return deviation * norm_of(width_, [&](Index k) { return along(g, k); });
+    return deviation * norm_of(root_columns_, [&](Index k) { return dot_with_column(g, k); });
   }
 
+  /// The standard error of parameter j. It is infinite if that is not determined.
   [[nodiscard]] Scalar error(Index j) const {
-    return determines(j) ? deviation * inverse_scale_[j] * std::sqrt(product(j, j)) : infinity<Scalar>;
+    return determines(j) ? deviation * inverse_scale_[j] * std::sqrt(scaled_covariance(j, j)) : infinity<Scalar>;
   }
 
-  /// Of two determined parameters that are not held.
+  /// The correlation of two parameters, which must be determined and not held.
   [[nodiscard]] Scalar correlation(Index i, Index j) const {
-    return i == j ? 1 : product(i, j) / std::sqrt(product(i, i)) / std::sqrt(product(j, j));
+    return i == j ? 1
+                  : scaled_covariance(i, j) / std::sqrt(scaled_covariance(i, i)) / std::sqrt(scaled_covariance(j, j));
   }
 
-  /// The same for all pairs, above the diagonal of `result`.
+  /// Writes the correlations of all pairs of such parameters above the diagonal of `result`.
   void correlations(Square<Scalar, N>& result) const {
-    products(result);
+    scaled_covariances(result);
     for (Index j = 0; j < result.cols(); ++j) {
       result(j, j) = 1 / std::sqrt(result(j, j));
       for (Index i = 0; i < j; ++i) result(i, j) *= result(i, i) * result(j, j);
     }
   }
 
-  /// Right for each pair of such parameters.
+  /// Writes the covariance matrix. Only the entries of pairs of such parameters mean anything.
   void covariances(Square<Scalar, N>& result) const {
-    products(result);
+    scaled_covariances(result);
     for (Index j = 0; j < result.cols(); ++j) {
       const Scalar unit = deviation * inverse_scale_[j];
       for (Index i = 0; i <= j; ++i)
@@ -138,35 +146,39 @@ class Uncertainty {
     }
   }
 
+  /// The number of null vectors: directions in which the parameters can move together without changing the residuals.
   [[nodiscard]] Index nullity() const { return nullity_; }
 
  private:
-  RESIDUA_OUTLINE bool measure_root(const Quadratic<Scalar, N>& quadratic, const Flags<N>& absent, Scalar tolerance) {
+  /// Sets W and the null vectors from a model that holds the triangular factor of J.
+  RESIDUA_OUTLINE bool set_from_qr(const Quadratic<Scalar, N>& quadratic, const Flags<N>& absent, Scalar tolerance) {
     const PivotedQr<Scalar> qr = quadratic.reveal_rank(absent, tolerance);
     root_.resize(quadratic.size(), quadratic.size());
     qr.inverse_and_null_space(block_of(root_));
-    rank_ = width_ = qr.rank();
+    rank_ = root_columns_ = qr.rank();
     nullity_ = qr.nullity();
-    null_noise_ = std::sqrt(tolerance);
+    null_tolerance_ = std::sqrt(tolerance);
     return true;
   }
 
+  /// Term j of dot_with_column. It is zero where g[j] is, even if S is infinite there.
   [[nodiscard]] Scalar term(const Vec& g, Index j, Index k) const {
     return g[j] == 0 ? 0 : g[j] * inverse_scale_[j] * root_(j, k);
   }
 
-  [[nodiscard]] Scalar along(const Vec& g, Index k) const {
+  /// g' S times column k of `root_`.
+  [[nodiscard]] Scalar dot_with_column(const Vec& g, Index k) const {
     Scalar sum = 0;
     for (Index j = 0; j < g.size(); ++j) sum += term(g, j, k);
     return sum;
   }
 
-  /// At least the upper triangle of W W'.
-  void products(Square<Scalar, N>& result) const {
+  /// Writes at least the upper triangle of W W'.
+  void scaled_covariances(Square<Scalar, N>& result) const {
     const Index size = inverse_scale_.size();
     result.setZero(size, size);
     for (Index j = 0; j < size; ++j) {
-      for (Index k = 0; k < width_; ++k) {
+      for (Index k = 0; k < root_columns_; ++k) {
         if (root_(j, k) == 0) continue;
         if constexpr (N != dynamic && N <= most_packed) result.col(j) += root_(j, k) * root_.col(k);
         else add_multiple(root_(j, k), &root_(0, k), &result(0, j), j + 1);
@@ -174,18 +186,20 @@ class Uncertainty {
     }
   }
 
-  [[nodiscard]] Scalar product(Index i, Index j) const {
+  /// Entry (i, j) of W W'.
+  [[nodiscard]] Scalar scaled_covariance(Index i, Index j) const {
     Scalar sum = 0;
-    for (Index k = 0; k < width_; ++k) sum += root_(i, k) * root_(j, k);
+    for (Index k = 0; k < root_columns_; ++k) sum += root_(i, k) * root_(j, k);
     return sum;
   }
 
-  Square<Scalar, N> root_;  ///< `width_` columns W with W W' the scaled covariance, then `nullity_` null vectors
-  Vec inverse_scale_;       ///< 0 for a held parameter, infinite for one that the model ignores
+  Square<Scalar, N> root_;  ///< W in the first `root_columns_` columns, and then `nullity_` null vectors
+  Vec inverse_scale_;       ///< the diagonal of S: 0 for a held parameter, and infinite for one that the model ignores
   Index rank_ = 0;
-  Index width_ = 0;
+  Index root_columns_ = 0;
   Index nullity_ = 0;
-  Scalar null_noise_ = 0;
+  /// A dot product with a null vector counts as zero below this fraction of the sizes of its terms.
+  Scalar null_tolerance_ = 0;
 };
 
 }  // namespace residua::detail
