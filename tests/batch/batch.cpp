@@ -18,7 +18,7 @@ constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 constexpr double inf = std::numeric_limits<double>::infinity();
 constexpr auto decay = [](auto x, const auto& p) { return p[0] * exp(-p[1] * x) + p[2]; };
 
-/// Decays with scattered parameters and unit noise. The counts fill no register and no block evenly.
+/// Decays with random parameters and unit noise. The numbers of curves and points fill no register or block evenly.
 struct Decays {
   explicit Decays(Index count = 61, Index points = 37) : x(VectorXd::LinSpaced(points, 0, 8)), y(points, count) {
     for (Index k = 0; k < count; ++k) {
@@ -44,30 +44,30 @@ bool is_near(double a, double b, double margin) {
   return a == b || std::abs(a - b) <= margin || (std::isnan(a) && std::isnan(b));
 }
 
-/// Parameters must agree to `share` of a standard error, and the rest to that share of itself.
+/// Parameters and errors must agree to `tolerance` standard errors, and chi-square to that fraction of itself.
 template <class Scalar, int N>
-void check_curve(const BatchFit<Scalar, N>& fits, Index k, const Fit<double, 3>& alone, double share) {
+void check_curve(const BatchFit<Scalar, N>& fits, Index k, const Fit<double, 3>& alone, double tolerance) {
   INFO("curve " << k << ": " << fits.message(k) << "\n" << fits.parameters.col(k) << "\n" << fits.errors.col(k));
   INFO(alone);
   REQUIRE(fits.message(k) == alone.message());
   CHECK(fits.bad_index(k) == alone.bad_index());
   CHECK(fits.degrees_of_freedom[k] == alone.degrees_of_freedom);
-  CHECK(is_near(fits.chi_square[k], alone.chi_square, share * alone.chi_square));
+  CHECK(is_near(fits.chi_square[k], alone.chi_square, tolerance * alone.chi_square));
   for (Index j = 0; j < 3; ++j) {
     const double error = alone.status == Status::invalid_input ? nan : alone.standard_error(j);
-    const double margin = share * (std::isfinite(error) ? error : 1e-3);
+    const double margin = tolerance * (std::isfinite(error) ? error : 1e-3);
     CHECK(is_near(fits.parameters(j, k), alone.parameters[j], margin));
     CHECK(is_near(fits.standard_errors(k)[j], error, margin));
   }
 }
 
 template <class Fits, class Alone>
-void check_each(const Fits& fits, Alone alone, double share = 1e-4) {
+void check_each(const Fits& fits, Alone alone, double tolerance = 1e-4) {
   REQUIRE(fits.size() > 0);
-  for (Index k = 0; k < fits.size(); ++k) check_curve(fits, k, alone(k), share);
+  for (Index k = 0; k < fits.size(); ++k) check_curve(fits, k, alone(k), tolerance);
 }
 
-/// Returns how many curves left the lanes.
+/// Checks a batch whose curves share these options. Returns how many curves were fitted one at a time.
 template <class Model, class... Options>
 Index check_shared(const Model& model, const Decays& data, const Options&... options) {
   const auto fits = curve_fit_batch(model, data.x, data.y, data.start, options...);
@@ -115,6 +115,13 @@ TEST_CASE("a batch of counts is fitted by maximum likelihood") {
   // Lanes leave it to the general solver to add the bias of a loss to the errors of low counts.
   for (double& y : data.y.reshaped()) y = std::floor(std::abs(y) / 3);
   CHECK(check_shared(decay, data, Poisson{}, Huber{2.0}) > data.y.cols() / 2);
+}
+
+TEST_CASE("missing bins do not count as empty ones, so padded counts with a loss stay in the lanes") {
+  Decays data;
+  for (double& y : data.y.reshaped()) y = std::poisson_distribution(y)(data.random);
+  data.y.bottomRows(10).setConstant(nan);
+  CHECK(check_shared(decay, data, Poisson{}, Huber{2.0}, OmitMissing{}) <= 2);
 }
 
 TEST_CASE("what lanes cannot do goes through the general solver") {

@@ -88,8 +88,9 @@ class LaneData {
 
   /// DataSummary::bias of the counts that `load_weights` has just read.
   [[nodiscard]] Scalar bias_of(const Scalar* counts) const {
+    const Scalar* row_weights = scratch_.column(1);
     Scalar total = 0;
-    for (Index i = 0; i < points_; ++i) total += deviance_bias(counts[i]);
+    for (Index i = 0; i < points_; ++i) total += row_weights[i] != 0 ? deviance_bias(counts[i]) : 0;
     return total;
   }
 
