@@ -51,7 +51,7 @@ TEST_CASE("A determined combination of undetermined parameters has a finite erro
   }
 }
 
-TEST_CASE("Differences stay inside the box, and a parameter on its bound lends no error", "[propagate]") {
+TEST_CASE("Differences stay inside the box, and a parameter on its bound adds no error", "[propagate]") {
   const Decay data(30);
   const auto fit = curve_fit(decay, data.x, data.y, list({5, 0.5, 1}), residua::Bounds{{}, {10, 0.6, 10}});
   bool has_left = false;

@@ -1,4 +1,4 @@
-// Over many simulated data sets, 95% intervals must hold the truth about 95% of the time.
+// Over many simulated data sets, 95% intervals must contain the true value about 95% of the time.
 
 #include <cmath>
 
@@ -10,7 +10,7 @@ namespace coverage {
 using namespace samples;
 using residua::curve_fit;
 
-constexpr int trials = 1000;  // so a share has a standard deviation of 0.7%
+constexpr int trials = 1000;  // so the coverage has a standard deviation of 0.7%
 
 /// `draw()` gives y, and `solve(y)` its fit.
 template <class Draw, class Solve>
@@ -85,7 +85,7 @@ TEST_CASE("Intervals cover with a loss whose scale is far below the usual one", 
   check(Decay(16), residua::Tukey{2.2 * sigma});
 }
 
-TEST_CASE("The errors of low counts hold the bias that a loss gives them", "[coverage]") {
+TEST_CASE("The errors of low counts include the bias that a loss gives them", "[coverage]") {
   // The bias stays as the bins grow in number, and here it is several times the scatter.
   const VectorXd x = VectorXd::LinSpaced(8000, 0, 10), truth = list({1, 0.7, 0.3});
   const VectorXd counts = Random(8).counts(residua::evaluate(decay, x, truth));

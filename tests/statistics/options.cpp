@@ -1,4 +1,4 @@
-// Each option against another way to the same answer, alone and with an active bound.
+// Each option is compared with another way to the same answer, both alone and with an active bound.
 
 #include <cmath>
 #include <vector>

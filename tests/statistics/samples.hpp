@@ -41,7 +41,7 @@ class Random {
   VectorXd counts(const VectorXd& means) {
     return means.unaryExpr([&](double mean) { return static_cast<double>(std::poisson_distribution<>(mean)(bits_)); });
   }
-  /// Normal, but for a share that is twenty times as wide.
+  /// Normal, except for a fraction of outliers that are spread twenty times as widely.
   VectorXd contaminated(Index count, double share) {
     const VectorXd clean = normal(count);
     return clean.unaryExpr([&](double e) { return std::bernoulli_distribution(share)(bits_) ? 20 * e : e; });

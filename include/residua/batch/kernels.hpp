@@ -15,8 +15,7 @@ namespace residua::detail {
 template <class V, int N>
 struct LaneRows {
   using Scalar = typename V::Scalar;
-  /// The length of the run. It keeps the entries below 20 kB with the widest registers, so that they stay in the
-  /// first-level cache.
+  /// The length of the run. It keeps the entries below 20 kB with any registers, which fits the first-level cache.
   static constexpr Index most_points = N <= 5 ? 32 : 16;
   /// The spare register keeps the stride from a power of two, which would put all columns in the same cache sets.
   static constexpr Index stride = (most_points + 1) * V::width;

@@ -12,14 +12,13 @@
 namespace residua::detail {
 
 /// Divides the curves of a batch into tasks for parallel_for, reports progress, and records the curves that are fitted
-/// one at a time. The tasks do not depend on the task of threads, so neither do the bits of the results.
+/// one at a time. The tasks do not depend on the number of threads, so neither do the bits of the results.
 template <class Scalar, int N>
 class Schedule {
  public:
   Schedule(const Curves<Scalar, N>& curves, BatchFit<Scalar, N>& fits) : curves_(curves), fits_(fits) {}
 
-  /// Calls `solve(first, end)` for each range of `curves_per_task` curves, until the progress callback cancels the
-  /// rest.
+  /// Calls `solve(first, end)` for each range of `curves_per_task` curves, unless the batch has been cancelled.
   void run(Index curves_per_task, FunctionRef<void(Index, Index)> solve) {
     const Index count = curves_.count();
     const Index tasks = (count + curves_per_task - 1) / curves_per_task;

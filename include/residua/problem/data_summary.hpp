@@ -1,7 +1,6 @@
 #pragma once
 
-// The few numbers about the data as a whole that the convergence test and the statistics need, and the sums behind
-// them.
+// The numbers about the whole data set that the convergence test and the statistics need, and the sums behind them.
 
 #include <algorithm>
 #include <cmath>
@@ -31,7 +30,7 @@ V deviance_bias(V count) {
 /// The sums, lane by lane, for the weighted fit of a constant to y. Each row has a = w and b = w (y - origin), in units
 /// that the caller chooses.
 template <class V>
-class Moments {
+class ConstantFitSums {
   using Scalar = typename V::Scalar;
 
  public:
@@ -41,7 +40,7 @@ class Moments {
     bb_ = multiply_add(b, b, bb_);
   }
 
-  void add(const Moments& other) {
+  void add(const ConstantFitSums& other) {
     aa_ += other.aa_;
     ab_ += other.ab_;
     bb_ += other.bb_;

@@ -89,8 +89,7 @@ class PerPointNoise {
   bool per_point_ = false;
 };
 
-/// The base of NoiseCovariance and Information. `Matrix` is a reference to an lvalue, or the plain type that holds a
-/// temporary.
+/// The base of NoiseCovariance and Information. `Matrix` is a reference to an lvalue, or a temporary's plain type.
 template <class Matrix, bool IsInverse>
 class CorrelatedNoise {
  public:
@@ -126,17 +125,16 @@ struct Sigma : detail::PerPointNoise<NoiseKind::sigma> {
   explicit Sigma(T& for_each RESIDUA_LIFETIME_BOUND) : PerPointNoise(for_each) {}
 };
 
-/// A factor w for each residual, or one for all. The fit minimises the sum of (w r)^2, and a zero drops the row. Only
-/// the ratios matter, since the errors are scaled by the scatter of the residuals. It views an lvalue, and owns a
-/// temporary.
+/// A factor w for each residual, or one for all. The fit minimises the sum of (w r)^2, and a zero drops the row. The
+/// errors are scaled by the scatter of the residuals. It views an lvalue, and owns a temporary.
 struct ResidualWeights : detail::PerPointNoise<NoiseKind::relative_weights> {
   using PerPointNoise::PerPointNoise;
   template <detail::OwningList T>
   explicit ResidualWeights(T& for_each RESIDUA_LIFETIME_BOUND) : PerPointNoise(for_each) {}
 };
 
-/// The covariance matrix C of the observations, which must be symmetric and positive definite. The fit minimises r'
-/// C^-1 r, and its errors are absolute. It views an lvalue, and owns a temporary.
+/// The covariance matrix C of the observations, which must be symmetric and positive definite. The fit then minimises
+/// r' C^-1 r, and its errors are absolute. It views an lvalue, and owns a temporary.
 template <EigenNumbers Matrix>
 struct NoiseCovariance : detail::CorrelatedNoise<Matrix, false> {
   using detail::CorrelatedNoise<Matrix, false>::CorrelatedNoise;
@@ -147,8 +145,8 @@ struct NoiseCovariance : detail::CorrelatedNoise<Matrix, false> {
 template <EigenNumbers T>
 NoiseCovariance(T&&) -> NoiseCovariance<detail::ViewedOrOwned<T>>;
 
-/// The inverse W of the covariance matrix of the observations. The fit minimises r' W r, and is otherwise as with
-/// NoiseCovariance.
+/// The inverse W of the observations' covariance matrix, so that the fit minimises r' W r. In all other ways it behaves
+/// just as a NoiseCovariance does.
 template <EigenNumbers Matrix>
 struct Information : detail::CorrelatedNoise<Matrix, true> {
   using detail::CorrelatedNoise<Matrix, true>::CorrelatedNoise;

@@ -109,7 +109,7 @@ class Observations {
     }
     // The sums are of y less its first value, which avoids cancellation. The first weight and y also give units in
     // which the squares do not overflow. A unit of zero has not been set yet.
-    Moments<V> moments;
+    ConstantFitSums<V> sums;
     Scalar origin = 0, weight_unit = 0, y_unit = 0, size = 0;
     const Cause cause = for_each_block([&](Index first, Index count, const Scalar* y, const Scalar* weights) {
       for (Index i = 0; i < count && y_unit == 0; ++i) {
@@ -120,7 +120,7 @@ class Observations {
       }
       const V to_weight = weight_unit > 0 ? 1 / weight_unit : 1;
       const V to_y = y_unit > 0 ? 1 / y_unit : 1;
-      Moments<V> part;
+      ConstantFitSums<V> part;
       V kept = 0, magnitudes = 0, least = 0;
       Index i = 0;
       if (weights == nullptr && y != nullptr) {
@@ -137,7 +137,7 @@ class Observations {
         magnitudes += abs(weight * value);
         least = min(least, is_poisson() ? value : weight);
       }
-      moments.add(part);
+      sums.add(part);
       data_summary.count += static_cast<Index>(sum(kept));
       size += sum(magnitudes);
       // A bad row makes the sum infinite or NaN, or has a negative weight or count. Only then are the rows searched.
@@ -145,9 +145,9 @@ class Observations {
       return looks_valid ? Cause() : find_fault(first, count, y, weights);
     });
     data_summary.size = size / std::sqrt(static_cast<Scalar>(data_summary.count));
-    data_summary.spread = moments.spread() * weight_unit * y_unit;
-    data_summary.centre = origin + moments.mean() * y_unit;
-    data_summary.weight = moments.weight_norm() * weight_unit;
+    data_summary.spread = sums.spread() * weight_unit * y_unit;
+    data_summary.centre = origin + sums.mean() * y_unit;
+    data_summary.weight = sums.weight_norm() * weight_unit;
     if (!cause && is_poisson()) summarise_counts(size / static_cast<Scalar>(data_summary.count));
     return cause;
   }

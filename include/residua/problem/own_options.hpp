@@ -1,6 +1,6 @@
 #pragma once
 
-// Tools for picking options out of a parameter pack by their type. They serve a call that accepts only some options, or
+// Ways of picking options out of a parameter pack by their type. They serve a call that accepts only some options, or
 // that has options of its own and passes the rest on to the fits that it runs.
 
 #include <concepts>

@@ -26,8 +26,7 @@ template <class Scalar>
 Scalar resolution_fraction(Scalar tied_value, const std::vector<Scalar>& departures) {
   // Only readings within this many quanta must lie on the grid, since further ones may be outliers.
   constexpr Scalar nearby = 4;
-  // They may be off the grid by this fraction of a quantum, as those of a converter or those printed with few digits
-  // are.
+  // They may be off the grid by this fraction of a quantum, from an uneven converter or from printing few digits.
   constexpr auto unevenness = Scalar(0.1);
   // A departure below this fraction of the tied value is taken for a quantum, since a glitch is usually larger.
   constexpr auto slight = Scalar(0.1);

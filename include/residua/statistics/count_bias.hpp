@@ -19,8 +19,7 @@ bool are_counts_skewed(Scalar deviance_bias_sum, Index observations) {
   return inverse_limit * deviance_bias_sum > static_cast<Scalar>(observations);
 }
 
-/// The expectation of the score w (f - y) / sqrt(f) over Poisson counts y with the mean f, where w is the loss's
-/// weight.
+/// The expected score w (f - y) / sqrt(f) of a Poisson count y with the mean f, where w is the loss's weight.
 template <class Scalar>
 Scalar expected_score(const LossRule<Scalar>& loss, Scalar scale, Scalar mean) {
   // Above this mean the skewness is slight, and the score falls as the skewness does, like 1 / sqrt(f).

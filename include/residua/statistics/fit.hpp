@@ -117,9 +117,9 @@ struct Fit : Result<Scalar, N> {
     return result;
   }
 
-  /// The half_width-width of a confidence interval, in standard errors: Student's t for scaled errors, and else the
-  /// normal value. A loss makes the errors themselves less certain, which lowers the degrees of freedom by
-  /// Satterthwaite's rule. NaN unless the level is in (0, 1).
+  /// The half-width of a confidence interval, in standard errors: Student's t for scaled errors, and else the normal
+  /// value. A loss makes the errors themselves less certain, which lowers the degrees of freedom by Satterthwaite's
+  /// rule. NaN unless the level is in (0, 1).
   [[nodiscard]] Scalar critical_value(Confidence confidence = {}) const {
     // This much stands for a billion degrees of freedom, where t is normal. Less could overflow an Index when inverted.
     constexpr auto negligible = Scalar(1e-9);
@@ -154,8 +154,7 @@ struct Fit : Result<Scalar, N> {
     return ends;
   }
 
-  /// chi_square / degrees_of_freedom, which is near 1 if the model and the stated noise are right. NaN without a degree
-  /// of freedom.
+  /// chi_square / degrees_of_freedom, or NaN if that is zero. It is near 1 if the model and the stated noise are right.
   [[nodiscard]] Scalar reduced_chi_square() const {
     return degrees_of_freedom > 0 ? chi_square / static_cast<Scalar>(degrees_of_freedom) : detail::not_a_number<Scalar>;
   }
@@ -189,8 +188,7 @@ struct Fit : Result<Scalar, N> {
   /// Whether the fit is one of maximum likelihood, which an M-estimate is not.
   [[nodiscard]] bool is_maximum_likelihood() const { return this->converged() && loss_scale == 0; }
 
-  /// -2 log L + penalty * rank(). With scaled errors, L is taken at the most likely variance, chi_square /
-  /// observations.
+  /// -2 log L + penalty * rank(). With scaled errors, L is taken at the variance chi_square / observations.
   [[nodiscard]] Scalar information_criterion(Scalar penalty) const {
     if (!is_maximum_likelihood() || (errors_are_scaled() && degrees_of_freedom <= 0))
       return detail::not_a_number<Scalar>;

@@ -218,8 +218,7 @@ class ProfileSearch {
         end = value;
         return Limit::data;
       }
-      // A fit that fails gives only an upper bound on the profile. Above the threshold that proves nothing, so the step
-      // is halved.
+      // A fit that fails only bounds the profile from above. Past the threshold that proves nothing, so it steps back.
       if (!is_minimum && !is_inside) {
         if (distance - bracket.inside.distance <= resolution) break;
         distance = (bracket.inside.distance + distance) / 2;

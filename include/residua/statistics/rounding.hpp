@@ -1,7 +1,6 @@
 #pragma once
 
-// Writes numbers for reports, rounded to suit their errors. The text depends on neither the locale nor the state of the
-// caller's stream.
+// Writes numbers for reports, rounded to suit their errors, whatever the locale and the state of the caller's stream.
 
 #include <algorithm>
 #include <cmath>
@@ -36,8 +35,7 @@ inline int decimal_exponent(long double number, int digits) {
   return std::stoi(text.substr(text.find('e') + 1));
 }
 
-/// A finite number that is not zero, rounded to so many significant digits. It has an exponent if it is very large or
-/// small.
+/// A finite, nonzero number rounded to so many significant digits, with an exponent if it is very large or small.
 inline std::string with_digits(long double number, int digits) {
   constexpr int most_plain_exponent = 3;  // a larger number would end in a row of zeros that are not significant
   const int leading = decimal_exponent(number, digits);

@@ -10,8 +10,7 @@ namespace residua::detail {
 /// The covariance of the parameters in factored form, together with the directions that the data do not determine.
 ///
 /// The covariance is C = deviation^2 S W W' S, where the diagonal S undoes the scaling of the parameters. The error of
-/// a combination g'p is then the norm of a vector, which keeps its digits even if the parameters are strongly
-/// correlated.
+/// a combination g'p is then the norm of a vector, which keeps its digits even under strong correlations.
 template <class Scalar, int N>
 class Uncertainty {
  public:
