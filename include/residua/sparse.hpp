@@ -1,8 +1,9 @@
 #pragma once
 
-// Large problems in which each residual depends on few parameters. It is opt-in: residua.hpp does not include it.
+// Large problems in which each residual depends on few parameters, such as bundle adjustments and pose graphs, and
+// linear least squares with an Eigen::SparseMatrix. This header is opt-in: residua.hpp does not include it.
 
-// The macros of <windows.h> are set aside for the length of this header.
+// The min and max macros of <windows.h> are suspended until the end of this header.
 #pragma push_macro("min")
 #pragma push_macro("max")
 #undef min

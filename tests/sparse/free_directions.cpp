@@ -18,7 +18,7 @@ constexpr auto off_range = [](const auto& range, const auto& p) { return sqrt(p.
 
 Vector2d normal_at(double yaw) { return {-sin(yaw), cos(yaw)}; }
 
-std::vector<int> run_of(int first, int count) {
+std::vector<int> consecutive(int first, int count) {
   std::vector<int> indices(static_cast<std::size_t>(count));
   std::iota(indices.begin(), indices.end(), first);
   return indices;
@@ -32,7 +32,7 @@ TEST_CASE("Blocks that each meet one wall move straight toward it", "[sparse]") 
   const std::vector chosen(normals.begin() + first % 7, normals.begin() + first % 7 + count);
   SparseProblem problem;
   const auto places = problem.add_blocks(std::vector(chosen.size(), Vector2d(0, 0)));
-  problem.add_residuals(off_wall, chosen, places[run_of(0, count)]);
+  problem.add_residuals(off_wall, chosen, places[consecutive(0, count)]);
   const auto fit = problem.solve();
   CAPTURE(first, fit);
   CHECK(fit.converged());
@@ -47,10 +47,10 @@ TEST_CASE("A chain does not slide along a corridor as a whole", "[sparse]") {
   for (int k = 0; k < count; ++k) start.emplace_back(k * along);
   SparseProblem problem;
   const auto places = problem.add_blocks(start);
-  problem.add_residuals(off_wall, std::vector(count, normal), places[run_of(0, count)], residua::Sigma{0.01});
+  problem.add_residuals(off_wall, std::vector(count, normal), places[consecutive(0, count)], residua::Sigma{0.01});
   const auto off_step = [](const auto& step, const auto& a, const auto& b) { return (b - a - step).eval(); };
-  problem.add_residuals(off_step, std::vector<Vector2d>(count - 1, 1.01 * along), places[run_of(0, count - 1)],
-                        places[run_of(1, count - 1)], residua::Sigma{1});
+  problem.add_residuals(off_step, std::vector<Vector2d>(count - 1, 1.01 * along), places[consecutive(0, count - 1)],
+                        places[consecutive(1, count - 1)], residua::Sigma{1});
   const auto fit = problem.solve();
   CHECK(fit.converged());
   // The chain stretches about its middle.
@@ -80,7 +80,7 @@ TEST_CASE("Many blocks at given ranges do not slide around their beacon", "[spar
   }
   SparseProblem problem;
   const auto places = problem.add_blocks(start);
-  problem.add_residuals(off_range, ranges, places[run_of(0, count)]);
+  problem.add_residuals(off_range, ranges, places[consecutive(0, count)]);
   const auto fit = problem.solve();
   CHECK(fit.converged());
   const std::vector<Vector2d> found = fit[places];

@@ -6,8 +6,8 @@ using namespace residua;
 using namespace networks;
 using Sparse = Eigen::SparseMatrix<double>;
 
-/// Four numbers in each row, one of them on the diagonal.
-MatrixXd scattered(Index rows, Index columns, scenes::Dice& dice) {
+/// A matrix with three random entries in each row, and a 4 on its diagonal.
+MatrixXd random_sparse(Index rows, Index columns, scenes::Dice& dice) {
   MatrixXd a = MatrixXd::Zero(rows, columns);
   for (Index i = 0; i < rows; ++i) {
     for (const double value : dice.normal<3>(1)) a(i, static_cast<Index>(dice.engine()) % columns) = value;
@@ -22,7 +22,7 @@ TEST_CASE("The linear solvers take a sparse matrix", "[sparse]") {
   scenes::Dice dice;
   const Index size = GENERATE(1, 9, 200);
   const FactorMemory memory = GENERATE(FactorMemory(), FactorMemory{0});
-  const MatrixXd a = scattered(2 * size, size, dice), t = a.transpose();
+  const MatrixXd a = random_sparse(2 * size, size, dice), t = a.transpose();
   const Sparse sparse = a.sparseView();
   const VectorXd b = VectorXd::LinSpaced(2 * size, 1, 50).array().sin(), w = VectorXd::LinSpaced(2 * size, 0, 3);
 
@@ -48,7 +48,7 @@ TEST_CASE("The linear solvers take a sparse matrix", "[sparse]") {
 
 TEST_CASE("A sparse solve shares out dependent columns by the caller's units", "[sparse]") {
   scenes::Dice dice;
-  const MatrixXd a = scattered(60, 20, dice), t = a.transpose();
+  const MatrixXd a = random_sparse(60, 20, dice), t = a.transpose();
   const VectorXd b = VectorXd::LinSpaced(60, 1, 50).array().sin();
   MatrixXd more(60, 22);
   more << a, 30 * a.col(4), VectorXd::Zero(60);

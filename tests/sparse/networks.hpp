@@ -21,6 +21,7 @@ struct Step {
   }
 };
 
+/// Points in a plane, with random measured steps between them.
 struct Network {
   /// A chain through the points, and as many random links again.
   explicit Network(int count) : start(static_cast<std::size_t>(count), Vector2d(0, 0)) {
@@ -76,6 +77,7 @@ inline double distance(const MatrixXd& found, const MatrixXd& expected) {
   return (found - expected).norm() / expected.norm();
 }
 
+/// The bundle adjustment of a scene, with the handles of its blocks.
 struct Adjustment {
   explicit Adjustment(const readers::Scene& scene)
       : cameras(problem.add_blocks(scene.cameras)), points(problem.add_blocks(scene.points)) {

@@ -12,6 +12,7 @@
 
 namespace scenes {
 
+/// A seeded source of random numbers for the scenes.
 struct Dice {
   template <int N>
   Eigen::Vector<double, N> normal(double deviation) {

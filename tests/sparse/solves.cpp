@@ -93,7 +93,7 @@ TEST_CASE("A free part, and a block that nothing touches, get no finite error", 
   CHECK(errors.tail(4).array().isInf().all());
 }
 
-TEST_CASE("A loss bounds the pull of each residual by its own scale", "[sparse]") {
+TEST_CASE("A loss limits the influence of each residual by that residual's own scale", "[sparse]") {
   // Three steps of zero and one of (60, 80). Huber's pull of k along that is balanced at a distance of k / 3.
   Network network(1);
   network.start.resize(2, Vector2d(1, -1));
@@ -140,7 +140,7 @@ TEST_CASE("The Schur complement, conjugate gradients and threads agree on a bund
                  anchored.problem.covariance(other, anchored.cameras[3]).standard_errors().tail(3)) < 1e-3);
 }
 
-TEST_CASE("A long street is bent into shape without a crawl", "[sparse]") {
+TEST_CASE("A long chain of cameras converges in few iterations", "[sparse]") {
   CHECK(Adjustment(scenes::street(200, 8000)).problem.solve(Stopping{.max_iterations = 100}).converged());
 }
 
@@ -190,7 +190,7 @@ TEST_CASE("A step that only damping made small is not convergence", "[sparse]") 
   CHECK(peak.solve().status == Status::flat);
 }
 
-TEST_CASE("A least cost at infinity is told from a plateau on the way there", "[sparse]") {
+TEST_CASE("A minimum at infinity is distinguished from a plateau far from a finite one", "[sparse]") {
   const auto solve = [](double target, double start) {
     SparseProblem problem;
     // A bearing and a parallax of a point that lies along the diagonal.

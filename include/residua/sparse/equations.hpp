@@ -9,7 +9,9 @@
 
 namespace residua::detail {
 
-/// The normal equations of a graph. Each batch of residuals is added straight into J'J and J'r, so J is never stored.
+/// The normal equations of a sparse problem. Each batch of residuals is added straight into J'J and J'r, so J is
+/// never stored. A vector x holds the stored numbers of all blocks, whereas a step and the gradient hold the
+/// unknowns of the nodes.
 template <class Scalar>
 class BlockEquations {
   using Vec = Vector<Scalar>;
@@ -31,22 +33,24 @@ class BlockEquations {
   Vec diagonal;                ///< of J'J
   int threads_used = 1;
 
-  Scalar cost(const Vec& x) { return pass(x, false); }
+  Scalar cost(const Vec& x) { return evaluate(x, false); }
 
-  /// Fills the equations at x, and returns the cost there. NaN if a derivative is not finite.
+  /// Fills in the equations at x, and returns the cost there, or NaN if a derivative is not finite.
   Scalar linearise(const Vec& x) {
     std::fill(matrix.values.begin(), matrix.values.end(), Scalar(0));
     gradient.setZero();
-    const Scalar total = pass(x, true);
+    const Scalar total = evaluate(x, true);
     diagonal = matrix.diagonal();
     return all_finite(diagonal.data(), diagonal.size()) ? total : not_a_number<Scalar>;
   }
 
-  /// What the damping is a share of. A column of zeros has no gradient either, so any positive number serves for it.
+  /// The diagonal D'D that the damping is relative to, which is that of J'J. A zero column of J has no gradient either,
+  /// so any positive number serves for it.
   [[nodiscard]] Vec scale() const { return (diagonal.array() > 0).select(diagonal, 1); }
 
-  /// The same, raised toward `earlier` as far as the largest entry of each block. An unknown whose column has faded
-  /// beside those of its block, as y does in a range near y = 0, would otherwise take steps that no damping shortens.
+  /// The same with each entry raised toward its `earlier` value, as MINPACK does, but no higher than the largest entry
+  /// of its block. An unknown whose column has become tiny beside the others of its block, as that of y does for the
+  /// distance |(x, y)| near y = 0, would otherwise take steps that no damping shortens.
   [[nodiscard]] Vec scale_within_blocks(const Vec& earlier) const {
     Vec result = scale();
     for (int node = 0; node < matrix.count(); ++node) {
@@ -57,6 +61,8 @@ class BlockEquations {
     return result;
   }
 
+  /// Moves each node of x by its part of the step, and writes it to `to`. The other blocks of `to` are left
+  /// as they are.
   void retract(const Vec& x, const Vec& step, Vec& to) const {
     layout.each_node(graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
       const Index first = array.offset + block * array.stored;
@@ -64,7 +70,8 @@ class BlockEquations {
     });
   }
 
-  /// How much |r| can change when each parameter is rounded. On a curved manifold a block's largest number counts.
+  /// How much |r| can change when each parameter is rounded. On a curved manifold the unknowns do not correspond to
+  /// stored numbers, so the largest number of the block sets the rounding of them all.
   [[nodiscard]] Scalar residual_noise(const Vec& x) const {
     Scalar squares = 0;
     layout.each_node(graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
@@ -88,45 +95,50 @@ class BlockEquations {
     return result;
   }
 
-  /// The first residual whose values or derivatives at x are not finite, or have squares out of range.
+  /// Names the first residual whose values or derivatives at x are not finite or too large to square. Failing that, it
+  /// names the first whose square is too near underflow or overflow to keep its digits. It is empty if there is none.
   [[nodiscard]] Cause fault_at(const Vec& x) const {
-    Cause tiny;
+    Cause badly_scaled;
     for (Index g = 0; g < graph.groups.count(); ++g) {
       const Group<Scalar>& group = graph.groups[g];
+      const auto slot_count = static_cast<int>(group.selections.count());
       Workspace space(group);
       for (Index residual = 0; residual < group.count; ++residual) {
         const Index i = residual % block_rows;
         if (i == 0) group.evaluate(x.data(), residual / block_rows, true, space);
-        for (auto slot = static_cast<int>(group.choices.count()); slot >= 0; --slot) {
-          const bool is_value = slot == group.choices.count();
-          if (!is_value && layout.node(group.choices[slot], residual) < 0) continue;
-          const Index end = is_value ? space.rows.columns : group.column_of(slot + 1);
-          for (Index j = group.column_of(slot); j < end; ++j) {
-            const Scalar entry = space.rows(i, j);
-            if (!std::isfinite(entry * entry)) {
-              return Cause::at(is_value ? "residual # of group # is not finite, or too large to square"
-                                        : "a derivative of residual # of group # is not finite, or too large to square",
-                               residual, g);
-            }
-            if (is_value && entry != 0 && !tiny && !in_safe_range(entry * entry))
-              tiny = Cause::at("residual # of group # cannot be squared; use other units", residual, g);
+        for (Index j = group.column_of(slot_count); j < space.rows.columns; ++j) {
+          const Scalar value = space.rows(i, j);
+          if (!std::isfinite(value * value))
+            return Cause::at("residual # of group # is not finite, or too large to square", residual, g);
+          if (value != 0 && !badly_scaled && !in_safe_range(value * value))
+            badly_scaled = Cause::at("residual # of group # cannot be squared; use other units", residual, g);
+        }
+        for (int slot = 0; slot < slot_count; ++slot) {
+          if (layout.node(group.selections[slot], residual) < 0)
+            continue;  // the derivatives by a held block are not used
+          for (Index j = group.column_of(slot); j < group.column_of(slot + 1); ++j) {
+            if (!std::isfinite(space.rows(i, j) * space.rows(i, j)))
+              return Cause::at("a derivative of residual # of group # is not finite, or too large to square", residual,
+                               g);
           }
         }
       }
     }
-    return tiny;
+    return badly_scaled;
   }
 
  private:
   using Product = typename Group<Scalar>::Product;
 
+  /// The pattern of J'J, which has a block for each pair of nodes that share a residual.
   [[nodiscard]] BlockPattern pattern() const {
     return BlockPattern(layout.sizes, [&](auto link) {
       for (const Group<Scalar>& group : graph.groups) {
         for (const Product& product : group.products) {
-          for (Index i = 0; i < group.count && product.right < product.left; ++i) {
-            const int a = layout.node(group.choices[product.left], i);
-            const int b = layout.node(group.choices[product.right], i);
+          if (!product.is_off_diagonal()) continue;
+          for (Index i = 0; i < group.count; ++i) {
+            const int a = layout.node(group.selections[product.left], i);
+            const int b = layout.node(group.selections[product.right], i);
             if (a >= 0 && b >= 0) link(a, b);
           }
         }
@@ -134,21 +146,24 @@ class BlockEquations {
     });
   }
 
+  /// For each residual of a group, the place in the gradient or the matrix to which this product is added.
   [[nodiscard]] List<Index> places_of(const Group<Scalar>& group, const Product& product) const {
-    List<Index> places(group.count, nowhere);
+    List<Index> places(group.count, no_place);
     for (Index i = 0; i < group.count; ++i) {
-      const int a = layout.node(group.choices[product.left], i);
+      const int a = layout.node(group.selections[product.left], i);
       if (a < 0) continue;
-      if (product.right > product.left) {
+      if (product.is_gradient()) {
         places[i] = matrix.firsts[a];
-      } else if (const int b = layout.node(group.choices[product.right], i); b >= 0) {
-        places[i] = a >= b ? matrix.offsets[matrix.entry(a, b)] : transposed(matrix.offsets[matrix.entry(b, a)]);
+      } else if (const int b = layout.node(group.selections[product.right], i); b >= 0) {
+        places[i] = a >= b ? matrix.offsets[matrix.entry(a, b)] : transposed_place(matrix.offsets[matrix.entry(b, a)]);
       }
     }
     return places;
   }
 
-  Scalar pass(const Vec& x, bool with_jacobian) {
+  /// Returns the cost at x and, if asked, adds to the equations. Threads evaluate the batches, which are then added in
+  /// order, so the result does not depend on the number of threads.
+  Scalar evaluate(const Vec& x, bool with_jacobian) {
     long double total = 0;
     for (Index g = 0; g < graph.groups.count(); ++g) {
       const Group<Scalar>& group = graph.groups[g];
@@ -158,7 +173,7 @@ class BlockEquations {
           const Product& product = group.products[k];
           product.add(space.rows.middle_columns(group.column_of(product.left), 0),
                       space.rows.column(group.column_of(product.right)), &places_[g][k][batch * block_rows],
-                      product.right > product.left ? gradient.data() : matrix.values.data());
+                      product.is_gradient() ? gradient.data() : matrix.values.data());
         }
       };
       const int used = parallel_for_ordered(

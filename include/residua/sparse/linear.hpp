@@ -1,6 +1,6 @@
 #pragma once
 
-// LinearLeastSquares, WeightedLeastSquares and DampedLeastSquares on an Eigen::SparseMatrix.
+// What LinearLeastSquares, WeightedLeastSquares and DampedLeastSquares do with an Eigen::SparseMatrix.
 
 #include <cmath>
 #include <limits>
@@ -16,8 +16,8 @@ namespace residua {  // the same in every build
 /// The result of a linear fit with a sparse matrix. It has no covariance, which would be dense.
 template <std::floating_point Scalar>
 struct SparseLinearFit : Result<Scalar> {
-  Scalar chi_square = detail::not_a_number<Scalar>;  ///< of the data alone, as `cost` is
-  int factorisations = 0;                            ///< zero where no factor fitted in memory
+  Scalar chi_square = detail::not_a_number<Scalar>;  ///< |W (A x - b)|^2; like `cost`, it leaves out the damping
+  int factorisations = 0;                            ///< Cholesky factorisations; zero if none fitted in memory
 };
 
 namespace detail {
@@ -25,7 +25,8 @@ namespace detail {
 template <class T>
 concept SparseLinearOption = PointNoise<T> || std::same_as<T, FactorMemory>;
 
-/// The rows [W A; sqrt(mu) L] x = [W b; 0].
+/// The stacked system [W A; sqrt(mu) L] x = [W b; 0], for the weights W and the penalty L. It keeps the first fault
+/// that it finds in its input, and `solve` then refuses for that.
 template <class Scalar>
 class SparseRows {
   using Matrix = typename NormalSolver<Scalar>::Matrix;
@@ -37,9 +38,10 @@ class SparseRows {
     static_assert((SparseLinearOption<Options> && ...),
                   "With a sparse matrix, the linear solvers take Sigma, ResidualWeights and FactorMemory.");
     fault_ = memory_.fault();
-    if (!fault_) fault_ = weigh(b, settings_without<Scalar, FactorMemory>(options...).noise);
+    if (!fault_) fault_ = apply_noise(b, settings_without<Scalar, FactorMemory>(options...).noise);
   }
 
+  /// Appends the rows sqrt(mu) L.
   void damp(std::optional<Scalar> mu, const Penalty<Scalar>& penalty) {
     const Index size = matrix_.cols();
     if (!fault_ && !mu) fault_ = {"cross-validation needs a dense matrix; give a value for mu"};
@@ -51,7 +53,9 @@ class SparseRows {
       stack.startVec(j);
       for (typename Matrix::InnerIterator entry(matrix_, j); entry; ++entry)
         stack.insertBack(entry.row(), j) = entry.value();
-      for (Index i = penalty.is_diagonal() ? j : 0; i < (penalty.is_diagonal() ? j + 1 : penalty.rows(size)); ++i) {
+      const Index first_row = penalty.is_diagonal() ? j : 0;
+      const Index end_row = penalty.is_diagonal() ? j + 1 : penalty.rows(size);
+      for (Index i = first_row; i < end_row; ++i) {
         if (penalty(i, j) != 0) stack.insertBack(matrix_.rows() + i, j) = std::sqrt(*mu) * penalty(i, j);
       }
     }
@@ -66,14 +70,15 @@ class SparseRows {
       return fit;
     }
     matrix_.prune([](Index /*row*/, Index /*column*/, Scalar value) { return value != 0; });
-    const Scalar unit = norm(values_) > 0 ? norm(values_) : 1;
+    // The right-hand side is scaled to unit length, so that no square overflows or underflows.
+    const Scalar scale = norm(b_) > 0 ? norm(b_) : 1;
     Vector<Scalar> b = Vector<Scalar>::Zero(matrix_.rows());
-    b.head(values_.size()) = values_ / unit;
+    b.head(b_.size()) = b_ / scale;
     NormalSolver<Scalar> solver(matrix_, memory_);
     fit.status = solver.solve(b, fit.parameters);
-    const Scalar misfit = unit * (matrix_ * solver.scaled(fit.parameters) - b).head(values_.size()).norm();
-    fit.parameters *= unit;
-    fit.chi_square = misfit * misfit;
+    const Scalar residual_norm = scale * (matrix_ * solver.scaled(fit.parameters) - b).head(b_.size()).norm();
+    fit.parameters *= scale;
+    fit.chi_square = residual_norm * residual_norm;
     fit.cost = fit.chi_square / 2;
     fit.iterations = solver.steps;
     fit.factorisations = solver.factorisations;
@@ -84,7 +89,8 @@ class SparseRows {
   }
 
  private:
-  Cause weigh(const Series& b, const Noise<Scalar>& noise) {
+  /// Multiplies the rows of the matrix and of b by their weights, and checks them. A row of zero weight may hold NaN.
+  Cause apply_noise(const Series& b, const Noise<Scalar>& noise) {
     const Index rows = matrix_.rows();
     if (rows == 0 || matrix_.cols() == 0) return {"the matrix is # by #", rows, matrix_.cols()};
     if (matrix_.cols() > std::numeric_limits<int>::max()) return {"there are more than 2^31 parameters"};
@@ -92,12 +98,12 @@ class SparseRows {
     if (noise.values != nullptr && noise.values->size() != rows)
       return {"the noise option has # entries for # rows", noise.values->size(), rows};
     Vector<Scalar> factors(rows);
-    values_.resize(rows);
+    b_.resize(rows);
     for (Index i = 0; i < rows; ++i) {
       factors[i] = row_factor(noise, i);
       if (std::isnan(factors[i])) return Cause::at("the sigma or weight of row # is out of range", i);
-      values_[i] = factors[i] == 0 ? 0 : factors[i] * b.at<Scalar>(i);
-      if (!std::isfinite(values_[i])) return Cause::at("entry # of b is not finite", i);
+      b_[i] = factors[i] == 0 ? 0 : factors[i] * b.at<Scalar>(i);
+      if (!std::isfinite(b_[i])) return Cause::at("entry # of b is not finite", i);
     }
     for (Index j = 0; j < matrix_.cols(); ++j) {
       for (typename Matrix::InnerIterator entry(matrix_, j); entry; ++entry) {
@@ -109,7 +115,7 @@ class SparseRows {
   }
 
   Matrix matrix_;
-  Vector<Scalar> values_;
+  Vector<Scalar> b_;  ///< W b
   FactorMemory memory_;
   Cause fault_;
 };

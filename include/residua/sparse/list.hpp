@@ -1,5 +1,7 @@
 #pragma once
 
+// The two containers in which the sparse code keeps its indices and values.
+
 #include <cstddef>
 #include <numeric>
 #include <span>
@@ -9,7 +11,7 @@
 
 namespace residua::detail {
 
-/// A std::vector that counts in Index, as everything else here does.
+/// A std::vector that is sized and indexed by the signed Index, which saves a cast at every use.
 template <class T>
 class List : public std::vector<T> {
   using Base = std::vector<T>;
@@ -23,12 +25,12 @@ class List : public std::vector<T> {
   const T& operator[](Index i) const { return Base::operator[](static_cast<std::size_t>(i)); }
 };
 
-/// Lists that lie end to end in memory.
+/// A list of lists in compressed form, like the columns of a compressed sparse matrix.
 template <class T>
 struct Lists {
   Lists() = default;
 
-  /// `each(add)` calls `add(list, item)` for every item. It runs twice: to count, and to fill.
+  /// `each(add)` must call `add(list, item)` for every item. It is run twice: once to count, and once to fill.
   template <class Each>
   Lists(Index list_count, Each each) : starts(list_count + 1) {
     each([&](Index list, const T& /*item*/) { ++starts[list + 1]; });
@@ -46,7 +48,7 @@ struct Lists {
   /// Ends the list that `items.push_back` has been filling.
   void close() { starts.push_back(items.count()); }
 
-  List<Index> starts = List<Index>(1);
+  List<Index> starts = List<Index>(1);  ///< where each list begins in `items`, and last the number of items
   List<T> items;
 };
 

@@ -14,11 +14,13 @@
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
+/// `array[index]` or `array[indices]`.
 template <class T>
-concept Chosen = std::derived_from<T, Choice>;
+concept BlockArgument = std::derived_from<T, BlockSelection>;
 
+/// What may follow the data in `add_residuals`.
 template <class T>
-concept GroupArgument = Chosen<T> || GroupNoise<T> || LossOption<T> || std::same_as<T, LossScales>;
+concept GroupArgument = BlockArgument<T> || GroupNoise<T> || LossOption<T> || std::same_as<T, LossScales>;
 
 template <class T>
 concept SparseSolveOption =
@@ -26,15 +28,17 @@ concept SparseSolveOption =
 
 }  // namespace detail
 
-/// A least-squares problem in which each residual depends on a few of many parameter blocks.
+/// A nonlinear least-squares problem in which each residual depends on a few of many parameter blocks. Build it with
+/// `add_blocks` and `add_residuals`, and then call `solve`.
 ///
-/// It copies what it is given. The first mistake made in building it is what `solve` refuses it for.
+/// It copies what it is given. The calls that build it report nothing: `solve` refuses the problem for
+/// the first mistake.
 template <std::floating_point Scalar = double>
 class SparseProblem {
   static_assert(sizeof(Scalar) >= sizeof(double), "The normal equations of a large problem need double: use that.");
 
  public:
-  /// Adds an array of blocks that start at these points.
+  /// Adds an array of parameter blocks that start at these points, and returns the handle by which to name them.
   template <PointRange Points, class Point = std::ranges::range_value_t<const Points>>
   Blocks<Point> add_blocks(const Points& points) {
     const detail::ArrayShape shape{static_cast<int>(graph_.arrays.count()),
@@ -44,20 +48,20 @@ class SparseProblem {
                                    Manifold<Point>::dimension,
                                    process_wide::next_array_serial()};
     if (const Index bad = detail::store_points(points, graph_.start); bad >= 0)
-      note(Cause::at("block # of array # is not finite, or not on its manifold", bad, shape.array));
-    if (graph_.start.count() > std::numeric_limits<int>::max()) note({"there are more than 2^31 parameters"});
+      record(Cause::at("block # of array # is not finite, or not on its manifold", bad, shape.array));
+    if (graph_.start.count() > std::numeric_limits<int>::max()) record({"there are more than 2^31 parameters"});
     graph_.arrays.push_back({shape, &detail::retract_numbers<Point>, detail::List<char>(shape.count)});
     return {shape};
   }
 
-  /// Keeps some blocks at their start.
+  /// Keeps the blocks `array[index]` or `array[indices]` constant at their start.
   template <class Point>
   void hold(const ChosenBlocks<Point>& blocks) {
-    if (const Cause cause = fault_in(blocks)) return note(cause);
+    if (const Cause cause = check_selection(blocks)) return record(cause);
     for (const Index block : blocks.indices) graph_.arrays[blocks.shape.array].is_held[block] = 1;
   }
 
-  /// Keeps a whole array at its start.
+  /// Keeps a whole array constant at its start.
   template <class Point>
   void hold(const Blocks<Point>& blocks) {
     std::vector<Index> all(static_cast<std::size_t>(blocks.size()));
@@ -65,8 +69,11 @@ class SparseProblem {
     hold(blocks[all]);
   }
 
-  /// Adds a group with the residual `functor(data[i], a[i], b[i], ...)` for each i. After the data come the blocks, as
-  /// `array[indices]` or `array[index]`, and any of a noise option, a loss and LossScales.
+  /// Adds a group with the residual `functor(data[i], a[i], b[i], ...)` for each i. The functor is generic, and returns
+  /// a number, a std::array or a fixed-size Eigen vector, or an empty std::optional of one to fail.
+  ///
+  /// After the data come the blocks, each as `array[indices]` or `array[index]`. They may be followed by one of Sigma,
+  /// ResidualWeights, Information, NoiseCovariance and InformationEach, by a loss, and by LossScales.
   template <class Functor, PointRange Data, class... Rest>
   void add_residuals(Functor functor, const Data& data, const Rest&... rest) {
     using Datum = std::ranges::range_value_t<const Data>;
@@ -74,23 +81,26 @@ class SparseProblem {
     group.count = std::ranges::ssize(data);
     group.datum_size = Manifold<Datum>::stored;
     if (const Index bad = detail::store_points(data, group.data); bad >= 0)
-      note(Cause::at("datum # of group # is not finite, or not on its manifold", bad, graph_.groups.count()));
+      record(Cause::at("datum # of group # is not finite, or not on its manifold", bad, graph_.groups.count()));
     add_group<Datum>(std::move(group), std::move(functor), rest...);
   }
 
-  /// The same without data: `functor(a[i], b[i], ...)`.
+  /// The same without data: the residual is `functor(a[i], b[i], ...)`.
   template <class Functor, class Point, class... Rest>
   void add_residuals(Functor functor, const ChosenBlocks<Point>& first, const Rest&... rest) {
     detail::Group<Scalar> group;
     group.count = 1;
-    const auto count = [&]<class T>(const T& argument) {
-      if constexpr (detail::Chosen<T>) group.count = argument.is_single ? group.count : argument.indices.count();
+    const auto take_count = [&]<class T>(const T& argument) {
+      if constexpr (detail::BlockArgument<T>) {
+        if (!argument.is_single) group.count = argument.indices.count();
+      }
     };
-    (count(first), ..., count(rest));
+    (take_count(first), ..., take_count(rest));
     add_group<>(std::move(group), std::move(functor), first, rest...);
   }
 
-  /// Levenberg-Marquardt from the start. It takes Stopping, Threads, FactorMemory and a callback.
+  /// Runs Levenberg-Marquardt from the start, and returns the result; the problem itself does not change. The options
+  /// are any of Stopping, Threads, FactorMemory, and OnIteration or PrintProgress.
   template <class... Options>
   [[nodiscard]] SparseFit<Scalar> solve(const Options&... options) const {
     static_assert((detail::SparseSolveOption<Options> && ...),
@@ -109,31 +119,34 @@ class SparseProblem {
     return fit;
   }
 
-  /// The joint covariance of the blocks that follow a converged fit of this problem, and perhaps FactorMemory.
+  /// Returns the joint covariance of some blocks at a converged fit of this problem. After the fit come the blocks,
+  /// each as `array[index]` or `array[indices]`, and optionally FactorMemory. Each call takes a factorisation.
   template <class... Rest>
   [[nodiscard]] BlockCovariance<Scalar> covariance(const SparseFit<Scalar>& fit, const Rest&... rest) const {
-    static_assert(((detail::Chosen<Rest> || std::same_as<Rest, FactorMemory>)&&...),
+    static_assert(((detail::BlockArgument<Rest> || std::same_as<Rest, FactorMemory>)&&...),
                   "Name the blocks of a covariance as array[index] or array[indices].");
     const FactorMemory memory = detail::own_option(FactorMemory(), rest...);
-    const detail::List<detail::Choice> chosen = choices_among(rest...);
+    const detail::List<detail::BlockSelection> chosen = selections_among(rest...);
     BlockCovariance<Scalar> result;
     result.cause = fault_ ? fault_ : memory.fault();
-    if (!result.cause && !(fit.converged() && fit.arrays == serials() && fit.parameters.size() == graph_.start.count()))
+    const bool is_own_fit = fit.arrays == serials() && fit.parameters.size() == graph_.start.count();
+    if (!result.cause && !(fit.converged() && is_own_fit))
       result.cause = {"a covariance needs a converged fit of this problem"};
     Index size = 0;
-    for (const detail::Choice& choice : chosen) {
-      if (!result.cause) result.cause = fault_in(choice);
-      size += choice.indices.count() * choice.shape.dimension;
+    for (const detail::BlockSelection& selection : chosen) {
+      if (!result.cause) result.cause = check_selection(selection);
+      size += selection.indices.count() * selection.shape.dimension;
     }
     result.matrix.resize(size, size);
-    if (!result.cause) result.cause = detail::measure_blocks(graph_, fit.parameters, chosen, memory, result.matrix);
+    if (!result.cause) result.cause = detail::compute_covariance(graph_, fit.parameters, chosen, memory, result.matrix);
     if (result.cause) result.matrix.setConstant(detail::not_a_number<Scalar>);
     else result.status = Status::converged;
     return result;
   }
 
  private:
-  void note(const Cause& cause) {
+  /// Keeps the first mistake, for `solve` to report.
+  void record(const Cause& cause) {
     if (!fault_) fault_ = cause;
   }
 
@@ -144,31 +157,33 @@ class SparseProblem {
     return result;
   }
 
-  [[nodiscard]] Cause foreign(const detail::ArrayShape& shape) const {
+  [[nodiscard]] Cause check_owner(const detail::ArrayShape& shape) const {
     const bool is_own = shape.array >= 0 && shape.array < graph_.arrays.count() && graph_.arrays[shape.array] == shape;
     return is_own ? Cause() : Cause("some Blocks are not this problem's");
   }
 
-  [[nodiscard]] Cause fault_in(const detail::Choice& choice) const {
-    const Index place = choice.first_outside();
-    if (place < 0) return foreign(choice.shape);
-    return Cause::at("block # is out of range for array #, which has #", choice.indices[place], choice.shape.array,
-                     choice.shape.count);
+  [[nodiscard]] Cause check_selection(const detail::BlockSelection& selection) const {
+    const Index place = selection.first_out_of_range();
+    if (place < 0) return check_owner(selection.shape);
+    return Cause::at("block # is out of range for array #, which has #", selection.indices[place],
+                     selection.shape.array, selection.shape.count);
   }
 
   template <class... Arguments>
-  static detail::List<detail::Choice> choices_among(const Arguments&... arguments) {
-    detail::List<detail::Choice> choices;
+  static detail::List<detail::BlockSelection> selections_among(const Arguments&... arguments) {
+    detail::List<detail::BlockSelection> selections;
     [[maybe_unused]] const auto take = [&]<class T>(const T& argument) {
-      if constexpr (detail::Chosen<T>) choices.push_back(argument);
+      if constexpr (detail::BlockArgument<T>) selections.push_back(argument);
     };
     (take(arguments), ...);
-    return choices;
+    return selections;
   }
 
+  /// Completes a group that has its data, and adds it. `Datum` is the type of a datum, or is empty if there
+  /// are no data.
   template <class... Datum, class Functor, class... Rest>
   void add_group(detail::Group<Scalar> group, Functor functor, const Rest&... rest) {
-    static_assert((detail::GroupArgument<Rest> && ...) && (detail::Chosen<Rest> || ...),
+    static_assert((detail::GroupArgument<Rest> && ...) && (detail::BlockArgument<Rest> || ...),
                   "After the data, give blocks as array[indices], then any of Sigma, ResidualWeights, Information, "
                   "NoiseCovariance, InformationEach, a loss and LossScales.");
     static_assert((0 + ... + int{detail::GroupNoise<Rest>}) <= 1 && (0 + ... + int{LossOption<Rest>}) <= 1 &&
@@ -177,16 +192,16 @@ class SparseProblem {
     const auto set_functor = [&]<class... Point>(const ChosenBlocks<Point>&...) {
       group.template set_functor<Functor, sizeof...(Datum) == 1, Datum..., Point...>(std::move(functor));
     };
-    std::apply(set_functor, std::tuple_cat(detail::tie_if<detail::Chosen<Rest>>(rest)...));
-    group.choices = choices_among(rest...);
-    for (const detail::Choice& slot : group.choices) note(foreign(slot.shape));
-    note(group.index_fault(graph_.groups.count()));
+    std::apply(set_functor, std::tuple_cat(detail::tie_if<detail::BlockArgument<Rest>>(rest)...));
+    group.selections = selections_among(rest...);
+    for (const detail::BlockSelection& slot : group.selections) record(check_owner(slot.shape));
+    record(group.index_fault(graph_.groups.count()));
     group.weights = {graph_.groups.count(), group.count, group.length};
     const auto take = [&]<class T>(const T& argument) {
-      if constexpr (!detail::Chosen<T>) note(group.weights.take(argument));
+      if constexpr (!detail::BlockArgument<T>) record(group.weights.take(argument));
     };
     (take(rest), ...);
-    note(group.weights.fault());
+    record(group.weights.fault());
     graph_.groups.push_back(std::move(group));
   }
 

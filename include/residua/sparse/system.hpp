@@ -2,85 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
-#include <random>
+#include <utility>
 
+#include "residua/algebra/conjugate_gradients.hpp"
 #include "residua/core/parallel.hpp"
-#include "residua/core/status.hpp"
 #include "residua/sparse/factor/cholesky.hpp"
 #include "residua/sparse/factor/schur.hpp"
+#include "residua/sparse/null_space.hpp"
 
-namespace residua {  // the same in every build
+namespace residua::detail {
 
-/// The most memory that a sparse Cholesky factor may take. Beyond it, conjugate gradients solve for each step.
-struct FactorMemory {
-  double bytes = 1 << 30;
-
-  [[nodiscard]] Cause fault() const { return bytes >= 0 ? Cause() : Cause("FactorMemory is negative or NaN"); }
-};
-
-namespace detail {
-
-/// The damping, as a share of the diagonal, that does no more than cover the rounding in J'J.
-template <class Scalar>
-inline constexpr Scalar least_damping = 64 * epsilon<Scalar>;
-
-/// Raises a share of damping until `factor()` succeeds. False if that takes more than rounding could explain.
-template <class Scalar, class Factor>
-bool raise_until(Scalar& share, Factor factor) {
-  for (; share <= epsilon_to<Scalar>(1, 2); share *= 16) {
-    if (factor()) return true;
-  }
-  return false;
-}
-
-/// The part of v that a matrix H ignores, as ((H + E)^-1 E)^4 v for a slight diagonal damping E. `solve(v)` applies
-/// that inverse in place.
-template <class Solve, class Vec>
-Vec null_part(Solve solve, const Vec& damping, Vec v) {
-  constexpr int power = 4;  // a direction with a hundred times the damping's curvature then keeps 1e-8 of itself
-  for (int k = 0; k < power; ++k) {
-    v.array() *= damping.array();
-    solve(v);
-  }
-  return v;
-}
-
-/// Entries between 1 and 2, the same each time, so that every null vector has a share in it.
-template <class Scalar>
-Vector<Scalar> arbitrary_vector(Index size) {
-  std::minstd_rand engine;  // NOLINT(cert-*)
-  Vector<Scalar> result(size);
-  for (Scalar& entry : result) entry = static_cast<Scalar>(engine() % 4096) / 4096 + 1;
-  return result;
-}
-
-/// In the null part of such a vector, with the columns scaled to length one, smaller entries than this are rounding.
-template <class Scalar>
-inline constexpr Scalar least_null_entry = epsilon_to<Scalar>(3, 8);
-
-/// A damping that is to find null parts is this many times the least, so that rounding spoils only a few thousandths.
-inline constexpr int null_damping_margin = 16;
-
-/// v less that part. Each round takes out what the rounding of the last has left.
-template <class Solve, class Vec>
-Vec without_null_part(Solve solve, const Vec& damping, Vec v) {
-  constexpr int most_rounds = 8;  // each gains two or three digits
-  for (int round = 0; round < most_rounds; ++round) {
-    const Vec part = null_part(solve, damping, v);
-    v -= part;
-    if (norm(part) <= epsilon_to<typename Vec::Scalar>(3, 4) * norm(v)) break;
-  }
-  return v;
-}
-
-/// Solves (H + diag(damping)) x = b. It eliminates the first blocks, and solves for the rest by a Cholesky factor if
-/// that fits, and otherwise by conjugate gradients with the diagonal blocks of the Schur complement as preconditioner.
+/// Solves the damped normal equations (H + diag(damping)) x = b of a sparse problem.
+///
+/// The leading blocks are eliminated first, which leaves a system in their Schur complement S. That is solved by a
+/// Cholesky factor if one fits in memory, and otherwise by conjugate gradients with the diagonal blocks of S as the
+/// preconditioner (Ceres's SPARSE_SCHUR, and its ITERATIVE_SCHUR with SCHUR_JACOBI).
 template <class Scalar>
 class DampedSystem {
   using Vec = Vector<Scalar>;
 
  public:
+  /// Analyses the pattern of H, whose first `eliminated` blocks are to be eliminated. `factor` overwrites parts of H.
   DampedSystem(BlockMatrix<Scalar>& matrix, int eliminated, FactorMemory memory, int threads)
       : matrix_(matrix), schur_(matrix, eliminated), threads_(threads) {
     const double most_entries = memory.bytes / sizeof(Scalar);
@@ -100,14 +44,14 @@ class DampedSystem {
   }
 
   int factorisations = 0;
-  Index gradient_steps = 0;
+  Index gradient_steps = 0;  ///< iterations of conjugate gradients, over all solves
 
   [[nodiscard]] bool is_iterative() const { return is_iterative_; }
 
-  /// To be called when the matrix has been filled afresh.
-  void forget() { schur_.forget(); }
+  /// Must be called whenever the matrix has been filled with new values.
+  void forget() { schur_.note_new_matrix(); }
 
-  /// False if the damped matrix is not positive definite, as far as rounding lets one tell.
+  /// Prepares for solves with this damping. Returns false if the damped matrix is not numerically positive definite.
   bool factor(const Vec& damping) {
     ++factorisations;
     if (!schur_.eliminate(damping.data())) return false;
@@ -119,43 +63,48 @@ class DampedSystem {
     return cholesky_->factor();
   }
 
-  /// Factors with `share` times `scale` as damping, and raises the share as far as rounding needs.
-  bool factor_barely_damped(const Vec& scale, Scalar& share) {
-    return raise_until(share, [&] { return factor(share * scale); });
+  /// Factors with the damping `lambda * scale`, and raises `lambda` as far as rounding makes that necessary.
+  bool factor_barely_damped(const Vec& scale, Scalar& lambda) {
+    return raise_damping_until(lambda, [&] { return factor(lambda * scale); });
   }
 
-  /// v <- the solution for the right-hand side v. Conjugate gradients stop once the residual has fallen by the factor
-  /// `accuracy`; false if they gave up before.
+  /// Replaces the right-hand side v by the solution. Conjugate gradients stop once the residual has fallen by the
+  /// factor `accuracy`; the result is false if they gave up before that.
   bool solve(Vec& v, Scalar accuracy) {
     schur_.reduce(v.data());
     bool is_solved = true;
-    if (is_iterative_) is_solved = iterate(v.data() + schur_.first_kept(), accuracy);
+    if (is_iterative_) is_solved = solve_iteratively(v.data() + schur_.first_kept(), accuracy);
     else cholesky_->solve(v.data() + schur_.first_kept());
     schur_.expand(v.data());
     return is_solved;
   }
 
  private:
-  /// One column of blocks of the Schur complement.
+  /// One thread's scratch space for a block column of S.
   struct Column {
     explicit Column(Index rows) : places(rows) {}
 
-    List<Index> places;  ///< of each row's block in `values`
+    List<Index> places;  ///< where the block of each block row begins in `values`
     Scratch<Scalar, 1> values;
   };
 
+  /// Forms block column j of the damped S, or only its diagonal block for a preconditioner, and gives it to the factor.
   void set_column(int j, Column& column) {
     const BlockPattern& pattern = cholesky_->pattern;
     const int size = pattern.size(j);
     Index total = 0;
-    for (const int i : pattern.rows[j])
-      column.places[i] = std::exchange(total, total + in_registers<Scalar>(pattern.size(i)) * size);
+    for (const int i : pattern.rows[j]) {
+      column.places[i] = total;
+      total += padded_rows<Scalar>(pattern.size(i)) * size;
+    }
     column.values.reserve(total, 0);
     std::fill_n(column.values.data(), total, Scalar(0));
     const auto block = [&](int i) {
       return Block<Scalar>{&column.values[column.places[i]], pattern.size(i), size,
-                           in_registers<Scalar>(pattern.size(i))};
+                           padded_rows<Scalar>(pattern.size(i))};
     };
+
+    // Copy the column of H. Its first block is the diagonal one, which is a packed triangle and takes the damping.
     const Index first = matrix_.rows.starts[schur_.eliminated + j];
     const Index end = is_iterative_ ? first + 1 : matrix_.rows.starts[schur_.eliminated + j + 1];
     for (Index e = first; e < end; ++e) {
@@ -166,42 +115,52 @@ class DampedSystem {
         if (e == first) to(c, c) += kept_damping_[pattern.firsts[j] + c];
       }
     }
+
     schur_.subtract_column(j, is_iterative_, column.places.data(), column.values.data());
     for (Index e = pattern.rows.starts[j]; e < pattern.rows.starts[j + 1]; ++e)
       cholesky_->set(e, j, block(pattern.rows.items[e]));
   }
 
-  /// Preconditioned conjugate gradients from zero. Each iterate x has x'S x = x'b, as the solution has.
-  bool iterate(Scalar* v, Scalar accuracy) {
+  /// Solves S x = v in place by preconditioned conjugate gradients. They start from zero, so that every iterate has
+  /// x'S x = x'v like the exact solution, and the usual formula for a step's predicted decrease holds for it too.
+  bool solve_iteratively(Scalar* v, Scalar accuracy) {
     const Index size = kept_damping_.size();
-    Eigen::Map<Vec> x(v, size);
-    Vec residual = x, direction = Vec::Zero(size), image(size);
-    x.setZero();
-    Scalar goal = 0, last_square = infinity<Scalar>;
-    for (Index step = 0; step < 100 + 4 * size; ++step, ++gradient_steps) {
-      image = residual;
-      cholesky_->solve(image.data());
-      const Scalar square = residual.dot(image);
-      if (step == 0) goal = accuracy * accuracy * square;
-      if (square <= goal) return true;
-      direction = image + square / std::exchange(last_square, square) * direction;
-      image = -kept_damping_.cwiseProduct(direction);
-      schur_.subtract_times(direction.data(), image.data());
-      const Scalar length = square / -direction.dot(image);
-      if (!(length > 0 && std::isfinite(length))) break;
-      x += length * direction;
-      residual += length * image;
+    // Exact arithmetic would need at most `size` steps. Rounding delays that, and this limit allows for it.
+    const Index most_steps = 100 + 4 * size;
+    ConjugateGradients<Vec> cg(Vec::Zero(size), Eigen::Map<const Vec>(v, size));
+    Vec z(size), product(size);
+    Scalar target = 0;
+    bool has_converged = false;
+    for (Index step = 0; step < most_steps; ++step, ++gradient_steps) {
+      z = cg.residual;
+      cholesky_->solve(z.data());
+      const Scalar rho = cg.residual.dot(z);
+      if (step == 0) target = accuracy * accuracy * rho;
+      has_converged = rho <= target;
+      if (has_converged) break;
+      cg.update_direction(z, rho);
+      multiply(cg.direction, product);
+      const Scalar alpha = cg.step_length(product);
+      if (!(alpha > 0 && std::isfinite(alpha))) break;
+      cg.step(alpha, product);
     }
-    return false;
+    std::copy_n(cg.solution.data(), size, v);
+    return has_converged;
+  }
+
+  /// product <- S v, with the damping. The block kernels all subtract, so the product is built up negated.
+  void multiply(const Vec& v, Vec& product) {
+    product = -kept_damping_.cwiseProduct(v);
+    schur_.subtract_times(v.data(), product.data());
+    product = -product;
   }
 
   BlockMatrix<Scalar>& matrix_;
   Schur<Scalar> schur_;
-  std::optional<SparseCholesky<Scalar>> cholesky_;  ///< of the Schur complement, or of its diagonal blocks
-  Vec kept_damping_;
+  std::optional<SparseCholesky<Scalar>> cholesky_;  ///< the factor of S, or of its diagonal blocks
+  Vec kept_damping_;                                ///< the damping of the unknowns of S
   int threads_;
   bool is_iterative_ = false;
 };
 
-}  // namespace detail
-}  // namespace residua
+}  // namespace residua::detail

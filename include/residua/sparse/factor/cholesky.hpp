@@ -3,43 +3,59 @@
 #include <algorithm>
 #include <numeric>
 
+#include "residua/core/status.hpp"
 #include "residua/sparse/factor/panel.hpp"
 #include "residua/sparse/factor/supernodes.hpp"
 
-namespace residua::detail {
+namespace residua {  // the same in every build
 
-/// The supernodal Cholesky factorisation P A P' = L L' of a matrix of blocks. All that depends on the pattern alone is
-/// worked out once, on construction.
+/// An option of sparse solves: the most memory that a Cholesky factor may take. Where it would take more, conjugate
+/// gradients solve for each step instead.
+struct FactorMemory {
+  double bytes = 1 << 30;  ///< 1 GiB by default; zero always selects conjugate gradients
+
+  /// Why this option would be refused, or an empty Cause.
+  [[nodiscard]] Cause fault() const { return bytes >= 0 ? Cause() : Cause("FactorMemory is negative or NaN"); }
+};
+
+namespace detail {
+
+/// The right-looking supernodal Cholesky factorisation P A P' = L L' of a block-sparse matrix. The constructor does the
+/// symbolic analysis. For each new A, call `clear`, then `set` for each block, and then `factor`.
 ///
-/// Eigen's sparse factorisations go one number at a time, where this one multiplies dense panels on lanes.
+/// Eigen's sparse factorisations work on one number at a time, whereas this one multiplies dense panels with SIMD.
 template <class Scalar>
 class SparseCholesky {
  public:
   SparseCholesky(BlockPattern its_pattern, const Elimination& plan)
-      : pattern(std::move(its_pattern)), shape_(pattern, plan), values_(shape_.offsets.back() + overhang) {
+      : pattern(std::move(its_pattern)),
+        supernodes_(pattern, plan),
+        values_(supernodes_.offsets.back() + load_padding) {
     destinations_.reserve(pattern.rows.items.size());
     for (int j = 0; j < pattern.count(); ++j) {
       for (const int i : pattern.rows[j]) {
-        const auto [column, row] = std::minmax(shape_.block_columns[i], shape_.block_columns[j]);
-        destinations_.push_back(shape_.offset(row, column));
+        const auto [column, row] = std::minmax(supernodes_.block_columns[i], supernodes_.block_columns[j]);
+        destinations_.push_back(supernodes_.offset(row, column));
       }
     }
     Index tallest = 0;
-    for (int s = 0; s < shape_.count(); ++s) tallest = std::max(tallest, shape_.height(s));
-    counting_ = places_ = List<int>(tallest);
-    std::iota(counting_.begin(), counting_.end(), 0);
+    for (int s = 0; s < supernodes_.count(); ++s) tallest = std::max(tallest, supernodes_.height(s));
+    identity_ = places_ = List<int>(tallest);
+    std::iota(identity_.begin(), identity_.end(), 0);
   }
 
   const BlockPattern pattern;
 
-  /// Makes way for a new A.
+  /// Sets A to zero, and discards the factor.
   void clear() { std::fill(values_.begin(), values_.end(), Scalar(0)); }
 
-  /// Sets the block of A that is this entry of column j. Threads may set different blocks at once.
+  /// Sets the block of A with this entry number, which lies in block column j. Threads may set different
+  /// blocks at once.
   void set(Index entry, int j, Block<Scalar> block) {
-    const int row = shape_.block_columns[pattern.rows.items[entry]];
-    const int column = shape_.block_columns[j];
-    const Index stride = shape_.height(shape_.owner[std::min(row, column)]);
+    const int row = supernodes_.block_columns[pattern.rows.items[entry]];
+    const int column = supernodes_.block_columns[j];
+    const Index stride = supernodes_.height(supernodes_.owner[std::min(row, column)]);
+    // A block that the permutation moves above the diagonal is stored transposed.
     const Index down = row >= column ? 1 : stride;
     const Index across = row >= column ? stride : 1;
     Scalar* to = &values_[destinations_[entry]];
@@ -48,23 +64,11 @@ class SparseCholesky {
     }
   }
 
-  /// False if A is not positive definite, as far as rounding lets one tell.
+  /// Replaces A by its factor. Returns false if A is not numerically positive definite.
   bool factor() {
-    for (int s = 0; s < shape_.count(); ++s) {
-      const Block<Scalar> from = panel(s);
-      if (!factor_panel(from, counting_.data())) return false;
-      const int* rows = shape_.rows[s].data();
-      for (Index first = from.columns, end = first; first < from.rows; first = end) {
-        const int target = shape_.owner[rows[first]];
-        while (end < from.rows && rows[end] < shape_.columns[target + 1]) ++end;
-        const int* its_rows = shape_.rows[target].data();
-        int place = rows[first] - shape_.columns[target];
-        for (Index i = first; i < from.rows; ++i) {
-          while (its_rows[place] != rows[i]) ++place;
-          places_[i - first] = place;
-        }
-        subtract_outer(from.middle_rows(first, from.rows - first), end - first, places_.data(), panel(target));
-      }
+    for (int s = 0; s < supernodes_.count(); ++s) {
+      if (!factor_panel(panel(s), identity_.data())) return false;
+      update_ancestors(s);
     }
     return true;
   }
@@ -73,42 +77,65 @@ class SparseCholesky {
   void solve(Scalar* v) {
     List<Scalar> ordered(pattern.unknowns()), part(places_.count());
     for (int j = 0; j < pattern.count(); ++j)
-      std::copy_n(v + pattern.firsts[j], pattern.size(j), &ordered[shape_.block_columns[j]]);
+      std::copy_n(v + pattern.firsts[j], pattern.size(j), &ordered[supernodes_.block_columns[j]]);
+    // Gathers the unknowns that a supernode touches, substitutes with its dense panel, and scatters them back.
     const auto on_rows_of = [&](int s, auto substitute) {
-      const int* rows = shape_.rows[s].data();
+      const int* rows = supernodes_.rows[s].data();
       const Block<Scalar> factor = panel(s);
       for (Index i = 0; i < factor.rows; ++i) part[i] = ordered[rows[i]];
       substitute(factor, part.data());
       for (Index i = 0; i < factor.rows; ++i) ordered[rows[i]] = part[i];
     };
-    for (int s = 0; s < shape_.count(); ++s) on_rows_of(s, forward);
-    for (int s = shape_.count() - 1; s >= 0; --s) on_rows_of(s, backward);
+    for (int s = 0; s < supernodes_.count(); ++s) on_rows_of(s, forward_substitute);
+    for (int s = supernodes_.count() - 1; s >= 0; --s) on_rows_of(s, back_substitute);
     for (int j = 0; j < pattern.count(); ++j)
-      std::copy_n(&ordered[shape_.block_columns[j]], pattern.size(j), v + pattern.firsts[j]);
+      std::copy_n(&ordered[supernodes_.block_columns[j]], pattern.size(j), v + pattern.firsts[j]);
   }
 
  private:
   Block<Scalar> panel(int s) {
-    return {&values_[shape_.offsets[s]], shape_.height(s), shape_.width(s), shape_.height(s)};
+    return {&values_[supernodes_.offsets[s]], supernodes_.height(s), supernodes_.width(s), supernodes_.height(s)};
   }
 
-  static void forward(Block<Scalar> factor, Scalar* v) {
+  /// Subtracts the outer product of a factored supernode from the later supernodes that own its rows.
+  void update_ancestors(int s) {
+    const Block<Scalar> from = panel(s);
+    const int* rows = supernodes_.rows[s].data();
+    for (Index first = from.columns, end = first; first < from.rows; first = end) {
+      // The rows from `first` to `end` are columns of one target.
+      const int target = supernodes_.owner[rows[first]];
+      while (end < from.rows && rows[end] < supernodes_.columns[target + 1]) ++end;
+      // The target has all the rows from `first` on, and perhaps others between them.
+      const int* target_rows = supernodes_.rows[target].data();
+      int place = rows[first] - supernodes_.columns[target];
+      for (Index i = first; i < from.rows; ++i) {
+        while (target_rows[place] != rows[i]) ++place;
+        places_[i - first] = place;
+      }
+      subtract_outer(from.middle_rows(first, from.rows - first), end - first, places_.data(), panel(target));
+    }
+  }
+
+  /// One panel's part of v <- L^-1 v. Here and below, the diagonal of the panel holds reciprocals.
+  static void forward_substitute(Block<Scalar> factor, Scalar* v) {
     for (Index j = 0; j < factor.columns; ++j) {
       v[j] *= factor(j, j);
       add_multiple(-v[j], &factor(j, j) + 1, v + j + 1, factor.rows - j - 1);
     }
   }
 
-  static void backward(Block<Scalar> factor, Scalar* v) {
+  /// One panel's part of v <- L^-T v.
+  static void back_substitute(Block<Scalar> factor, Scalar* v) {
     for (Index j = factor.columns - 1; j >= 0; --j)
       v[j] = (v[j] - dot(&factor(j, j) + 1, v + j + 1, factor.rows - j - 1)) * factor(j, j);
   }
 
-  Supernodes shape_;
-  List<Scalar> values_;
-  List<Index> destinations_;  ///< of each entry of the pattern in `values_`
-  List<int> counting_;
-  List<int> places_;
+  Supernodes supernodes_;
+  List<Scalar> values_;       ///< the panels, one after another
+  List<Index> destinations_;  ///< where each block of the pattern begins in `values_`
+  List<int> identity_;        ///< 0, 1, 2 and so on, as far as the tallest panel
+  List<int> places_;          ///< scratch space: where the rows of one panel lie in another
 };
 
-}  // namespace residua::detail
+}  // namespace detail
+}  // namespace residua

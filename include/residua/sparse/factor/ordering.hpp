@@ -1,14 +1,14 @@
 #pragma once
 
-// The order in which a Cholesky factorisation takes the blocks, which decides how far the factor fills in.
+// Fill-reducing orderings of the blocks for a sparse Cholesky factorisation.
 
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
 #include <algorithm>
-#include <numeric>
+#include <limits>
 #include <utility>
 
-#include "residua/sparse/factor/pattern.hpp"
+#include "residua/sparse/factor/elimination.hpp"
 
 #ifdef RESIDUA_HAS_CHOLMOD
 #include <cholmod.h>
@@ -20,8 +20,8 @@
 // There is one rand() in a process, so this is outside the namespace of the build, and all units share its mutex.
 namespace residua::process_wide {
 
-/// Lends rand() to METIS, which seeds it and draws from it for each separator, and then restores the caller's sequence.
-/// Solves on several threads take turns, so that the numbers of each, and with them its ordering, are always the same.
+/// Lends rand() to METIS, which seeds it and draws from it for each separator, and afterwards restores the caller's
+/// sequence. Solves on several threads take turns, so that each sees the same numbers and finds the same ordering.
 class BorrowedRand {
  public:
   BorrowedRand(const BorrowedRand&) = delete;
@@ -42,7 +42,7 @@ class BorrowedRand {
   static inline std::mutex mutex;
   std::scoped_lock<std::mutex> lock_{mutex};
 #ifdef __GLIBC__
-  /// The size selects the generator. This is the usual one, so METIS finds the separators that it otherwise would.
+  /// The size of the state selects the generator. This is glibc's default, so METIS finds its usual separators.
   static constexpr std::size_t usual_state_bytes = 128;
   alignas(std::int32_t) static inline char own_state[usual_state_bytes];
   char* callers_state_;
@@ -56,73 +56,7 @@ class BorrowedRand {
 
 namespace residua::detail {
 
-/// What follows from eliminating the blocks in a given order. Apart from `position`, all is indexed by that order.
-struct Elimination {
-  /// The count stops once the factor has more than `most_entries` numbers.
-  Elimination(const BlockPattern& pattern, List<int> its_order, double most_entries)
-      : order(std::move(its_order)), position(order.count()), parent(order.count(), -1), below(order.count()) {
-    const int count = pattern.count();
-    for (int k = 0; k < count; ++k) position[order[k]] = k;
-    earlier = Lists<int>(count, [&](auto add) {
-      for (int j = 0; j < count; ++j) {
-        for (const int i : pattern.rows[j].subspan(1))
-          add(std::max(position[i], position[j]), std::min(position[i], position[j]));
-      }
-    });
-    // Row i of the factor is the part of the tree that lies between i and its earlier neighbours.
-    List<int> seen(count, -1);
-    for (int i = 0; i < count && entries <= most_entries; ++i) {
-      const int height = pattern.size(order[i]);
-      seen[i] = i;
-      entries += height * height;
-      for (const int neighbour : earlier[i]) {
-        for (int j = neighbour; seen[j] != i; j = parent[j]) {
-          if (parent[j] < 0) parent[j] = i;
-          seen[j] = i;
-          below[j] += height;
-          const double area = height * pattern.size(order[j]);
-          entries += area;
-          work += area * static_cast<double>(below[j]);
-        }
-      }
-    }
-    fits = entries <= most_entries;
-  }
-
-  /// An order with the same fill in which each subtree lies together, and a parent straight after its tallest child.
-  [[nodiscard]] List<int> postorder() const {
-    const auto count = static_cast<int>(order.count());
-    List<int> span(count, 1), tallest(count, -1), end(count), result(count);
-    for (int j = 0; j < count; ++j) {
-      const int up = parent[j];
-      if (up < 0) continue;
-      span[up] += span[j];
-      if (tallest[up] < 0 || below[j] >= below[tallest[up]]) tallest[up] = j;
-    }
-    // Parents come first here, and hand out places from the back.
-    List<int> place(count);
-    int free_end = count;
-    for (int j = count - 1; j >= 0; --j) {
-      const int up = parent[j];
-      int& room = up < 0 ? free_end : end[up];
-      const bool is_tallest = up >= 0 && tallest[up] == j;
-      place[j] = (is_tallest ? place[up] : std::exchange(room, room - span[j])) - 1;
-      end[j] = place[j] - (tallest[j] < 0 ? 0 : span[tallest[j]]);
-      result[place[j]] = order[j];
-    }
-    return result;
-  }
-
-  List<int> order;
-  List<int> position;  ///< of each block in the order
-  Lists<int> earlier;  ///< neighbours in the matrix
-  List<int> parent;    ///< in the elimination tree, or -1
-  List<Index> below;   ///< the rows of the factor under each diagonal block
-  double entries = 0;
-  double work = 0;  ///< multiplications, roughly
-  bool fits = false;
-};
-
+/// Eigen's approximate minimum degree ordering (AMD). It is a template so that only its users compile it.
 template <class Integer>
 List<int> minimum_degree_order(const BlockPattern& pattern) {
   const int count = pattern.count();
@@ -138,11 +72,13 @@ List<int> minimum_degree_order(const BlockPattern& pattern) {
   return order;
 }
 
-/// CHOLMOD's nested dissection. Empty where there is none to be had.
+/// CHOLMOD's nested dissection ordering. It is empty without CHOLMOD, or if CHOLMOD fails.
 inline List<int> dissection_order([[maybe_unused]] const BlockPattern& pattern) {
   List<int> order;
 #ifdef RESIDUA_HAS_CHOLMOD
-  if (pattern.rows.items.count() > std::numeric_limits<int>::max() / 8) return order;
+  // CHOLMOD counts in int here, and its work arrays are several times as long as the pattern.
+  constexpr int most_blocks = std::numeric_limits<int>::max() / 8;
+  if (pattern.rows.items.count() > most_blocks) return order;
   cholmod_common common;
   cholmod_start(&common);
   common.print = 0;
@@ -166,11 +102,13 @@ inline List<int> dissection_order([[maybe_unused]] const BlockPattern& pattern) 
   return order;
 }
 
-/// Minimum degree, or nested dissection where the factorisation is dear enough to pay for it and it does better.
+/// Chooses the ordering for a factor of at most `most_entries` numbers. That is minimum degree, or nested dissection
+/// where it needs less work and the factorisation is costly enough to pay for trying it.
 template <class Integer = Index>
 Elimination plan_elimination(const BlockPattern& pattern, double most_entries) {
   Elimination best(pattern, minimum_degree_order<Integer>(pattern), most_entries);
-  constexpr double work_of_dissection = 5000;  // for each block of the matrix
+  // Finding a dissection takes about as long as this many multiplications for each block of the matrix.
+  constexpr double work_of_dissection = 5000;
   if (!best.fits || best.work > work_of_dissection * static_cast<double>(pattern.rows.items.count())) {
     if (List<int> order = dissection_order(pattern); !order.empty()) {
       Elimination other(pattern, std::move(order), most_entries);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The dense steps of a sparse Cholesky factorisation. Loads may reach up to `overhang` numbers past a panel.
+// The dense kernels of the supernodal Cholesky factorisation. Their loads may reach `load_padding` numbers
+// past a panel.
 
 #include <algorithm>
 #include <cmath>
@@ -11,13 +12,14 @@
 
 namespace residua::detail {
 
-/// The columns of a tile. Three registers of rows in each, and their operands, fill the 16 that AVX2 has.
+/// The columns of a tile, which is the part of a product that is summed in registers. With three registers of rows in
+/// each column, the sums and their operands fill the 16 registers of AVX2.
 inline constexpr int tile_columns = 4;
 
 /// The most columns that a product takes at once. Its operands then stay in the first-level cache.
 inline constexpr Index panel_columns = 64;
 
-/// Copies `Count` rows of each column side by side, so that a product reads them in one aligned stream.
+/// Copies `Count` rows from `top` on of each column into contiguous memory, so that a product reads them in one stream.
 template <int Count, class Scalar,
           class V = std::conditional_t<Count % lane_count<Scalar> == 0, NativeLanes<Scalar>, OneLane<Scalar>>>
 void pack_rows(Block<Scalar> from, Index top, Scalar* to) {
@@ -27,18 +29,20 @@ void pack_rows(Block<Scalar> from, Index top, Scalar* to) {
   }
 }
 
-/// Rows top to top + Height * width - 1 of `subtract_outer`, with the rows for its columns packed in `strips`.
+/// Does the part of `subtract_outer` for `Height` registers of rows from `top` on. `strips` holds the right-hand
+/// factors, packed by `pack_rows` for each `tile_columns` columns of the product.
 template <int Height, class Scalar, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL void subtract_tiles(Block<Scalar> from, Index top, Index columns, const Scalar* strips,
                                    const int* places, Block<Scalar> to) {
   constexpr int width = V::width;
   alignas(64) Scalar tile[panel_columns * Height * width];
   pack_rows<Height * width>(from, top, tile);
-  bool is_run[Height];
+  // A register whose rows are consecutive in the target too is subtracted whole, and any other one lane by lane.
+  bool is_contiguous[Height];
   RESIDUA_UNROLL
   for (int h = 0; h < Height; ++h) {
     const Index last = top + h * width + width - 1;
-    is_run[h] = last < from.rows && places[last] - places[last - width + 1] == width - 1;
+    is_contiguous[h] = last < from.rows && places[last] - places[last - width + 1] == width - 1;
   }
   for (Index left = 0; left < std::min(columns, top + Height * width); left += tile_columns) {
     V sums[tile_columns][Height];
@@ -63,7 +67,7 @@ RESIDUA_KERNEL void subtract_tiles(Block<Scalar> from, Index top, Index columns,
       RESIDUA_UNROLL
       for (int h = 0; h < Height; ++h) {
         const Index row = top + h * width;
-        if (is_run[h]) {
+        if (is_contiguous[h]) {
           (V::load(target + places[row]) - sums[j][h]).store(target + places[row]);
         } else {
           Scalar lanes[width];
@@ -75,8 +79,8 @@ RESIDUA_KERNEL void subtract_tiles(Block<Scalar> from, Index top, Index columns,
   }
 }
 
-/// Subtracts entry (i, j) of from from' at (places[i], places[j]), for j < columns and i >= j. Some entries above the
-/// diagonal are changed too.
+/// Subtracts entry (i, j) of the product `whole * whole'` from `to(places[i], places[j])`, for j < columns and i >= j.
+/// Some entries above the diagonal of `to` are changed as well.
 template <class Scalar>
 RESIDUA_OUTLINE void subtract_outer(Block<Scalar> whole, Index columns, const int* places, Block<Scalar> to) {
   constexpr Index width = lane_count<Scalar>;
@@ -94,15 +98,15 @@ RESIDUA_OUTLINE void subtract_outer(Block<Scalar> whole, Index columns, const in
   }
 }
 
-/// Turns the first columns of a symmetric matrix into those of its Cholesky factor, with the reciprocal of each
-/// diagonal entry in its place. `counting` holds 0, 1, 2 and so on. False at the first pivot that is not positive.
+/// Replaces the leading columns of a symmetric matrix by those of its Cholesky factor, with the diagonal stored as
+/// reciprocals. `identity` holds 0, 1, 2 and so on. Returns false at the first pivot that is not positive.
 template <class Scalar, class V = NativeLanes<Scalar>>
-RESIDUA_OUTLINE bool factor_panel(Block<Scalar> panel, const int* counting) {
+RESIDUA_OUTLINE bool factor_panel(Block<Scalar> panel, const int* identity) {
   for (Index left = 0; left < panel.columns; left += tile_columns) {
     const Index count = std::min<Index>(tile_columns, panel.columns - left);
     const Block<Scalar> rest = panel.middle_rows(left, panel.rows - left);
     const Block<Scalar> strip = rest.middle_columns(left, count);
-    if (left > 0) subtract_outer(rest.middle_columns(0, left), count, counting, strip);
+    if (left > 0) subtract_outer(rest.middle_columns(0, left), count, identity, strip);
     for (Index j = 0; j < count; ++j) {
       Scalar* column = strip.column(j);
       for (Index k = 0; k < j; ++k) add_multiple(-strip(j, k), &strip(j, k), column + j, strip.rows - j);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Symmetric matrices that are made of small dense blocks, most of which are zero.
+
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -8,11 +10,13 @@
 
 namespace residua::detail {
 
-/// Which blocks in the lower triangle of a symmetric matrix are not zero. An *entry* is an index into `rows.items`.
+/// Which blocks in the lower triangle of a symmetric matrix are not zero, in compressed-column form. An *entry* is the
+/// number of such a block, which is its index in `rows.items`.
 struct BlockPattern {
   BlockPattern() = default;
 
-  /// `each(link)` calls `link(i, j)` for the blocks off the diagonal, in any order, either way round, and with repeats.
+  /// `sizes` are those of the diagonal blocks. `each(link)` must call `link(i, j)` for the other blocks, which it may
+  /// do in any order, either way round, and with repeats.
   template <class Each>
   BlockPattern(const List<int>& sizes, Each each) {
     const Lists<int> given(sizes.count(), [&](auto add) {
@@ -26,35 +30,37 @@ struct BlockPattern {
     }
   }
 
-  /// Ends the column whose rows have been pushed onto `rows.items`.
-  void close_column(int its_size) {
+  /// Ends the block column whose rows have been pushed onto `rows.items`, and sorts them and drops repeats.
+  void close_column(int block_size) {
     const auto begin = rows.items.begin() + rows.starts.back();
     std::sort(begin, rows.items.end());
     rows.items.erase(std::unique(begin, rows.items.end()), rows.items.end());
     rows.close();
-    firsts.push_back(firsts.back() + its_size);
+    firsts.push_back(firsts.back() + block_size);
   }
 
+  /// The number of block columns.
   [[nodiscard]] int count() const { return rows.count(); }
   [[nodiscard]] int size(Index block) const { return static_cast<int>(firsts[block + 1] - firsts[block]); }
   [[nodiscard]] Index unknowns() const { return firsts.back(); }
 
+  /// The entry of a block that is in the pattern, with row >= column.
   [[nodiscard]] Index entry(int row, int column) const {
     const std::span<const int> list = rows[column];
     return rows.starts[column] + (std::lower_bound(list.begin(), list.end(), row) - list.begin());
   }
 
-  List<Index> firsts = List<Index>(1);  ///< the first unknown of each block, and then their number
-  Lists<int> rows;                      ///< of each column, in rising order, so that the diagonal comes first
+  List<Index> firsts = List<Index>(1);  ///< the first unknown of each block, and last the number of unknowns
+  Lists<int> rows;                      ///< the block rows of each column in rising order, so the diagonal is first
 };
 
-/// The place of (i, j), i >= j, in the lower triangle of an n by n matrix that is packed column by column.
+/// The index of (i, j), with i >= j, in the lower triangle of an n by n matrix that is packed column by column.
 constexpr Index packed(Index i, Index j, Index n) { return i + j * (2 * n - j - 1) / 2; }
 
-/// Room after the last number of an array, for a register that is loaded from there.
-inline constexpr Index overhang = 16;
+/// Spare numbers at the end of an array, so that the widest register can be loaded from its last entry.
+inline constexpr Index load_padding = 16;
 
-/// A symmetric matrix of dense blocks. Those on the diagonal are packed, and the rest are column-major.
+/// The values that go with a pattern. A diagonal block is a packed lower triangle, and the others are column-major.
 template <class Scalar>
 struct BlockMatrix : BlockPattern {
   BlockMatrix() = default;
@@ -68,7 +74,7 @@ struct BlockMatrix : BlockPattern {
         total += i == j ? size(j) * (size(j) + 1) / 2 : size(i) * size(j);
       }
     }
-    values = List<Scalar>(total + overhang);
+    values = List<Scalar>(total + load_padding);
   }
 
   Scalar* block(Index its_entry) { return values.data() + offsets[its_entry]; }
@@ -82,7 +88,7 @@ struct BlockMatrix : BlockPattern {
     return result;
   }
 
-  List<Index> offsets;  ///< of each entry in `values`
+  List<Index> offsets;  ///< where the block of each entry begins in `values`
   List<Scalar> values;
 };
 

@@ -2,39 +2,39 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
+#include <utility>
 
 #include "residua/sparse/factor/small_blocks.hpp"
 
 namespace residua::detail {
 
-/// Eliminates the first blocks of a matrix [V W'; W A], no two of which are coupled, as the points of a bundle
-/// adjustment are not. With V = L L' and Y = W L^-T, what is left for the *kept* blocks is S = A - Y Y'.
+/// The Schur complement of a matrix [V W'; W A] in which V is block diagonal, as it is for the points of a bundle
+/// adjustment. The blocks of V are *eliminated*, and those of A are *kept*. With V = L L' and Y = W L^-T, the kept
+/// blocks are left with the matrix S = A - Y Y'.
 ///
-/// Y takes the place of W in the matrix. Unlike W V^-1 W', the product Y Y' has only the rounding of a Cholesky
-/// factorisation, so that S stays positive definite where V is nearly singular and the damping is slight.
+/// Y overwrites W in the matrix. Unlike W V^-1 W', the product Y Y' has only the rounding of a Cholesky factorisation,
+/// so S stays positive definite even where V is nearly singular and the damping is slight.
 template <class Scalar>
 class Schur {
  public:
   Schur(BlockMatrix<Scalar>& matrix, int its_eliminated)
-      : eliminated(its_eliminated), matrix_(matrix), visits_(kept(), [&](auto add) {
-          for (int p = 0; p < eliminated; ++p) {
-            for (Index e = matrix.rows.starts[p] + 1; e < matrix.rows.starts[p + 1]; ++e)
-              add(matrix.rows.items[e] - eliminated, {matrix.offsets[e], e, matrix.rows.starts[p + 1], matrix.size(p)});
-          }
-        }) {
+      : eliminated(its_eliminated), matrix_(matrix), couplings_(list_couplings()) {
     for (int p = 0; p < eliminated; ++p) {
-      root_offsets_.push_back(root_offsets_.back() + matrix.size(p) * (matrix.size(p) + 1) / 2);
-      deepest_ = std::max(deepest_, matrix.size(p));
+      factor_offsets_.push_back(factor_offsets_.back() + matrix.size(p) * (matrix.size(p) + 1) / 2);
+      largest_depth_ = std::max(largest_depth_, matrix.size(p));
     }
-    roots_ = List<Scalar>(root_offsets_.back());
+    factors_ = List<Scalar>(factor_offsets_.back());
   }
 
-  const int eliminated;
+  const int eliminated;  ///< the number of blocks in V
 
+  /// The number of blocks in S.
   [[nodiscard]] int kept() const { return matrix_.count() - eliminated; }
+  /// The index of the first unknown of S among all unknowns.
   [[nodiscard]] Index first_kept() const { return matrix_.firsts[eliminated]; }
 
-  /// The pattern of S, unless that has more than `most_entries` numbers.
+  /// The pattern of S, or nothing if S has more than `most_entries` numbers.
   [[nodiscard]] std::optional<BlockPattern> pattern(double most_entries) const {
     BlockPattern result;
     List<int> seen(matrix_.count(), -1);
@@ -46,8 +46,8 @@ class Schur {
         entries += matrix_.size(i) * matrix_.size(j);
       };
       for (const int i : matrix_.rows[j]) add(i);
-      for (const Visit& visit : visits_[j - eliminated]) {
-        for (Index e = visit.entry; e < visit.end; ++e) add(matrix_.rows.items[e]);
+      for (const Coupling& coupling : couplings_[j - eliminated]) {
+        for (Index e = coupling.entry; e < coupling.end; ++e) add(matrix_.rows.items[e]);
       }
       result.close_column(matrix_.size(j));
     }
@@ -55,43 +55,46 @@ class Schur {
     return result;
   }
 
-  /// The matrix has been filled afresh, and holds W again.
-  void forget() { divided_ = 0; }
+  /// Must be called whenever the matrix has been filled with new values, so that it holds W again and not Y.
+  void note_new_matrix() { columns_with_y_ = 0; }
 
-  /// Factors V plus the damping, and forms Y. False if that is not positive definite.
+  /// Factors V plus its damping, and forms Y. Returns false if that sum is not numerically positive definite.
   RESIDUA_KERNEL bool eliminate(const Scalar* damping) {
-    List<Scalar> fresh(deepest_ * deepest_);
+    List<Scalar> new_factor(largest_depth_ * largest_depth_);
     bool is_definite = true;
     for (int p = 0; p < eliminated && is_definite; ++p) {
-      with_depth(matrix_.size(p), [&](auto depth) {
+      with_constant_depth(matrix_.size(p), [&](auto depth) {
         is_definite =
-            factor_small(matrix_.block(matrix_.rows.starts[p]), damping + matrix_.firsts[p], depth, fresh.data());
+            factor_block(matrix_.block(matrix_.rows.starts[p]), damping + matrix_.firsts[p], depth, new_factor.data());
         if (!is_definite) return;
         each_coupling(p, [&](Scalar* y, int rows, Index /*first*/) {
-          if (p < divided_) multiply_by_root(root(p), depth, y, rows);
-          divide_by_root(fresh.data(), depth, y, rows);
+          // If the matrix holds the Y of an earlier damping, W is recovered from it first.
+          if (p < columns_with_y_) multiply_by_factor(factor_of(p), depth, y, rows);
+          divide_by_factor(new_factor.data(), depth, y, rows);
         });
-        for (int k = 0; k < depth * (depth + 1) / 2; ++k) root(p)[k] = fresh[k];
-        divided_ = std::max(divided_, p + 1);
+        for (int k = 0; k < depth * (depth + 1) / 2; ++k) factor_of(p)[k] = new_factor[k];
+        columns_with_y_ = std::max(columns_with_y_, p + 1);
       });
     }
     return is_definite;
   }
 
-  /// Subtracts column j of Y Y' from blocks with whole registers of rows, of which that in row i is at to + places[i].
-  /// One column at a time, they stay in the cache and threads share nothing.
+  /// Subtracts block column j of Y Y', or only its diagonal block, from `to`. There the block in row i has padded rows
+  /// and begins at `places[i]`. Working by columns keeps the target in the cache, and lets threads share nothing.
   RESIDUA_KERNEL void subtract_column(int j, bool diagonal_only, const Index* places, Scalar* to) const {
     const int columns = matrix_.size(eliminated + j);
-    const std::span<const Visit> visits = visits_[j];
-    for (std::size_t k = 0; k < visits.size(); ++k) {
-      const Scalar* soon = matrix_.values.data() + visits[std::min(k + 4, visits.size() - 1)].offset;
+    const std::span<const Coupling> couplings = couplings_[j];
+    for (std::size_t k = 0; k < couplings.size(); ++k) {
+      const Scalar* ahead =
+          matrix_.values.data() + couplings[std::min(k + prefetch_distance, couplings.size() - 1)].offset;
       RESIDUA_UNROLL
-      for (int line = 0; line < 6; ++line) RESIDUA_PREFETCH(reinterpret_cast<const char*>(soon) + 64 * line);
-      const Visit& visit = visits[k];
-      with_depth(visit.depth, [&](auto depth) {
-        const Scalar* right = matrix_.values.data() + visit.offset;
+      for (int line = 0; line < prefetch_lines; ++line)
+        RESIDUA_PREFETCH(reinterpret_cast<const char*>(ahead) + 64 * line);
+      const Coupling& coupling = couplings[k];
+      with_constant_depth(coupling.depth, [&](auto depth) {
+        const Scalar* right = matrix_.values.data() + coupling.offset;
         const Scalar* left = right;
-        for (Index e = visit.entry, end = diagonal_only ? e + 1 : visit.end; e < end; ++e) {
+        for (Index e = coupling.entry, end = diagonal_only ? e + 1 : coupling.end; e < end; ++e) {
           const int i = matrix_.rows.items[e];
           const int rows = matrix_.size(i);
           subtract_product(left, rows, right, columns, depth, to + places[i - eliminated]);
@@ -101,12 +104,12 @@ class Schur {
     }
   }
 
-  /// Turns a right-hand side (b, c) into (z, c - Y z) with z = L^-1 b. The second part is that of S.
+  /// Turns a right-hand side (b, c) into (z, c - Y z), with z = L^-1 b. The second part is the right-hand side for S.
   RESIDUA_KERNEL void reduce(Scalar* v) {
     each_eliminated([&](int p, auto depth) {
       Scalar* z = v + matrix_.firsts[p];
-      divide_by_root(root(p), depth, z, 1);
-      each_coupling(p, [&](Scalar* y, int rows, Index first) { subtract_image(y, rows, depth, z, v + first); });
+      divide_by_factor(factor_of(p), depth, z, 1);
+      each_coupling(p, [&](Scalar* y, int rows, Index first) { subtract_y_times(y, rows, depth, z, v + first); });
     });
   }
 
@@ -114,14 +117,16 @@ class Schur {
   RESIDUA_KERNEL void expand(Scalar* v) {
     each_eliminated([&](int p, auto depth) {
       Scalar* z = v + matrix_.firsts[p];
-      each_coupling(p, [&](Scalar* y, int rows, Index first) { subtract_projection(y, rows, depth, v + first, z); });
-      back_substitute(root(p), depth, z);
+      each_coupling(
+          p, [&](Scalar* y, int rows, Index first) { subtract_y_transposed_times(y, rows, depth, v + first, z); });
+      back_substitute(factor_of(p), depth, z);
     });
   }
 
-  /// to <- to - S v without the damping of A, and without forming S. Both have the kept unknowns alone.
+  /// to <- to - S v, without forming S and without the damping of A. Both vectors have only the kept unknowns.
   RESIDUA_KERNEL void subtract_times(const Scalar* v, Scalar* to) {
     const Index shift = first_kept();
+    // Subtract A v.
     for (int j = eliminated; j < matrix_.count(); ++j) {
       const int size = matrix_.size(j);
       const Index own = matrix_.firsts[j] - shift;
@@ -131,35 +136,55 @@ class Schur {
           to[own + c] -= diagonal[packed(std::max(r, c), std::min(r, c), size)] * v[own + r];
       }
       each_coupling(j, [&](Scalar* block, int rows, Index first) {
-        subtract_image(block, rows, size, v + own, to + (first - shift));
-        subtract_projection(block, rows, size, v + (first - shift), to + own);
+        subtract_y_times(block, rows, size, v + own, to + (first - shift));
+        subtract_y_transposed_times(block, rows, size, v + (first - shift), to + own);
       });
     }
-    List<Scalar> z(deepest_);
+    // Add Y Y'v, one eliminated block at a time, with z = -Y'v.
+    List<Scalar> z(largest_depth_);
     each_eliminated([&](int p, auto depth) {
       for (int k = 0; k < depth; ++k) z[k] = 0;
       each_coupling(p, [&](Scalar* y, int rows, Index first) {
-        subtract_projection(y, rows, depth, v + (first - shift), z.data());
+        subtract_y_transposed_times(y, rows, depth, v + (first - shift), z.data());
       });
-      each_coupling(
-          p, [&](Scalar* y, int rows, Index first) { subtract_image(y, rows, depth, z.data(), to + (first - shift)); });
+      each_coupling(p, [&](Scalar* y, int rows, Index first) {
+        subtract_y_times(y, rows, depth, z.data(), to + (first - shift));
+      });
     });
   }
 
  private:
-  /// A block of Y in some row, with the entries from there to the end of its column.
-  struct Visit {
-    Index offset;
-    Index entry;
-    Index end;
-    int depth;
+  /// The blocks in a row of Y lie far apart in memory, so `subtract_column` asks for each this many blocks ahead. Much
+  /// less would not hide the latency of memory.
+  static constexpr std::size_t prefetch_distance = 4;
+  /// The cache lines that it asks for, which hold about two blocks of a camera by a point.
+  static constexpr int prefetch_lines = 6;
+
+  /// A block of Y, which couples a kept block to an eliminated one.
+  struct Coupling {
+    Index offset;  ///< where it begins among the matrix's values
+    Index entry;   ///< its entry in the pattern
+    Index end;     ///< the entry after the last of its block column
+    int depth;     ///< the size of the eliminated block
   };
 
-  Scalar* root(int p) { return &roots_[root_offsets_[p]]; }
+  /// The blocks of Y by rows, since the matrix stores them by columns.
+  [[nodiscard]] Lists<Coupling> list_couplings() const {
+    return Lists<Coupling>(kept(), [&](auto add) {
+      for (int p = 0; p < eliminated; ++p) {
+        const Index end = matrix_.rows.starts[p + 1];
+        for (Index e = matrix_.rows.starts[p] + 1; e < end; ++e)
+          add(matrix_.rows.items[e] - eliminated, {matrix_.offsets[e], e, end, matrix_.size(p)});
+      }
+    });
+  }
 
+  Scalar* factor_of(int p) { return &factors_[factor_offsets_[p]]; }
+
+  /// Calls `action(p, depth)` for each eliminated block p.
   template <class Action>
   void each_eliminated(Action action) {
-    for (int p = 0; p < eliminated; ++p) with_depth(matrix_.size(p), [&](auto depth) { action(p, depth); });
+    for (int p = 0; p < eliminated; ++p) with_constant_depth(matrix_.size(p), [&](auto depth) { action(p, depth); });
   }
 
   /// Calls `action(block, rows, first unknown)` for the blocks under the diagonal of a column.
@@ -172,11 +197,11 @@ class Schur {
   }
 
   BlockMatrix<Scalar>& matrix_;
-  Lists<Visit> visits_;  ///< for each kept block
-  List<Scalar> roots_;
-  List<Index> root_offsets_ = List<Index>(1);
-  int deepest_ = 0;
-  int divided_ = 0;  ///< how many columns hold Y rather than W
+  Lists<Coupling> couplings_;  ///< a list for each kept block
+  List<Scalar> factors_;       ///< the packed blocks of L
+  List<Index> factor_offsets_ = List<Index>(1);
+  int largest_depth_ = 0;
+  int columns_with_y_ = 0;  ///< how many leading block columns of the matrix hold Y rather than W
 };
 
 }  // namespace residua::detail

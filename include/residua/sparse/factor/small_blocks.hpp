@@ -1,7 +1,8 @@
 #pragma once
 
-// Products with the small column-major blocks Y, of `rows` by `depth`, that couple an eliminated block to the rest.
-// A Depth is an int, or a std::integral_constant that unrolls the loops.
+// The dense kernels of the Schur complement. They work on an eliminated block's Cholesky factor L, which is `depth` by
+// `depth`, and on the column-major blocks Y, of `rows` by `depth`, that couple it to a kept block. A Depth is an int,
+// or a std::integral_constant, which lets the compiler unroll the loops.
 
 #include <cmath>
 #include <limits>
@@ -12,15 +13,15 @@
 
 namespace residua::detail {
 
-/// Calls `visit` with the depth as a constant for points in a plane or in space, and otherwise as it is.
+/// Calls `visit(depth)`, with a compile-time constant for the common depths, those of points in a plane or in space.
 template <class Visit>
-void with_depth(int depth, Visit visit) {
+void with_constant_depth(int depth, Visit visit) {
   if (depth == 3) visit(std::integral_constant<int, 3>());
   else if (depth == 2) visit(std::integral_constant<int, 2>());
   else visit(depth);
 }
 
-/// Calls `visit(V(), i)` for each whole register of rows, and with one lane for each row that is left.
+/// Calls `visit(V(), i)` for the rows from i on. V is a whole register as long as one fits, and then a single lane.
 template <class Scalar, class Visit>
 void each_register(int rows, Visit visit) {
   int i = 0;
@@ -28,15 +29,16 @@ void each_register(int rows, Visit visit) {
   for (; i < rows; ++i) visit(OneLane<Scalar>(0), i);
 }
 
-/// The packed factor L of a packed matrix plus a diagonal, with reciprocals on its diagonal. False if there is none.
+/// Computes the packed Cholesky factor L of a packed matrix plus diag(damping), with the diagonal stored as
+/// reciprocals. Returns false if the sum is not numerically positive definite.
 template <class Scalar, class Depth>
-bool factor_small(const Scalar* matrix, const Scalar* damping, Depth depth, Scalar* root) {
+bool factor_block(const Scalar* matrix, const Scalar* damping, Depth depth, Scalar* factor) {
   for (int j = 0; j < depth; ++j) {
     for (int i = j; i < depth; ++i) {
       Scalar entry = matrix[packed(i, j, depth)] + (i == j ? damping[j] : 0);
-      for (int k = 0; k < j; ++k) entry -= root[packed(i, k, depth)] * root[packed(j, k, depth)];
+      for (int k = 0; k < j; ++k) entry -= factor[packed(i, k, depth)] * factor[packed(j, k, depth)];
       if (i == j && !(entry > std::numeric_limits<Scalar>::min())) return false;
-      root[packed(i, j, depth)] = i == j ? 1 / std::sqrt(entry) : entry * root[packed(j, j, depth)];
+      factor[packed(i, j, depth)] = i == j ? 1 / std::sqrt(entry) : entry * factor[packed(j, j, depth)];
     }
   }
   return true;
@@ -44,24 +46,24 @@ bool factor_small(const Scalar* matrix, const Scalar* damping, Depth depth, Scal
 
 /// Y <- Y L^-T. For one row, that is y <- L^-1 y.
 template <class Scalar, class Depth>
-void divide_by_root(const Scalar* root, Depth depth, Scalar* y, int rows) {
+void divide_by_factor(const Scalar* factor, Depth depth, Scalar* y, int rows) {
   each_register<Scalar>(rows, [&]<class V>(V /*lanes*/, int i) {
     for (int j = 0; j < depth; ++j) {
       V entry = V::load(y + j * rows + i);
-      for (int k = 0; k < j; ++k) entry -= V::load(y + k * rows + i) * root[packed(j, k, depth)];
-      (entry * root[packed(j, j, depth)]).store(y + j * rows + i);
+      for (int k = 0; k < j; ++k) entry -= V::load(y + k * rows + i) * factor[packed(j, k, depth)];
+      (entry * factor[packed(j, j, depth)]).store(y + j * rows + i);
     }
   });
 }
 
-/// Y <- Y L', which undoes that.
+/// Y <- Y L', which undoes `divide_by_factor`.
 template <class Scalar, class Depth>
-void multiply_by_root(const Scalar* root, Depth depth, Scalar* y, int rows) {
+void multiply_by_factor(const Scalar* factor, Depth depth, Scalar* y, int rows) {
   for (int j = depth - 1; j >= 0; --j) {
-    const Scalar diagonal = 1 / root[packed(j, j, depth)];
+    const Scalar diagonal = 1 / factor[packed(j, j, depth)];
     each_register<Scalar>(rows, [&]<class V>(V /*lanes*/, int i) {
       V entry = V::load(y + j * rows + i) * diagonal;
-      for (int k = 0; k < j; ++k) entry += V::load(y + k * rows + i) * root[packed(j, k, depth)];
+      for (int k = 0; k < j; ++k) entry += V::load(y + k * rows + i) * factor[packed(j, k, depth)];
       entry.store(y + j * rows + i);
     });
   }
@@ -69,16 +71,16 @@ void multiply_by_root(const Scalar* root, Depth depth, Scalar* y, int rows) {
 
 /// z <- L^-T z.
 template <class Scalar, class Depth>
-void back_substitute(const Scalar* root, Depth depth, Scalar* z) {
+void back_substitute(const Scalar* factor, Depth depth, Scalar* z) {
   for (int j = depth - 1; j >= 0; --j) {
-    for (int i = j + 1; i < depth; ++i) z[j] -= root[packed(i, j, depth)] * z[i];
-    z[j] *= root[packed(j, j, depth)];
+    for (int i = j + 1; i < depth; ++i) z[j] -= factor[packed(i, j, depth)] * z[i];
+    z[j] *= factor[packed(j, j, depth)];
   }
 }
 
 /// v <- v - Y z.
 template <class Scalar, class Depth>
-void subtract_image(const Scalar* y, int rows, Depth depth, const Scalar* z, Scalar* v) {
+void subtract_y_times(const Scalar* y, int rows, Depth depth, const Scalar* z, Scalar* v) {
   each_register<Scalar>(rows, [&]<class V>(V /*lanes*/, int i) {
     V entry = V::load(v + i);
     for (int k = 0; k < depth; ++k) entry -= V::load(y + k * rows + i) * z[k];
@@ -88,7 +90,7 @@ void subtract_image(const Scalar* y, int rows, Depth depth, const Scalar* z, Sca
 
 /// z <- z - Y'v.
 template <class Scalar, class Depth>
-void subtract_projection(const Scalar* y, int rows, Depth depth, const Scalar* v, Scalar* z) {
+void subtract_y_transposed_times(const Scalar* y, int rows, Depth depth, const Scalar* v, Scalar* z) {
   constexpr int width = lane_count<Scalar>;
   for (int k = 0; k < depth; ++k, y += rows) {
     NativeLanes<Scalar> lanes = 0;
@@ -100,7 +102,7 @@ void subtract_projection(const Scalar* y, int rows, Depth depth, const Scalar* v
   }
 }
 
-/// `Height` registers of rows of C <- C - A B', where A stays in registers.
+/// Does C <- C - A B' for `Height` registers of rows, with those rows of A kept in registers.
 template <int Height, int Depth, class Scalar, class V = NativeLanes<Scalar>>
 void subtract_strip(const Scalar* a, int a_rows, const Scalar* b, int b_rows, Scalar* c, int c_stride) {
   V left[Depth][Height];
@@ -121,13 +123,14 @@ void subtract_strip(const Scalar* a, int a_rows, const Scalar* b, int b_rows, Sc
   }
 }
 
-/// A count of rows rounded up to whole registers.
+/// A number of rows, rounded up to whole registers.
 template <class Scalar>
-constexpr int in_registers(int rows) {
+constexpr int padded_rows(int rows) {
   return (rows + lane_count<Scalar> - 1) / lane_count<Scalar> * lane_count<Scalar>;
 }
 
-/// C <- C - A B'. The columns of C are `in_registers(a_rows)` long, and what lies past their ends is overwritten.
+/// C <- C - A B', where A and B have `depth` columns. Each column of C is padded to `padded_rows(a_rows)` numbers, and
+/// the padding is overwritten.
 template <class Scalar, class Depth>
 void subtract_product(const Scalar* a, int a_rows, const Scalar* b, int b_rows, Depth depth, Scalar* c) {
   if constexpr (std::same_as<Depth, int>) {
@@ -135,7 +138,7 @@ void subtract_product(const Scalar* a, int a_rows, const Scalar* b, int b_rows, 
       subtract_product(a + k * a_rows, a_rows, b + k * b_rows, b_rows, std::integral_constant<int, 1>(), c);
   } else {
     constexpr int width = lane_count<Scalar>;
-    const int stride = in_registers<Scalar>(a_rows);
+    const int stride = padded_rows<Scalar>(a_rows);
     int i = 0;
     for (; stride - i > 2 * width; i += 3 * width)
       subtract_strip<3, Depth::value>(a + i, a_rows, b, b_rows, c + i, stride);

@@ -6,7 +6,7 @@
 
 namespace residua::detail {
 
-/// The shape of a sparse Cholesky factor. Neighbouring columns with nearly the same rows form a *supernode*, which is
+/// The pattern of a sparse Cholesky factor. Consecutive columns with nearly the same rows form a *supernode*, which is
 /// stored as one dense panel. Rows and columns here are single unknowns, numbered in the order of elimination.
 struct Supernodes {
   Supernodes() = default;
@@ -21,7 +21,7 @@ struct Supernodes {
   [[nodiscard]] Index width(int s) const { return columns[s + 1] - columns[s]; }
   [[nodiscard]] Index height(int s) const { return rows.starts[s + 1] - rows.starts[s]; }
 
-  /// Where the factor keeps (row, column).
+  /// The index of the factor's entry (row, column) among the values of all panels.
   [[nodiscard]] Index offset(int row, int column) const {
     const int s = owner[column];
     const Index down = std::lower_bound(rows[s].begin(), rows[s].end(), row) - rows[s].begin();
@@ -29,23 +29,35 @@ struct Supernodes {
   }
 
   List<int> block_columns;               ///< the first column of each block of the matrix
-  List<int> columns;                     ///< the first of each supernode, and then their number
+  List<int> columns;                     ///< the first column of each supernode, and last the number of columns
   List<int> owner;                       ///< the supernode of each column
-  Lists<int> rows;                       ///< of each supernode, beginning with its own columns
-  List<Index> offsets = List<Index>(1);  ///< of each panel, and then their whole size
+  Lists<int> rows;                       ///< the rows of each supernode, beginning with its own columns
+  List<Index> offsets = List<Index>(1);  ///< where each panel begins, and last the size of all panels
 
  private:
-  /// A panel grows while few of its numbers are zeros, and until its columns would no longer stay in the cache.
+  /// A wider panel would no longer stay in the first-level cache during a product.
+  static constexpr Index most_columns = 64;
+
+  /// Whether a panel of `width` columns may grow to `new_area` numbers, of which `zeros` would be explicit zeros. Wider
+  /// panels multiply faster, but zeros are wasted work. A thin panel gains most by growing, so it may hold more of
+  /// them.
+  static bool is_worth_growing(Index width, Index zeros, Index new_area) {
+    constexpr Index thin = 16;
+    const Index numbers_per_zero = width < thin ? 4 : 16;
+    return zeros * numbers_per_zero <= new_area;
+  }
+
+  /// Forms relaxed supernodes: a block joins the one before it if it is that one's parent in the elimination tree, and
+  /// adds few zeros. Returns the last block of each supernode.
   List<int> group_columns(const BlockPattern& pattern, const Elimination& plan) {
-    constexpr Index narrow = 16, widest = 64;
     List<int> last_blocks;
-    Index filled = 0, zeros = 0;
+    Index filled = 0, zeros = 0;  // the columns and the explicit zeros of the current panel
     for (int j = 0; j < pattern.count(); ++j) {
       const int size = pattern.size(plan.order[j]);
-      bool joins = j > 0 && plan.parent[j - 1] == j && filled + size <= widest;
+      bool joins = j > 0 && plan.parent[j - 1] == j && filled + size <= most_columns;
       if (joins) {
-        zeros += filled * (size + plan.below[j] - plan.below[j - 1]);
-        joins = zeros * (filled < narrow ? 4 : 16) <= (filled + size) * (filled + size + plan.below[j]);
+        zeros += filled * (size + plan.rows_below[j] - plan.rows_below[j - 1]);
+        joins = is_worth_growing(filled, zeros, (filled + size) * (filled + size + plan.rows_below[j]));
       }
       if (!joins) {
         filled = zeros = 0;
@@ -61,9 +73,11 @@ struct Supernodes {
     return last_blocks;
   }
 
-  /// A row belongs to each supernode on the way up the tree from its earlier neighbours to itself.
+  /// Finds the rows of each supernode. Block row i belongs to every supernode on the paths up the elimination tree from
+  /// its earlier neighbours to itself.
   void list_rows(const BlockPattern& pattern, const Elimination& plan, const List<int>& last_blocks) {
     const auto column_of = [&](int j) { return block_columns[plan.order[j]]; };
+    const auto parent_of = [&](int s) { return owner[column_of(plan.parent[last_blocks[s]])]; };
     rows = Lists<int>(count(), [&](auto add) {
       List<int> seen(count(), -1);
       for (int i = 0; i < pattern.count(); ++i) {
@@ -72,8 +86,8 @@ struct Supernodes {
           for (int k = 0; k < pattern.size(plan.order[i]); ++k) add(s, column_of(i) + k);
         };
         enter(owner[column_of(i)]);
-        for (const int j : plan.earlier[i]) {
-          for (int s = owner[column_of(j)]; seen[s] != i; s = owner[column_of(plan.parent[last_blocks[s]])]) enter(s);
+        for (const int j : plan.earlier_neighbours[i]) {
+          for (int s = owner[column_of(j)]; seen[s] != i; s = parent_of(s)) enter(s);
         }
       }
     });
