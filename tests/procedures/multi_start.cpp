@@ -60,10 +60,6 @@ TEST_CASE("One minimum is counted once, with exact data or undetermined paramete
 }
 
 TEST_CASE("Starts depend on the seed alone, and fill every slice of the box", "[multi_start]") {
-  residua::detail::RandomBits bits(1234567);  // the test vector that is published with SplitMix64
-  CHECK(bits.next() == 6457827717110365317U);
-  CHECK(bits.next() == 3203168211198807973U);
-
   const VectorXd start = list({0.5, 1, 3});
   residua::detail::Box<double, residua::dynamic> box(3);
   REQUIRE_FALSE(box.limit(Bounds{{0, 1e-6, 0}, {100, 1e6, infinity}}));
@@ -74,6 +70,32 @@ TEST_CASE("Starts depend on the seed alone, and fill every slice of the box", "[
   CHECK((points.row(2).array() == 3).all());
   for (int k = 0; k < 100; ++k) CHECK((points.row(0).tail(100).array().floor() == k).count() == 1);
   for (int k = -6; k < 6; ++k) CHECK((points.row(1).array().log10().floor() == k).any());
+}
+
+TEST_CASE("The pseudo-random numbers are the same on every platform", "[multi_start]") {
+  // The expected values come from the definition of the hash, evaluated in Python's integers.
+  CHECK(residua::detail::pseudo_random_bits(0) == 11268219732070812276U);
+  CHECK(residua::detail::pseudo_random<double>(1000) == 52644.0 / 32768 - 1);
+  residua::detail::RandomStream random(7);
+  CHECK(random.uniform() == 0x1.e26f427cdbea8p-4);
+  CHECK(random.below(1000) == 613);
+}
+
+TEST_CASE("The starts of two parameters are independent, whatever the seed", "[multi_start]") {
+  constexpr int seeds = 50, draws = 400, side = 5;
+  residua::detail::Box<double, residua::dynamic> box(2);
+  REQUIRE_FALSE(box.limit(Bounds{{0, 0}, {side, side}}));
+  double chi_square = 0;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const MatrixXd points = residua::detail::draw_starts(list({1, 1}), box, {draws + 1, seed});
+    MatrixXd counts = MatrixXd::Zero(side, side);
+    for (int k = 1; k <= draws; ++k) ++counts(static_cast<int>(points(0, k)), static_cast<int>(points(1, k)));
+    constexpr double expected = double{draws} / (side * side);
+    chi_square += (counts.array() - expected).square().sum() / expected;
+  }
+  // A Latin hypercube fixes the sums of the rows and columns, as in a contingency table.
+  constexpr double freedom = seeds * (side - 1) * (side - 1);
+  CHECK(chi_square == Approx(freedom).margin(4 * std::sqrt(2 * freedom)));
 }
 
 TEST_CASE("Multi-start refuses bad input", "[multi_start]") {

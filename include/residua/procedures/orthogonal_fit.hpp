@@ -10,11 +10,13 @@
 
 namespace residua::RESIDUA_TARGET {
 
-/// Fits `model(x, p)` where x is uncertain too. Over p and a shift d of each x, it minimises the sum of
+/// Fits `model(x, p)` to y where x is uncertain too (orthogonal distance regression), and returns a Fit. It minimises,
+/// over p and a shift d of each x, the sum of
 ///   ((model(x + d, p) - y) / sigma_y)^2 + |d / sigma_x|^2.
 ///
-/// It needs SigmaX, and takes the options of curve_fit but for Poisson and noise matrices. With Sigma the errors are
-/// absolute. Otherwise they are scaled, and SigmaX is relative to a sigma_y of 1, or of 1 / ResidualWeights.
+/// It needs SigmaX, and takes the options of curve_fit except Poisson and noise matrices. With Sigma the
+/// errors are absolute. Otherwise they are scaled by the scatter, and SigmaX is relative to a sigma_y of 1,
+/// or of 1 / ResidualWeights.
 template <class Model, class X, Numbers Y, Numbers Start, class... Options>
 [[nodiscard]] auto orthogonal_fit(Model&& model, const X& x, const Y& y, const Start& start,
                                   const Options&... options) {
@@ -50,9 +52,9 @@ template <class Model, class X, Numbers Y, std::size_t Size, class... Options>
 
 namespace detail {
 
-/// The fit that the options ask for, in procedures that serve both kinds.
+/// Calls orthogonal_fit if SigmaX is among the options, and otherwise curve_fit.
 template <class Model, class X, class Y, class Start, class... Options>
-auto fit_either_way(Model& model, const X& x, const Y& y, const Start& start, const Options&... options) {
+auto curve_or_orthogonal_fit(Model& model, const X& x, const Y& y, const Start& start, const Options&... options) {
   if constexpr (has_option<SigmaX, Options...>) return orthogonal_fit(model, x, y, start, options...);
   else return curve_fit(model, x, y, start, options...);
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+// Profile-likelihood intervals for each kind of fit. The search itself is in statistics/profile_search.hpp, and this
+// file gives it the means to fit again with one parameter held.
+
 #include <tuple>
 #include <type_traits>
 
@@ -9,26 +12,27 @@
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
-/// What becomes of an option of the fit in the fits along a profile, as a tuple of one or none. The box is the fit's
-/// own, and a loss keeps the scale that it ended with, so that all costs compare.
+/// What becomes of an option of the original fit in the refits, as a tuple with one option or none. Bounds and Fixed
+/// are dropped, since the search sets its own from those of the fit, and so is a callback. A loss keeps the scale that
+/// the fit ended with, so that all the costs are comparable.
 template <class Option>
-auto along_profile(const Option& option, double loss_scale) {
+auto option_for_refits(const Option& option, double loss_scale) {
   constexpr Role role = role_of<Option>();
   if constexpr (role == Role::loss) {
     Option frozen = option;
     if (loss_scale > 0) frozen.scale = loss_scale;
     return std::tuple<Option>(frozen);
   } else {
-    constexpr bool is_spent = role == Role::bounds || role == Role::fixed || role == Role::callback;
-    constexpr bool is_kept = !is_spent && !std::same_as<Option, Confidence>;
+    constexpr bool is_dropped = role == Role::bounds || role == Role::fixed || role == Role::callback;
+    constexpr bool is_kept = !is_dropped && !std::same_as<Option, Confidence>;
     return tie_if<is_kept>(option);
   }
 }
 
-/// `solve(start, options...)` runs one fit.
+/// Searches for the interval of parameter j with `solve(start, options...)`, which runs one fit.
 template <class Scalar, int N, class Solve, class... Options>
 ProfileInterval<Scalar> profile(const Fit<Scalar, N>& fit, Index j, const Solve& solve, const Options&... options) {
-  const auto kept = std::tuple_cat(along_profile(options, static_cast<double>(fit.loss_scale))...);
+  const auto kept = std::tuple_cat(option_for_refits(options, static_cast<double>(fit.loss_scale))...);
   const auto refit = [&](const Vector<Scalar, N>& start, const Bounds& box) {
     return std::apply([&](const auto&... rest) { return solve(start, box, rest...); }, kept);
   };
@@ -37,19 +41,21 @@ ProfileInterval<Scalar> profile(const Fit<Scalar, N>& fit, Index j, const Solve&
 
 }  // namespace detail
 
-/// The profile-likelihood interval of parameter j: the values at which the other parameters can keep the cost within
-/// the threshold for the Confidence, by default 95%. Unlike `fit.confidence_interval(j)` it need not be symmetric.
+/// Returns the profile-likelihood interval of parameter j: the values for which the other parameters can be refitted to
+/// keep the cost within the threshold for the Confidence, which is 95% by default. Unlike `fit.confidence_interval(j)`,
+/// it need not be symmetric.
 ///
-/// The model, data and options are those of the curve_fit or orthogonal_fit that gave `fit`.
+/// Pass the model, the data and the options of the curve_fit or orthogonal_fit that gave `fit`,
+/// and optionally Confidence.
 template <class Scalar, int N, class Model, Abscissae X, Numbers Y, class... Options>
 requires(!EigenDense<Model>)
     [[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, Model&& model,
                                                            const X& x, const Y& y, const Options&... options) {
-  const auto solve = [&](const auto&... rest) { return detail::fit_either_way(model, x, y, rest...); };
+  const auto solve = [&](const auto&... rest) { return detail::curve_or_orthogonal_fit(model, x, y, rest...); };
   return detail::profile(fit, j, solve, options...);
 }
 
-/// The same for a fit of A p to b.
+/// The same for a linear fit of A p to b.
 template <class Scalar, int N, DesignMatrix Matrix, Numbers Values, class... Options>
 [[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, const Matrix& a,
                                                        const Values& b, const Options&... options) {
@@ -57,7 +63,7 @@ template <class Scalar, int N, DesignMatrix Matrix, Numbers Values, class... Opt
   return detail::profile(fit, j, solve, options...);
 }
 
-/// The same for a solve of a residual functor.
+/// The same for a fit that a solver made of a residual functor.
 template <class Scalar, int N, class F, class... Options>
 requires(!Abscissae<Options> && ...)
     [[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, F&& functor,

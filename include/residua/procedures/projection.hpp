@@ -11,135 +11,169 @@
 
 namespace residua::detail {
 
-/// For each row of a small block, minimises over the shifts u of its `Count` predictors
+/// Projects each observation of a small block on the curve. That is, it minimises over the shifts u of the
+/// observation's `Count` predictors
 ///   S(u) = ((f(x + sigma_x u) - y) / sigma_y)^2 + |u|^2.
 ///
-/// With the slopes g = sigma_x df/dx / sigma_y and e = (f - y) / sigma_y, the tangent plane lies at the signed distance
-/// r = (e - g'u) / sqrt(1 + |g|^2), and its nearest point is at u = -g r / sqrt(1 + |g|^2). Moving there is a
-/// Gauss-Newton step; a secant rule on its length makes that superlinear where the curve bends. Every search begins at
-/// u = 0, so the result depends on the parameters alone. All rows move in step, on lanes.
+/// With the scaled residual e = (f - y) / sigma_y and slopes g = sigma_x df/dx / sigma_y, the tangent plane lies at the
+/// signed distance r = (e - g'u) / sqrt(1 + |g|^2), and its nearest point is at u = -g r / sqrt(1 + |g|^2). Moving
+/// there is a Gauss-Newton step. A secant rule for the step's length makes convergence superlinear where the curve
+/// bends.
+///
+/// Every search begins at u = 0, so the result depends on the parameters alone. All rows iterate together, on lanes.
 template <class Scalar, std::size_t Count>
 class Projection {
   using V = NativeLanes<Scalar>;
+  using Condition = typename V::Condition;
 
  public:
+  /// All rows are evaluated until the slowest is done, so a much larger block would waste more of that work.
   static constexpr Index most_rows = 64;
   using Column = std::array<Scalar, most_rows>;
   using Columns = std::array<Column, Count>;
   /// Writes [df/dx | f] at the given points.
   using Evaluate = FunctionRef<void(const Columns&, Block<Scalar>)>;
 
-  // The caller fills these in. A row with NaN in any of them ends at once, with a distance of NaN.
+  // The inputs, which the caller fills in. A row with NaN in any of them ends at once, with a distance of NaN.
   Columns x{};
   Columns sigma_x{};
   Column y{};
   Column sigma_y{};
 
+  // The outputs.
   Columns nearest;    ///< the shifted x
   Column distance{};  ///< r
-  Column share{};     ///< 1 / sqrt(1 + |g|^2): how much of a change in e is one in r; NaN at a kink
+  Column share{};     ///< dr/de = 1 / sqrt(1 + |g|^2), or NaN at a kink
 
-  /// `slope_noise` is the error of sigma_x df/dx, as a share of |f|.
+  /// Projects the first `rows` rows. `slope_noise` is the error of sigma_x df/dx, relative to |f|.
   void solve(Index rows, Evaluate evaluate, Scalar slope_noise) {
     nearest = trial_ = x;
-    const Buffer<Scalar, most_rows*(Count + 1)> answers(rows, Count + 1);
+    const Buffer<Scalar, most_rows*(Count + 1)> evaluated(rows, Count + 1);
     bool is_moving = true;
     for (int round = 0; round < most_rounds && is_moving; ++round) {
-      evaluate(trial_, answers);
+      evaluate(trial_, evaluated);
       is_moving = false;
       for (Index i = 0; i < rows; i += V::width) {
-        const Tangent tangent = look(answers, i, slope_noise);
+        const Tangent tangent = linearise(evaluated, i, slope_noise);
         is_moving |= any(V::first(rows - i) & advance(tangent, i, round));
       }
     }
   }
 
  private:
-  static constexpr int most_rounds = 200;  ///< a smooth curve takes about six, and a kink two or three for each bit
+  /// A smooth curve takes about six rounds, and a kink two or three for each bit of the result.
+  static constexpr int most_rounds = 200;
+  /// For this many rounds a step may raise S. That is enough for a smooth curve, and it could cycle around a kink.
   static constexpr int lenient_rounds = 12;
+  /// Such a step must halve the Gauss-Newton step, and so cut its square to this, to show that it is converging.
+  static constexpr double required_contraction = 0.25;
+  /// A rejected step is shortened by this factor, and the secant rule may lengthen a step by no more.
+  static constexpr int length_factor = 4;
+  /// A search has converged when its step is this small relative to the distance. The distance is stationary in u, so
+  /// it is then exact; the tolerance is finer than that needs because the derivatives have an error of first order.
+  static constexpr Scalar step_tolerance = epsilon_to<Scalar>(5, 8);
 
-  /// What the model says at a trial point.
+  // The rounding of f, of the shifts and of sqrt(S), relative to their sizes. Each takes a few operations.
+  static constexpr Scalar model_rounding = 4 * epsilon<Scalar>;
+  static constexpr Scalar shift_rounding = 2 * epsilon<Scalar>;
+  static constexpr Scalar misfit_rounding = 8 * epsilon<Scalar>;
+  // In roundings of u: a Gauss-Newton step below the first has converged, and a trial step below the second is not
+  // worth taking. The first is the larger, so that a smooth search converges before it gives up.
+  static constexpr int converged_roundings = 16;
+  static constexpr int least_step_roundings = 8;
+
+  /// The linearisation of the curve at a trial point.
   struct Tangent {
-    std::array<V, Count> step;
-    V step_squares;
-    V misfit;  ///< sqrt(S)
-    V side;    ///< the sign of e
-    V distance;
-    V share;
-    V rounding;  ///< in `misfit`
-    V grain;     ///< the rounding in u
-    V resolved;  ///< the shortest step that is not noise
+    std::array<V, Count> step;  ///< the Gauss-Newton step in u
+    V step_squares;             ///< its squared length
+    V misfit;                   ///< sqrt(S)
+    V side;                     ///< the sign of e
+    V distance;                 ///< r
+    V share;                    ///< dr/de
+    V noise_in_misfit;          ///< from the rounding of f
+    V noise_in_shift;           ///< the rounding of u
+    V converged_step;           ///< the length of step below which the search has converged
   };
 
   static V get(const Column& column, Index i) { return V::load(column.data() + i); }
-  static void put(typename V::Condition where, V value, Column& column, Index i) {
+  static void put(Condition where, V value, Column& column, Index i) {
     select(where, value, get(column, i)).store(column.data() + i);
   }
 
-  [[nodiscard]] Tangent look(Block<Scalar> answers, Index i, Scalar slope_noise) const {
-    const V to_y = 1 / get(sigma_y, i);
-    const V value = V::load(answers.last_column() + i, answers.rows - i);
-    const V miss = (value - get(y, i)) * to_y;
+  /// Linearises the register of rows from i on, given the [df/dx | f] of their trial points.
+  [[nodiscard]] Tangent linearise(Block<Scalar> evaluated, Index i, Scalar slope_noise) const {
+    const V weight_y = 1 / get(sigma_y, i);
+    const V value = V::load(evaluated.last_column() + i, evaluated.rows - i);
+    const V residual = (value - get(y, i)) * weight_y;
     std::array<V, Count> shift, slope;
-    V height = miss, steepness = 1, squares = miss * miss, size = 0;
+    V height = residual;              // e - g'u
+    V normal_squares = 1;             // 1 + |g|^2
+    V squares = residual * residual;  // S
+    V magnitude = 0;                  // of the numbers from which u is computed
     for (std::size_t k = 0; k < Count; ++k) {
       const V sigma = get(sigma_x[k], i);
-      const V to_x = select(sigma == 0, 0, 1 / sigma);
-      const V given = V::load(answers.column(static_cast<Index>(k)) + i, answers.rows - i);
-      shift[k] = (get(trial_[k], i) - get(x[k], i)) * to_x;
-      slope[k] = select(sigma == 0, 0, given * sigma * to_y);
+      const V weight_x = select(sigma == 0, 0, 1 / sigma);
+      const V derivative = V::load(evaluated.column(static_cast<Index>(k)) + i, evaluated.rows - i);
+      shift[k] = (get(trial_[k], i) - get(x[k], i)) * weight_x;
+      slope[k] = select(sigma == 0, 0, derivative * sigma * weight_y);
       height -= slope[k] * shift[k];
-      steepness += slope[k] * slope[k];
+      normal_squares += slope[k] * slope[k];
       squares += shift[k] * shift[k];
-      size += abs(get(trial_[k], i)) * to_x + abs(shift[k]);
+      magnitude += abs(get(trial_[k], i)) * weight_x + abs(shift[k]);
     }
     Tangent tangent{.step = {},
                     .step_squares = 0,
-                    .misfit = sqrt(squares) + 0 * steepness,
-                    .side = select(miss < 0, -1, V(1)),
-                    .distance = height / sqrt(steepness),
-                    .share = 1 / sqrt(steepness),
-                    .rounding = 4 * epsilon<Scalar> * abs(value) * to_y,
-                    .grain = 2 * epsilon<Scalar> * size,
-                    .resolved = 0};
+                    .misfit = sqrt(squares) + 0 * normal_squares,  // NaN if a slope is not finite
+                    .side = select(residual < 0, -1, V(1)),
+                    .distance = height / sqrt(normal_squares),
+                    .share = 1 / sqrt(normal_squares),
+                    .noise_in_misfit = model_rounding * abs(value) * weight_y,
+                    .noise_in_shift = shift_rounding * magnitude,
+                    .converged_step = 0};
     for (std::size_t k = 0; k < Count; ++k) {
-      tangent.step[k] = -slope[k] * (height / steepness) - shift[k];
+      tangent.step[k] = -slope[k] * (height / normal_squares) - shift[k];
       tangent.step_squares += tangent.step[k] * tangent.step[k];
     }
-    const V relative = epsilon_to<Scalar>(5, 8) + slope_noise * abs(value) * to_y * tangent.share;
-    tangent.resolved = relative * abs(tangent.distance) + tangent.rounding * tangent.share + 16 * tangent.grain;
+    const V relative = step_tolerance + slope_noise * abs(value) * weight_y * tangent.share;
+    tangent.converged_step = relative * abs(tangent.distance) + tangent.noise_in_misfit * tangent.share +
+                             converged_roundings * tangent.noise_in_shift;
     return tangent;
   }
 
-  /// Accepts the trial or shortens its step, and sets the next one. True for the lanes that go on.
-  typename V::Condition advance(const Tangent& tangent, Index i, int round) {
+  /// Accepts or rejects the trial points of the register of rows from i on, and sets the next ones. Returns which of
+  /// those rows are still searching.
+  Condition advance(const Tangent& tangent, Index i, int round) {
     const bool is_first = round == 0;
-    const typename V::Condition all_lanes = V(0) == 0;
-    const auto is_live = is_first ? all_lanes : get(length_, i) > 0;
-    V old_squares = 0, overlap = 0;
+    const Condition all_lanes = V(0) == 0;
+    const auto is_searching = is_first ? all_lanes : get(length_, i) > 0;
+    V old_squares = 0, old_dot_new = 0;
     for (std::size_t k = 0; k < Count; ++k) {
       old_squares += get(step_[k], i) * get(step_[k], i);
-      overlap += get(step_[k], i) * tangent.step[k];
+      old_dot_new += get(step_[k], i) * tangent.step[k];
     }
-    // Along a narrow curved valley a good step raises S, so one also passes if it brings the tangent's point nearer.
-    // That could cycle around a kink, so it is allowed only at first.
-    const V contraction = round < lenient_rounds ? 0.25 : 0;
-    const V limit = get(misfit_, i) * (1 + 8 * epsilon<Scalar>)+tangent.rounding;
-    const auto contracts = (tangent.step_squares < contraction * old_squares) & (abs(tangent.distance) <= limit);
-    const auto accepts = is_first ? all_lanes : is_live & ((tangent.misfit <= limit) | contracts);
-    const auto arrives = tangent.step_squares <= tangent.resolved * tangent.resolved;
 
-    // A search may end at a kink or at the edge of the model's domain, where only S itself is the distance, and
-    // the tangent says nothing about its derivatives.
-    put(accepts, select(arrives, tangent.distance, tangent.side * tangent.misfit), distance, i);
+    // A trial is accepted if it does not raise S. In a narrow curved valley a good step does raise it, so in the first
+    // rounds a trial is also accepted if the Gauss-Newton step contracts and the tangent plane is no further away.
+    const V contraction = round < lenient_rounds ? required_contraction : 0;
+    const V limit = get(misfit_, i) * (1 + misfit_rounding) + tangent.noise_in_misfit;
+    const auto contracts = (tangent.step_squares < contraction * old_squares) & (abs(tangent.distance) <= limit);
+    const auto accepts = is_first ? all_lanes : is_searching & ((tangent.misfit <= limit) | contracts);
+    const auto converges = tangent.step_squares <= tangent.converged_step * tangent.converged_step;
+
+    // A search may end without converging, at a kink or at the edge of the model's domain. The distance is then sqrt(S)
+    // itself, and the tangent says nothing about its derivatives.
+    put(accepts, select(converges, tangent.distance, tangent.side * tangent.misfit), distance, i);
     put(accepts, tangent.misfit, misfit_, i);
-    put(accepts, select(arrives, tangent.share, not_a_number<Scalar>), share, i);
-    const V secant = get(length_, i) * old_squares / (old_squares - overlap);
-    const V longest = 4 * get(length_, i);
-    V length = is_first ? 1 : select(accepts, select(secant > 0, min(secant, longest), longest), get(length_, i) / 4);
-    const V reach = length * length * select(accepts, tangent.step_squares, old_squares);
-    const V least = 8 * (tangent.grain + epsilon<Scalar> * min(get(misfit_, i), V(1)));
-    const auto goes_on = is_live & !(accepts & arrives) & (reach > least * least);
+    put(accepts, select(converges, tangent.share, not_a_number<Scalar>), share, i);
+
+    // The secant rule estimates the length at which the last step would have made the new Gauss-Newton step vanish.
+    const V secant = get(length_, i) * old_squares / (old_squares - old_dot_new);
+    const V longest = length_factor * get(length_, i);
+    const V after_success = select(secant > 0, min(secant, longest), longest);
+    V length = is_first ? 1 : select(accepts, after_success, get(length_, i) / length_factor);
+    const V next_squares = length * length * select(accepts, tangent.step_squares, old_squares);
+    const V least_step = least_step_roundings * (tangent.noise_in_shift + epsilon<Scalar> * min(get(misfit_, i), V(1)));
+    const auto goes_on = is_searching & !(accepts & converges) & (next_squares > least_step * least_step);
     length = select(goes_on, length, 0);
     length.store(length_.data() + i);
     for (std::size_t k = 0; k < Count; ++k) {
@@ -151,10 +185,10 @@ class Projection {
     return goes_on;
   }
 
-  Columns trial_;
+  Columns trial_;    ///< the x to evaluate next
   Columns step_{};   ///< the Gauss-Newton step from `nearest`
-  Column length_{};  ///< the share of it that the trial took; 0 once a row is done
-  Column misfit_{};
+  Column length_{};  ///< the multiple of that step that leads to the trial; 0 once a row is done
+  Column misfit_{};  ///< sqrt(S) at `nearest`
 };
 
 }  // namespace residua::detail
