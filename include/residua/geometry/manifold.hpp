@@ -1,5 +1,7 @@
 #pragma once
 
+// The interface by which a solver moves a point that is not a plain vector, such as a rotation or a pose.
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -8,26 +10,28 @@
 
 namespace residua {  // the same in every build
 
-/// How a solver moves a Point. Specialise it for a type of your own, with:
+/// How a solver moves a Point. Specialise it for a type of your own, with these static members:
 ///
 ///     Scalar                the type of its numbers
-///     dimension             the entries of a step
-///     stored                the numbers that hold a point
+///     dimension             the number of entries in a step, which is the size of the tangent space
+///     stored                how many numbers hold a point
 ///     Rebind<T>             the same kind of point, made of T
-///     load(numbers)         the Rebind<T> that `stored` numbers of type T hold
-///     store(point, numbers) the reverse, for Scalar
-///     retract(point, step)  the Rebind<T> that a step leads to: the point itself for a step of zero, and smooth there
+///     load(numbers)         returns the Rebind<T> that `stored` numbers of type T hold
+///     store(point, numbers) does the reverse, for Scalar
+///     retract(point, step)  returns the Rebind<T> that a step leads to; smooth, and the point itself for a step of 0
 ///     perturb(point, step)  optional: a cheaper retract that is right to first order in the step
 ///     normalise(point)      optional: puts a start exactly on the manifold, or returns the Cause for refusing it
 template <class Point>
 struct Manifold {};
 
+/// A type for which Manifold is specialised.
 template <class Point>
 concept OnManifold = std::floating_point<typename Manifold<Point>::Scalar> &&(Manifold<Point>::dimension > 0) &&
                      (Manifold<Point>::stored >= Manifold<Point>::dimension);
 
 namespace detail {
 
+/// The stored numbers of a point, as a std::array.
 template <OnManifold Point>
 auto numbers_of(const Point& point) {
   std::array<typename Manifold<Point>::Scalar, Manifold<Point>::stored> numbers;
@@ -40,6 +44,7 @@ concept Normalises = requires(Point& point) {
   Manifold<Point>::normalise(point);
 };
 
+/// The manifold's `normalise`, if it has one.
 template <OnManifold Point>
 Cause normalise(Point& point) {
   if constexpr (Normalises<Point>) return Manifold<Point>::normalise(point);
@@ -52,14 +57,15 @@ concept Perturbs = requires(typename Manifold<Point>::template Rebind<T> point,
   Manifold<Point>::template perturb<T>(point, step);
 };
 
-/// The point with its first derivatives, for a step of dual numbers whose values are zero.
+/// Attaches first derivatives to a point, given a step of dual numbers whose values are zero. It uses the manifold's
+/// `perturb` if there is one, and otherwise its `retract`.
 template <OnManifold Point, class T, class M = Manifold<Point>>
 auto perturb(const typename M::template Rebind<T>& point, const Vector<T, M::dimension>& step) {
   if constexpr (Perturbs<Point, T>) return M::template perturb<T>(point, step);
   else return M::template retract<T>(point, step);
 }
 
-/// Scales a vector of any size but zero to unit length.
+/// Scales a vector to unit length, without overflow or underflow. Returns false for a vector of zeros.
 template <class Scalar, int N>
 bool make_unit(Vector<Scalar, N>& vector) {
   const Scalar largest = vector.cwiseAbs().maxCoeff();
@@ -69,7 +75,8 @@ bool make_unit(Vector<Scalar, N>& vector) {
   return true;
 }
 
-/// Calls visit(0), ..., visit(N - 1). GCC unrolls a loop too late to see which derivatives of a pose are zero.
+/// Calls visit(0), ..., visit(N - 1) without a loop. GCC would unroll a loop too late to see which derivatives of a
+/// pose are zero.
 template <int N, class Visit>
 void unrolled(Visit visit) {
   [&]<int... K>(std::integer_sequence<int, K...>) { (visit(K), ...); }
@@ -83,7 +90,7 @@ Vector<T, N> load_vector(const T* numbers) {
   return vector;
 }
 
-/// What every manifold declares.
+/// A base that declares the scalar type and the sizes of a manifold.
 template <class Number, int Dimension, int Stored>
 struct ManifoldSizes {
   using Scalar = Number;

@@ -8,14 +8,15 @@
 
 namespace residua {  // the same in every build
 
-/// A Fit or a Result whose `parameters` are a point on a manifold. All else that is said of parameter j, its error and
-/// covariance included, is about entry j of a step from that point.
+/// The result of a solve from a start on a manifold: a Fit or a Result whose `parameters` are such a point. Everything
+/// else about parameter j, including its error and covariance, refers to entry j of a step from that point.
 template <class Outcome, OnManifold Point>
 struct AtPoint : Outcome {
-  Point parameters;
+  Point parameters;  ///< hides the base's vector, which has zero for each angle
 };
 
-/// Prints the report, in which an angle is zero since it is measured from the point, and then the point's numbers.
+/// Prints the usual report, and then the stored numbers of the point. The report shows each angle as zero, since angles
+/// are measured from the point.
 template <class Outcome, class Point>
 std::ostream& operator<<(std::ostream& out, const AtPoint<Outcome, Point>& result) {
   out << static_cast<const Outcome&>(result);
@@ -23,8 +24,9 @@ std::ostream& operator<<(std::ostream& out, const AtPoint<Outcome, Point>& resul
   bool has_angles = false;
   for (int j = 0; j < Manifold<Point>::dimension; ++j)
     has_angles |= detail::coordinate_of(result.parameters, j).is_angle;
+  constexpr int digits = 7;
   std::string line = has_angles ? "angles are measured from the point" : "the point is";
-  for (const auto number : detail::numbers_of(result.parameters)) line += ' ' + detail::to_text(number, 7);
+  for (const auto number : detail::numbers_of(result.parameters)) line += ' ' + detail::to_text(number, digits);
   line += '\n';
   return out.write(line.data(), std::ssize(line));
 }

@@ -12,6 +12,7 @@
 
 namespace residua {  // the same in every build
 
+/// A plain number, to which a step is added.
 template <std::floating_point Scalar>
 struct Manifold<Scalar> : detail::ManifoldSizes<Scalar, 1, 1> {
   template <class T>
@@ -28,6 +29,7 @@ struct Manifold<Scalar> : detail::ManifoldSizes<Scalar, 1, 1> {
   }
 };
 
+/// An Eigen vector of fixed size, to which a step is added.
 template <std::floating_point Scalar, int N>
 requires(N > 0) struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldSizes<Scalar, N, N> {
   template <class T>
@@ -46,7 +48,7 @@ requires(N > 0) struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldS
   }
 };
 
-/// A step is added to the angle.
+/// A rotation in the plane. A step is added to the angle, which is kept between -pi and pi.
 template <std::floating_point Scalar>
 struct Manifold<Eigen::Rotation2D<Scalar>> : detail::ManifoldSizes<Scalar, 1, 1> {
   template <class T>
@@ -68,7 +70,8 @@ struct Manifold<Eigen::Rotation2D<Scalar>> : detail::ManifoldSizes<Scalar, 1, 1>
   }
 };
 
-/// A step is a rotation vector about the body's own axes: q exp(step). The numbers are x, y, z, w.
+/// A rotation in space. A step is a rotation vector about the body's own axes, and leads to q exp(step). The stored
+/// numbers are x, y, z, w.
 template <std::floating_point Scalar>
 struct Manifold<Eigen::Quaternion<Scalar>> : detail::ManifoldSizes<Scalar, 3, 4> {
   template <class T>
@@ -93,8 +96,8 @@ struct Manifold<Eigen::Quaternion<Scalar>> : detail::ManifoldSizes<Scalar, 3, 4>
   }
 };
 
-/// A step is a move that is added to translation(), then a rotation about the body's own axes. The numbers are the
-/// columns of affine().
+/// A pose in the plane or in space. A step is a vector that is added to translation(), followed by a rotation about the
+/// body's own axes. The stored numbers are the columns of affine().
 template <std::floating_point Scalar, int D>
 requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Isometry>>
     : detail::ManifoldSizes<Scalar, D*(D + 1) / 2, D*(D + 1)> {
@@ -113,20 +116,21 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
 
   template <class T>
   static Rebind<T> retract(const Rebind<T>& pose, const Vector<T, D*(D + 1) / 2>& step) {
-    Eigen::Matrix<T, D, D> turn;
-    if constexpr (D == 2) turn = Eigen::Rotation2D<T>(step[2]).toRotationMatrix();
-    else turn = exp_rotation(Vector<T, 3>(step[3], step[4], step[5])).toRotationMatrix();
+    Eigen::Matrix<T, D, D> rotation_step;
+    if constexpr (D == 2) rotation_step = Eigen::Rotation2D<T>(step[2]).toRotationMatrix();
+    else rotation_step = exp_rotation(Vector<T, 3>(step[3], step[4], step[5])).toRotationMatrix();
     Rebind<T> result;
     detail::unrolled<D * D>([&](int k) {
-      T entry = pose(k % D, 0) * turn(0, k / D) + pose(k % D, 1) * turn(1, k / D);
-      if constexpr (D == 3) entry += pose(k % D, 2) * turn(2, k / D);
+      T entry = pose(k % D, 0) * rotation_step(0, k / D) + pose(k % D, 1) * rotation_step(1, k / D);
+      if constexpr (D == 3) entry += pose(k % D, 2) * rotation_step(2, k / D);
       result(k % D, k / D) = entry;
     });
     detail::unrolled<D>([&](int i) { result(i, D) = pose(i, D) + step[i]; });
     return result;
   }
 
-  /// Each row r of the rotation becomes r + r x w, so that its derivatives are its own entries.
+  /// To first order in the rotation vector w, each row r of the rotation becomes r + r x w. The derivatives are then
+  /// entries of the pose itself, and cost no arithmetic.
   template <class T>
   requires(D == 3) static Rebind<T> perturb(const Rebind<T>& pose, const Vector<T, 6>& step) {
     Rebind<T> result;
@@ -138,15 +142,20 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
     return result;
   }
 
-  /// A matrix that was typed with a few digits becomes the nearest rotation, by Newton-Schulz steps. Each squares the
-  /// error. One that scales, shears or mirrors is a mistake.
+  /// Replaces the linear part by the nearest rotation, so that a matrix that was typed with a few digits is accepted.
+  /// One that scales, shears or mirrors is refused.
   static Cause normalise(Rebind<Scalar>& pose) {
+    // This limit on |R'R - I| lets entries be off by about 1%, as they are when rounded to two digits.
+    constexpr auto most_excess = Scalar(0.05);
+    // Each Newton-Schulz step squares the excess, so this many take it from that limit to the level of rounding.
+    constexpr int most_steps = 5;
+    constexpr Scalar rounding = 4 * detail::epsilon<Scalar>;
     using Matrix = Eigen::Matrix<Scalar, D, D>;
     Matrix rotation = pose.linear();
-    for (int k = 0; k < 5; ++k) {
+    for (int k = 0; k < most_steps; ++k) {
       const Matrix excess = rotation.transpose().lazyProduct(rotation) - Matrix::Identity();
-      if (!(excess.norm() < Scalar(0.05))) return {"the linear part of a pose is not a rotation"};
-      if (excess.norm() < 4 * detail::epsilon<Scalar>) break;
+      if (!(excess.norm() < most_excess)) return {"the linear part of a pose is not a rotation"};
+      if (excess.norm() < rounding) break;
       rotation -= (rotation.lazyProduct(excess) / 2).eval();
     }
     if (rotation.determinant() < 0) return {"the linear part of a pose is a reflection"};
@@ -155,7 +164,7 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
   }
 };
 
-/// A step is in radians along the columns of tangents(), and follows a great circle.
+/// A direction. A step is in radians along the columns of tangents(), and follows a great circle.
 template <std::floating_point Scalar, int N>
 struct Manifold<UnitVector<Scalar, N>> : detail::ManifoldSizes<Scalar, N - 1, N> {
   template <class T>
@@ -168,6 +177,7 @@ struct Manifold<UnitVector<Scalar, N>> : detail::ManifoldSizes<Scalar, N - 1, N>
   static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.data(), N, numbers); }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, N - 1>& step) {
+    // Half of the angle 2 |step| is the angle of the step itself.
     const auto half = detail::half_angle(4 * step.dot(step));
     return Rebind<T>(half.cosine * point + (2 * half.ratio) * point.tangents().lazyProduct(step));
   }

@@ -11,15 +11,18 @@
 
 namespace residua::detail {
 
-/// The point that these numbers hold, made of constants of type T.
+/// Loads a point from its stored numbers, as a point of T whose derivatives are zero.
 template <OnManifold Point, class T, class Scalar>
 auto constant_point(const Scalar* numbers) {
   const auto convert = [&]<std::size_t... K>(std::index_sequence<K...>) { return std::array{T(numbers[K])...}; };
   return Manifold<Point>::template load<T>(convert(std::make_index_sequence<Manifold<Point>::stored>()).data());
 }
 
-/// The chart of a solve on a manifold. It is centred anew on each point that the solve accepts, so that every step is
-/// a short one from the origin, however far the solve goes.
+/// Lets a solver that works on a plain vector x move a point on a manifold.
+///
+/// A change in x is a step in the tangent space at the *centre*, which moves to each point that the solver accepts. So
+/// every retraction is a short one, however far the solve goes. The point for a given x then depends on the path that
+/// led there, so the chart remembers the few positions to which a solver may return.
 template <OnManifold Point>
 class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
   using M = Manifold<Point>;
@@ -29,6 +32,7 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
   using Vec = Vector<Scalar, M::dimension>;
   using Stored = std::array<Scalar, M::stored>;
 
+  /// Normalises the start. If that fails, `run` returns a refusal.
   explicit MovingChart(Point start) {
     start_.numbers = numbers_of(start);
     const Index bad = first_not_finite(start_.numbers.data(), M::stored);
@@ -39,10 +43,11 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
       start_.x[j] = coordinate.value;
       is_angle_[j] = coordinate.is_angle;
     }
-    focus_ = centre_ = previous_ = best_ = start_;
+    current_ = centre_ = previous_ = best_ = start_;
   }
 
-  /// Returns `solve(x, options...)` as a result on the manifold. A callback among the options sees a point's numbers.
+  /// Calls `solve(x, options...)` with the vector of the start, and converts its result to one on the manifold. A
+  /// callback among the options is given the stored numbers of the point in place of x.
   template <class Solve, class... Options>
   auto run(const Solve& solve, const Options&... options) {
     static_assert(count_of<Role::bounds, Options...> == 0,
@@ -56,6 +61,7 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
       return result;
     }
     result.parameters = point(find(plain.parameters.data()));
+    // An angle is reported as zero, since it is measured from the final point.
     for (Index j = 0; j < M::dimension; ++j) {
       if (!is_angle_[j]) continue;
       plain.parameters[j] = 0;
@@ -66,44 +72,48 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
     return result;
   }
 
-  void look_from(const Scalar* x) override { focus_ = find(x); }
+  void look_from(const Scalar* x) override { current_ = find(x); }
 
   void recentre(const Scalar* x, const Scalar* best) override {
     best_ = find(best);
-    focus_ = find(x);
-    previous_ = std::exchange(centre_, focus_);
+    current_ = find(x);
+    previous_ = std::exchange(centre_, current_);
   }
 
-  /// The point at an x beside that of the current pass: one of dual numbers, or a step of finite differences away.
+  /// The point for an x near that of the current pass over the rows. Either x holds dual numbers with the same values,
+  /// or it is one step of finite differences away.
   template <class T>
-  [[nodiscard]] auto beside(const Vector<T, M::dimension>& x) const {
+  [[nodiscard]] auto point_at(const Vector<T, M::dimension>& x) const {
     Vector<T, M::dimension> step;
-    for (Index j = 0; j < M::dimension; ++j) step[j] = x[j] - focus_.x[j];
-    return M::template retract<T>(constant_point<Point, T>(focus_.numbers.data()), step);
+    for (Index j = 0; j < M::dimension; ++j) step[j] = x[j] - current_.x[j];
+    return M::template retract<T>(constant_point<Point, T>(current_.numbers.data()), step);
   }
 
+  /// The stored numbers of that point, for an x of plain numbers.
   [[nodiscard]] Stored numbers_beside(const Scalar* x) const {
-    return focus_.is_at(x) ? focus_.numbers : numbers_of<Point>(beside(load_vector<Scalar, M::dimension>(x)));
+    return current_.is_at(x) ? current_.numbers : numbers_of<Point>(point_at(load_vector<Scalar, M::dimension>(x)));
   }
 
  private:
-  struct Place {
+  /// A vector of the solver's, and the stored numbers of the point that it stands for.
+  struct Position {
     Vec x;
     Stored numbers;
 
     [[nodiscard]] bool is_at(const Scalar* other) const { return std::equal(x.begin(), x.end(), other); }
   };
 
-  static Point point(const Place& place) { return M::template load<Scalar>(place.numbers.data()); }
+  static Point point(const Position& position) { return M::template load<Scalar>(position.numbers.data()); }
 
-  /// A place that the solve has been to, or else the end of a step from the centre.
-  [[nodiscard]] Place find(const Scalar* x) const {
-    for (const Place* known : {&centre_, &focus_, &previous_, &best_, &start_}) {
+  /// The remembered position at x if there is one, and otherwise the end of the step from the centre to x.
+  [[nodiscard]] Position find(const Scalar* x) const {
+    for (const Position* known : {&centre_, &current_, &previous_, &best_, &start_}) {
       if (known->is_at(x)) return *known;
     }
     const Vec there = load_vector<Scalar, M::dimension>(x);
     Point moved = M::template retract<Scalar>(point(centre_), Vec(there - centre_.x));
-    normalise(moved);  // or rounding would add up over many steps
+    // Without this, rounding would carry the point off the manifold over many steps.
+    normalise(moved);
     return {there, numbers_of(moved)};
   }
 
@@ -114,17 +124,18 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
     return outcome;
   }
 
+  /// Wraps a callback so that it sees the stored numbers of the point, and returns any other option as it is.
   template <class Option>
   decltype(auto) adapt(const Option& option) const {
     if constexpr (is_callback<Option>) {
       return OnIteration([this, &option](const Iteration<Scalar>& state) {
-        const Place place = find(state.parameters.data());
+        const Position position = find(state.parameters.data());
         return option(Iteration<Scalar>{state.iteration,
                                         state.evaluations,
                                         state.cost,
                                         state.gradient_norm,
                                         state.step_norm,
-                                        {place.numbers.data(), M::stored}});
+                                        {position.numbers.data(), M::stored}});
       });
     } else {
       return option;
@@ -133,11 +144,11 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
 
   Cause fault_;
   Eigen::Array<bool, M::dimension, 1> is_angle_;
-  Place start_;
-  Place centre_;
-  Place previous_;  ///< the centre before, for a step that is taken back
-  Place best_;
-  Place focus_;  ///< of the current pass
+  Position start_;
+  Position centre_;    ///< the last accepted point, from which steps are taken
+  Position previous_;  ///< the centre before that, in case the step is taken back
+  Position best_;      ///< the lowest point so far
+  Position current_;   ///< where the current pass over the rows evaluates
 };
 
 }  // namespace residua::detail

@@ -9,7 +9,8 @@
 
 namespace residua {  // the same in every build
 
-/// A tuple of points. Steps and numbers are those of the parts, one after another.
+/// A tuple of points, which is the product of their manifolds. Its step and its stored numbers are those of the parts,
+/// one after another.
 template <OnManifold First, OnManifold... More>
 struct Manifold<std::tuple<First, More...>>
     : detail::ManifoldSizes<typename Manifold<First>::Scalar,
@@ -27,31 +28,33 @@ struct Manifold<std::tuple<First, More...>>
   template <class T>
   static Rebind<T> load(const T* numbers) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
-      return Rebind<T>(Part<K>::load(numbers + before<K>(sizes))...);
+      return Rebind<T>(Part<K>::load(numbers + offset_of<K>(sizes))...);
     }
     (Parts());
   }
   static void store(const Point& point, Scalar* numbers) {
     [&]<std::size_t... K>(std::index_sequence<K...>) {
-      (Part<K>::store(std::get<K>(point), numbers + before<K>(sizes)), ...);
+      (Part<K>::store(std::get<K>(point), numbers + offset_of<K>(sizes)), ...);
     }
     (Parts());
   }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
-      return Rebind<T>(Part<K>::template retract<T>(std::get<K>(point), share<K>(step))...);
+      return Rebind<T>(Part<K>::template retract<T>(std::get<K>(point), part_of_step<K>(step))...);
     }
     (Parts());
   }
   template <class T>
   static Rebind<T> perturb(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
-      return Rebind<T>(detail::perturb<std::tuple_element_t<K, Point>, T>(std::get<K>(point), share<K>(step))...);
+      return Rebind<T>(
+          detail::perturb<std::tuple_element_t<K, Point>, T>(std::get<K>(point), part_of_step<K>(step))...);
     }
     (Parts());
   }
 
+  /// Normalises the parts in turn, and stops at the first that is refused.
   static Cause normalise(Point& point) {
     Cause cause;
     std::apply([&](auto&... parts) { ((cause = cause ? cause : detail::normalise(parts)), ...); }, point);
@@ -65,14 +68,15 @@ struct Manifold<std::tuple<First, More...>>
   static constexpr std::array sizes{Manifold<First>::stored, Manifold<More>::stored...};
   static constexpr std::array dimensions{Manifold<First>::dimension, Manifold<More>::dimension...};
 
+  /// The sum of the counts of the parts before part K.
   template <std::size_t K>
-  static consteval int before(const std::array<int, 1 + sizeof...(More)>& counts) {
+  static consteval int offset_of(const std::array<int, 1 + sizeof...(More)>& counts) {
     return std::accumulate(counts.begin(), counts.begin() + K, 0);
   }
 
   template <std::size_t K, class T>
-  static auto share(const Vector<T, Manifold::dimension>& step) {
-    return detail::load_vector<T, Part<K>::dimension>(step.data() + before<K>(dimensions));
+  static auto part_of_step(const Vector<T, Manifold::dimension>& step) {
+    return detail::load_vector<T, Part<K>::dimension>(step.data() + offset_of<K>(dimensions));
   }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Rotations for any scalar: plain numbers, and the T of a generic model. No lane takes a branch of its own.
+// Rotations for plain numbers, and for the T of a generic model. They use `select` in place of branches, so that all
+// SIMD lanes follow the same path.
 
 #include <Eigen/Geometry>
 #include <cmath>
@@ -16,17 +17,18 @@ namespace detail {
 template <class T>
 using NumberOf = decltype(number_in(std::declval<T>()));
 
-/// Below this, a power series is complete after the cube.
+/// For a squared angle below this, the terms of a power series beyond the cube are lost in rounding.
 template <class T>
 inline constexpr NumberOf<T> series_limit = epsilon_to<NumberOf<T>>(1, 4);
 
+/// The two functions of an angle a from which its quaternion is made.
 template <class T>
 struct HalfAngle {
   T cosine;  ///< cos(a / 2)
   T ratio;   ///< sin(a / 2) / a
 };
 
-/// Both are smooth in the square of the angle, even at zero, where the angle itself is not.
+/// Takes the square of the angle. Both results are smooth in that, even at zero, where its root is not.
 template <class T>
 HalfAngle<T> half_angle(const T& square) {
   using std::cos, std::sin, std::sqrt;
@@ -42,7 +44,8 @@ HalfAngle<T> half_angle(const T& square) {
   return {select(is_small, cosine, cos(angle * (one / 2))), select(is_small, ratio, sin(angle * (one / 2)) / angle)};
 }
 
-/// A dual number takes one derivative through all that, however many it carries.
+/// For a dual number with many derivatives, it is cheaper to differentiate by the square alone and apply
+/// the chain rule.
 template <class Value, int N>
 requires(N > 1) HalfAngle<Forward<Value, N>> half_angle(const Forward<Value, N>& square) {
   auto half = half_angle(Forward<Value, 1>(square.value, Partials<Value, 1>::unit(0)));
@@ -57,7 +60,7 @@ Vector<T, 3> cross(const Vector<T, 3>& a, const Vector<T, 3>& b) {
 
 }  // namespace detail
 
-/// The rotation by |w| radians about w, as a unit quaternion.
+/// Returns the rotation by |w| radians about the rotation vector w, as a unit Eigen::Quaternion.
 template <class Derived>
 requires(Derived::SizeAtCompileTime == 3) auto exp_rotation(const Eigen::MatrixBase<Derived>& w) {
   using T = typename Derived::Scalar;
@@ -66,16 +69,18 @@ requires(Derived::SizeAtCompileTime == 3) auto exp_rotation(const Eigen::MatrixB
   return Eigen::Quaternion<T>(half.cosine, half.ratio * axis[0], half.ratio * axis[1], half.ratio * axis[2]);
 }
 
-/// The rotation vector of q, no longer than pi. Neither the sign of q nor its length matters.
+/// Returns the rotation vector of the quaternion q, which is no longer than pi. The sign and length of q do not matter.
 template <class Derived, class T = typename Derived::Scalar>
 Vector<T, 3> log_rotation(const Eigen::QuaternionBase<Derived>& q) {
   using detail::select, std::atan2, std::sqrt;
   constexpr detail::NumberOf<T> one = 1;
+  // q and -q are the same rotation, and the one with a positive real part gives the shorter vector. `sign` also holds
+  // the factor of 2 between the half angle and the angle.
   const T sign = select(q.w() < T(0), T(-2), T(2));
   const T real = q.w() * sign * (one / 2);
   const T square = q.x() * q.x() + q.y() * q.y() + q.z() * q.z();
   const auto is_small = square < real * real * detail::series_limit<T>;
-  // The factor is atan(length / real) / length.
+  // The vector part is scaled by atan(length / real) / length, which near zero comes from its power series.
   const T inverse = one / select(is_small, real, T(1));
   const T t = square * inverse * inverse;
   const T series = inverse * (one + t * (-one / 3 + t * (one / 5 + t * (-one / 7))));
@@ -84,7 +89,8 @@ Vector<T, 3> log_rotation(const Eigen::QuaternionBase<Derived>& q) {
   return {factor * q.x(), factor * q.y(), factor * q.z()};
 }
 
-/// The point turned by |w| radians about w (Rodrigues' formula). Either may hold plain numbers while the other holds T.
+/// Returns the point rotated by |w| radians about w, by Rodrigues' formula. Either argument may hold plain numbers
+/// while the other holds a model's T.
 template <class W, class Point>
 requires(W::SizeAtCompileTime == 3 &&
          Point::SizeAtCompileTime == 3) auto rotate(const Eigen::MatrixBase<W>& w,
@@ -93,16 +99,16 @@ requires(W::SizeAtCompileTime == 3 &&
   Vector<T, 3> axis{T(w[0]), T(w[1]), T(w[2])};
   Vector<T, 3> p{T(point[0]), T(point[1]), T(point[2])};
   auto half = detail::half_angle(axis[0] * axis[0] + axis[1] * axis[1] + axis[2] * axis[2]);
-  Vector<T, 3> once = detail::cross(axis, p);
-  Vector<T, 3> twice = detail::cross(axis, once);
+  Vector<T, 3> cross_once = detail::cross(axis, p);
+  Vector<T, 3> cross_twice = detail::cross(axis, cross_once);
   const T twice_ratio = half.ratio + half.ratio;
   const T a = twice_ratio * half.cosine;  // sin(angle) / angle
   const T b = twice_ratio * half.ratio;   // (1 - cos(angle)) / angle^2
-  return Vector<T, 3>(p[0] + a * once[0] + b * twice[0], p[1] + a * once[1] + b * twice[1],
-                      p[2] + a * once[2] + b * twice[2]);
+  return Vector<T, 3>(p[0] + a * cross_once[0] + b * cross_twice[0], p[1] + a * cross_once[1] + b * cross_twice[1],
+                      p[2] + a * cross_once[2] + b * cross_twice[2]);
 }
 
-/// The same direction as an angle between -pi and pi.
+/// Returns the angle between -pi and pi that differs from this one by whole turns.
 template <class T>
 requires(!std::integral<T>) T wrap_angle(const T& angle) {
   using std::floor;

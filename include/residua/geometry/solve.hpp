@@ -1,5 +1,7 @@
 #pragma once
 
+// A solver's `solve` from a start on a manifold. The user's functor of a point is wrapped as one of a plain vector.
+
 #include <type_traits>
 
 #include "residua/geometry/moving_chart.hpp"
@@ -7,6 +9,8 @@
 
 namespace residua::detail {
 
+/// A functor that is not generic. A braced argument lets no template deduce its type, so this test never instantiates
+/// the body of a generic one.
 template <class F, class Point>
 concept TakesPlainPoint = is_numeric<F> || requires(F& f, const Point& point) {
   f({point});
@@ -22,9 +26,10 @@ concept HasGradientAt = requires(F& f, const Point& point) {
   f.gradient(point);
 };
 
-/// A functor of a point, as one of the solver's vector. It is generic, and has derivatives, where F is and has.
+/// Presents a functor of a point as a functor of the solver's vector. It is generic if F is, and has a `jacobian` or a
+/// `gradient` if F has.
 template <class F, OnManifold Point>
-struct ThroughChart {
+struct ChartFunctor {
   using Vec = typename MovingChart<Point>::Vec;
 
   auto operator()(const Vec& x) const requires TakesPlainPoint<F, Point> { return at(x); }
@@ -34,14 +39,14 @@ struct ThroughChart {
   }
 
   [[nodiscard]] auto jacobian(const Vec& x) const requires HasJacobianAt<F, Point> {
-    return functor.jacobian(chart.beside(x));
+    return functor.jacobian(chart.point_at(x));
   }
   [[nodiscard]] auto gradient(const Vec& x) const requires HasGradientAt<F, Point> {
-    return functor.gradient(chart.beside(x));
+    return functor.gradient(chart.point_at(x));
   }
 
   [[nodiscard]] auto at(const auto& x) const {
-    const auto point = chart.beside(x);
+    const auto point = chart.point_at(x);
     return functor(point);
   }
 
@@ -49,12 +54,13 @@ struct ThroughChart {
   MovingChart<Point>& chart;
 };
 
+/// Lets the solver find the chart, by argument-dependent lookup.
 template <class F, class Point>
-MovingChart<Point>* chart_of(const ThroughChart<F, Point>& functor) {
+MovingChart<Point>* chart_of(const ChartFunctor<F, Point>& functor) {
   return &functor.chart;
 }
 
-/// What a solver's `solve` does with a start on a manifold.
+/// Implements `solver.solve(functor, start, options...)` for a start on a manifold, with residuals or an objective.
 template <class Method, class Scalar, class F, class Point, class... Options>
 auto solve_on_manifold(const Solver<Method, Scalar>& solver, F& functor, const Point& start,
                        const Options&... options) {
@@ -64,9 +70,9 @@ auto solve_on_manifold(const Solver<Method, Scalar>& solver, F& functor, const P
   const auto solve = [&](const auto& x, const auto&... adapted) {
     if constexpr (is_objective<std::remove_const_t<F>>) {
       using Function = std::remove_reference_t<decltype((functor.function))>;
-      return solver.solve(objective(ThroughChart<Function, Point>{functor.function, chart}), x, adapted...);
+      return solver.solve(objective(ChartFunctor<Function, Point>{functor.function, chart}), x, adapted...);
     } else {
-      return solver.solve(ThroughChart<F, Point>{functor, chart}, x, adapted...);
+      return solver.solve(ChartFunctor<F, Point>{functor, chart}, x, adapted...);
     }
   };
   return chart.run(solve, options...);

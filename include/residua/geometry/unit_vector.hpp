@@ -4,26 +4,32 @@
 
 namespace residua {  // the same in every build
 
-/// A direction: an Eigen vector that a solver keeps at unit length. A start may have any length but zero.
+/// A direction: an Eigen vector that a solver keeps at unit length. As a start it may have any length but zero, since
+/// the solver normalises it. The constructors do not.
 template <class Scalar, int N = 3>
 requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
  public:
-  /// The last axis.
+  /// Points along the last axis.
   UnitVector() : Vector<Scalar, N>(Vector<Scalar, N>::Unit(N - 1)) {}
+  /// Copies any Eigen vector of N entries.
   template <class Derived>
   UnitVector(const Eigen::MatrixBase<Derived>& direction) : Vector<Scalar, N>(direction) {}
+  /// Takes the N entries.
   template <std::convertible_to<Scalar>... Entries>
   requires(sizeof...(Entries) == N) UnitVector(const Entries&... entries)
       : Vector<Scalar, N>(static_cast<Scalar>(entries)...) {}
 
-  /// Orthonormal columns at right angles to this direction. Steps, and so a fit's covariance, are along them.
+  /// Returns an orthonormal basis of the tangent space, as columns. Steps, and so a fit's covariance, are along them.
   ///
-  /// They are the first axes, after the Householder reflection that takes the last to this direction or its opposite.
-  /// Any choice of tangents jumps somewhere. This one does so far from the directions that answers tend to have.
+  /// They are the other axes, after the Householder reflection that takes the last axis to this direction
+  /// or its opposite.
   [[nodiscard]] Eigen::Matrix<Scalar, N, N - 1> tangents() const {
     using detail::select;
+    // Any choice of tangents is discontinuous somewhere. This one jumps where the last entry has this value, which is
+    // far from the axes, planes and diagonals where answers tend to lie, and from -1, where the formula is singular.
+    constexpr double jump_at = -0.53;
     const Vector<Scalar, N>& x = *this;
-    const Scalar sign = select(x[N - 1] < Scalar(-0.53), Scalar(-1), Scalar(1));
+    const Scalar sign = select(x[N - 1] < Scalar(jump_at), Scalar(-1), Scalar(1));
     const Scalar scale = -1 / (1 + sign * x[N - 1]);
     Eigen::Matrix<Scalar, N, N - 1> columns;
     RESIDUA_UNROLL

@@ -9,18 +9,26 @@
 namespace residua {  // the same in every build
 namespace detail {
 
+/// A real number that may be combined with a Complex<T>: a plain one, or a T.
 template <class Real, class T>
-concept RealPart = Arithmetic<Real> || std::same_as<Real, T>;
+concept RealOperand = Arithmetic<Real> || std::same_as<Real, T>;
 
-/// A complex number whose parts are a model's T. The standard leaves std::complex<T> unspecified unless T is a
-/// floating-point type, and its implementations branch on each part. Nothing here branches, so it stays on lanes.
+/// A complex number whose parts are a generic model's T. It has the operations and functions of std::complex that are
+/// listed below, with the same meanings; call them unqualified.
+///
+/// The standard leaves std::complex<T> unspecified unless T is a floating-point type, and its implementations branch on
+/// each part. Nothing here branches, so a model that uses it still runs on SIMD lanes.
 template <class T>
 class Complex {
  public:
+  /// Zero.
   Complex() = default;
+  /// From its two parts.
   Complex(const T& real_part, const T& imaginary_part) : re_(real_part), im_(imaginary_part) {}
-  template <RealPart<T> Real>
+  /// From a real number.
+  template <RealOperand<T> Real>
   Complex(const Real& number) : re_(static_cast<T>(number)) {}
+  /// From a constant, such as the literal 1i.
   template <std::floating_point Number>
   Complex(const std::complex<Number>& z) : re_(static_cast<T>(z.real())), im_(static_cast<T>(z.imag())) {}
 
@@ -36,20 +44,20 @@ class Complex {
   }
   friend Complex operator/(const Complex& a, const Complex& b) { return a * b.inverse(); }
 
-  // A real factor takes half the work.
-  template <RealPart<T> Real>
+  // These overloads for a real operand take half the work of converting it to a complex one.
+  template <RealOperand<T> Real>
   friend Complex operator*(const Complex& z, const Real& factor) {
     return {z.re_ * static_cast<T>(factor), z.im_ * static_cast<T>(factor)};
   }
-  template <RealPart<T> Real>
+  template <RealOperand<T> Real>
   friend Complex operator*(const Real& factor, const Complex& z) {
     return z * factor;
   }
-  template <RealPart<T> Real>
+  template <RealOperand<T> Real>
   friend Complex operator/(const Complex& z, const Real& divisor) {
     return z * (1 / static_cast<T>(divisor));
   }
-  template <RealPart<T> Real>
+  template <RealOperand<T> Real>
   friend Complex operator/(const Real& number, const Complex& z) {
     return z.inverse() * number;
   }
@@ -66,10 +74,10 @@ class Complex {
   friend T arg(const Complex& z) { return z.angle(); }
   friend Complex conj(const Complex& z) { return {z.re_, -z.im_}; }
 
-  // The branch cuts are those of std::complex, with a zero imaginary part on the upper side for sqrt.
+  // The branch cuts are those of std::complex, except that sqrt takes an imaginary part of -0 to be on the upper side.
   friend Complex exp(const Complex& z) { return z.exponential(); }
   friend Complex log(const Complex& z) { return z.logarithm(); }
-  friend Complex sqrt(const Complex& z) { return z.root(); }
+  friend Complex sqrt(const Complex& z) { return z.square_root(); }
   friend Complex sinh(const Complex& z) { return z.hyperbolic(true); }
   friend Complex cosh(const Complex& z) { return z.hyperbolic(false); }
   friend Complex tanh(const Complex& z) { return z.hyperbolic_tangent(); }
@@ -77,26 +85,27 @@ class Complex {
   friend Complex cos(const Complex& z) { return cosh(z.times_i()); }
   friend Complex tan(const Complex& z) { return -tanh(z.times_i()).times_i(); }
 
-  /// Zero to any power is taken as zero, as a spectrum's point at zero frequency needs.
+  /// exp(exponent log(base)). Zero to any power is taken to be zero, which a spectrum needs at zero frequency.
   friend Complex pow(const Complex& base, const Complex& exponent) {
     const auto is_zero = (base.re_ == 0) & (base.im_ == 0);
-    return choose(is_zero, T(0), exp(exponent * log(choose(is_zero, T(1), base))));
+    return select_complex(is_zero, T(0), exp(exponent * log(select_complex(is_zero, T(1), base))));
   }
 
  private:
   template <class Condition>
-  static T choose_part(Condition condition, const T& a, const T& b) {
+  static T select_real(Condition condition, const T& a, const T& b) {
     if constexpr (Arithmetic<T>) return condition ? a : b;
     else return select(condition, a, b);
   }
   template <class Condition>
-  static Complex choose(Condition condition, const Complex& a, const Complex& b) {
-    return {choose_part(condition, a.re_, b.re_), choose_part(condition, a.im_, b.im_)};
+  static Complex select_complex(Condition condition, const Complex& a, const Complex& b) {
+    return {select_real(condition, a.re_, b.re_), select_real(condition, a.im_, b.im_)};
   }
 
   [[nodiscard]] Complex times_i() const { return {-im_, re_}; }
 
-  /// Scaled first, by a constant, so that no square overflows or underflows.
+  /// 1 / z. It scales z first, so that no square overflows or underflows. The scale cancels, so it
+  /// needs no derivatives.
   [[nodiscard]] Complex inverse() const {
     using std::abs;
     T scale;
@@ -123,21 +132,22 @@ class Complex {
     return {log(length()), angle()};
   }
 
-  /// The larger part comes from a sum that does not cancel, and the smaller from it.
-  [[nodiscard]] Complex root() const {
+  /// The larger part of the root comes from a sum that cannot cancel, and the smaller part is derived from the larger.
+  [[nodiscard]] Complex square_root() const {
     using std::abs, std::sqrt;
     const T larger = sqrt((length() + abs(re_)) / 2);
-    const T smaller = im_ / choose_part(larger == 0, T(1), 2 * larger);
-    const T side = choose_part(im_ < 0, T(-1), T(1));
-    return choose(re_ < 0, {side * smaller, side * larger}, {larger, smaller});
+    const T smaller = im_ / select_real(larger == 0, T(1), 2 * larger);
+    const T side = select_real(im_ < 0, T(-1), T(1));
+    return select_complex(re_ < 0, {side * smaller, side * larger}, {larger, smaller});
   }
 
+  /// sinh z if `is_sine`, and otherwise cosh z.
   [[nodiscard]] Complex hyperbolic(bool is_sine) const {
     using std::cos, std::cosh, std::sin, std::sinh;
     return {(is_sine ? sinh(re_) : cosh(re_)) * cos(im_), (is_sine ? cosh(re_) : sinh(re_)) * sin(im_)};
   }
 
-  /// (tanh a + i sin b cos b sech^2 a) / (cos^2 b + tanh^2 a sin^2 b), which does not overflow for any a.
+  /// tanh(a + i b) = (tanh a + i sin b cos b sech^2 a) / (cos^2 b + tanh^2 a sin^2 b), which overflows for no a.
   [[nodiscard]] Complex hyperbolic_tangent() const {
     using std::abs, std::cos, std::exp, std::sin, std::tanh;
     const T t = tanh(re_), s = sin(im_), c = cos(im_);
@@ -156,7 +166,7 @@ inline constexpr bool is_dual<Dual<Value, Slopes>> = true;
 template <class T>
 concept DualNumber = is_dual<T>;
 
-// Where a std::complex, such as the literal 1i, meets a model's T, the outcome is a Complex<T>.
+// Arithmetic between a std::complex, such as the literal 1i, and a model's T gives a Complex<T>.
 // clang-format off
 template <class F, DualNumber T> auto operator+(const std::complex<F>& z, const T& a) { return Complex<T>(z) + a; }
 template <class F, DualNumber T> auto operator+(const T& a, const std::complex<F>& z) { return a + Complex<T>(z); }
@@ -170,6 +180,7 @@ template <class F, DualNumber T> auto operator/(const T& a, const std::complex<F
 
 }  // namespace detail
 
+/// The complex number of a generic model, as in `residua::Complex(p[0], p[1])`.
 using detail::Complex;
 
 }  // namespace residua

@@ -1,5 +1,7 @@
 #pragma once
 
+// One model with its data, as a fit of several data sets or of complex data keeps it.
+
 #include <complex>
 #include <functional>
 #include <memory>
@@ -30,12 +32,13 @@ concept ComplexRange =
 template <class T>
 concept ComplexNumbers = detail::ComplexVector<T> || detail::ComplexRange<T>;
 
-/// The y of a curve.
+/// The y of a curve: a list of real or of complex numbers.
 template <class T>
 concept Ordinates = Numbers<T> || ComplexNumbers<T>;
 
 namespace detail {
 
+/// A copy that owns its numbers, converted to Scalar.
 template <class Scalar>
 Series copy_of(const Series& numbers) {
   Vector<Scalar> copy(numbers.size());
@@ -43,7 +46,8 @@ Series copy_of(const Series& numbers) {
   return Series(std::move(copy));
 }
 
-/// A copy of y: one list, or its real parts and its imaginary parts. Where one part is NaN, both are.
+/// Copies y as one list if it is real, and as the real parts and the imaginary parts if it is complex. Where one part
+/// is NaN both are made NaN, so that OmitMissing drops the whole point.
 template <class Scalar, Ordinates Y>
 std::vector<Series> parts_of(const Y& y) {
   if constexpr (Numbers<Y>) {
@@ -63,15 +67,15 @@ std::vector<Series> parts_of(const Y& y) {
   }
 }
 
-/// A model and its data, with their types hidden. It owns all that it refers to.
+/// A model and its data, with their types erased. It owns copies of x, y and the noise, and shares the model.
 template <class Scalar>
 struct DataSet {
   struct Sources {
-    std::shared_ptr<Source<Scalar>> rows;  ///< one for each part of each y
-    const Source<Scalar>* points;          ///< one for each x
+    std::shared_ptr<Source<Scalar>> rows;  ///< has a row for each real y, and two for each complex one
+    const Source<Scalar>* points;          ///< has a row for each x, and lives as long as `rows`
   };
 
-  /// The model is differentiated at the size N.
+  /// Makes a set whose model is compiled for N parameters, which may be `dynamic`. The caller fills in `columns`.
   template <int N, class Model, class X, Ordinates Y>
   static DataSet of(std::shared_ptr<Model> model, const X& x, const Y& y, const Noise<Scalar>& noise) {
     DataSet set{{}, parts_of<Scalar>(y), noise.kind, {}, noise.constant, {}, {}};
@@ -99,13 +103,13 @@ struct DataSet {
     return {noise_kind, noise_values ? &*noise_values : nullptr, noise_constant, {}};
   }
 
-  std::function<Sources(bool omit_missing)> sources;
-  std::vector<Series> y;
+  std::function<Sources(bool omit_missing)> sources;  ///< makes new sources for one fit
+  std::vector<Series> y;                              ///< one part, or two if it is complex
   NoiseKind noise_kind;
   std::optional<Series> noise_values;
   Scalar noise_constant;
-  std::vector<Index> columns;  ///< where each of its parameters stands among those of the fit
-  Cause rounding;              ///< set where the conversion to Scalar has ruined its data
+  std::vector<Index> columns;  ///< the index of each of its parameters among those of the fit
+  Cause rounding;              ///< set if converting the data to Scalar lost too many digits
 };
 
 }  // namespace detail

@@ -13,14 +13,17 @@
 
 namespace residua::RESIDUA_TARGET {
 
-/// Curves to fit together, with some parameters in common. It keeps a copy of each model and of its data.
+/// Curves to fit together, with some parameters in common (a global fit). Call `add` for each, and then pass this to
+/// `curve_fit`. It keeps a copy of each model and of its data.
 template <std::floating_point Scalar = double>
 class DataSets {
  public:
+  /// Begins with no sets. `shared` says which parameters they will have in common.
   explicit DataSets(Shared shared = {}) : parameters_(std::move(shared)) {}
 
-  /// Adds a set, written as for `curve_fit`. Its options are any of Sigma or ResidualWeights, Names, Bounds and Fixed,
-  /// and count its own points and parameters. What is wrong with it is reported by the fit.
+  /// Adds a set, with the arguments of `curve_fit`, and returns this object. The options are any of Sigma or
+  /// ResidualWeights, Names, Bounds and Fixed, and refer to this set's own points and parameters. A mistake in them is
+  /// reported by the fit.
   template <class Model, class X, Ordinates Y, Numbers Start, class... Options>
   DataSets& add(Model model, const X& x, const Y& y, const Start& start, const Options&... options) {
     static_assert(((detail::PointNoise<Options> || detail::ParameterOption<Options>)&&...),
@@ -34,7 +37,7 @@ class DataSets {
     constexpr int size = detail::ParametersFor<Model, Scalar, detail::static_size<Start>()>::SizeAtCompileTime;
     sets_.push_back(
         detail::DataSet<Scalar>::template of<size>(std::make_shared<Model>(std::move(model)), x, y, settings.noise));
-    enter_parameters(detail::to_vector<Scalar>(start), settings);
+    add_parameters(detail::to_vector<Scalar>(start), settings);
     return *this;
   }
 
@@ -44,6 +47,7 @@ class DataSets {
     return add(std::move(model), x, y, detail::to_vector<Scalar>(start), options...);
   }
 
+  /// The number of sets.
   [[nodiscard]] std::size_t size() const { return sets_.size(); }
 
   template <std::floating_point Number, class... Options>
@@ -52,22 +56,26 @@ class DataSets {
  private:
   using Entry = typename detail::JointParameters<Scalar>::Entry;
 
-  void enter_parameters(const Vector<Scalar>& start, const detail::Settings<Scalar>& settings) {
+  /// Adds the parameters of the newest set to the joint list, and checks its options.
+  void add_parameters(const Vector<Scalar>& start, const detail::Settings<Scalar>& settings) {
     const Index set = std::ssize(sets_) - 1;
-    detail::Box<Scalar, dynamic> box(start.size());
-    const std::span<const std::string> names =
-        settings.names != nullptr ? settings.names->names : std::span<const std::string>();
-    const bool mixes_noise =
-        (sets_.front().noise_kind == NoiseKind::sigma) != (settings.noise.kind == NoiseKind::sigma);
-    for (const Cause& cause : {settings.fault(start.size()), box.enclose(start, settings.bounds, settings.fixed),
-                               parameters_.add(set, start, box, names, sets_.back().columns),
-                               mixes_noise ? Cause("give Sigma for every data set or for none") : Cause()}) {
-      if (!cause || fault_) continue;
+    const auto record = [&](const Cause& cause) {
+      if (!cause || fault_) return;
       fault_ = cause;
       bad_set_ = set;
-    }
+    };
+    record(settings.fault(start.size()));
+    detail::Box<Scalar, dynamic> box(start.size());
+    record(box.enclose(start, settings.bounds, settings.fixed));
+    const std::span<const std::string> names =
+        settings.names != nullptr ? settings.names->names : std::span<const std::string>();
+    record(parameters_.add(set, start, box, names, sets_.back().columns));
+    const bool first_has_sigma = sets_.front().noise_kind == NoiseKind::sigma;
+    if (first_has_sigma != (settings.noise.kind == NoiseKind::sigma))
+      record({"give Sigma for every data set or for none"});
   }
 
+  /// Why a fit with these settings must be refused, or an empty Cause.
   [[nodiscard]] Cause fault(const detail::Settings<Scalar>& settings) const {
     if (fault_) return fault_;
     if (sets_.empty()) return {"there are no data sets"};
@@ -80,25 +88,26 @@ class DataSets {
 
   std::vector<detail::DataSet<Scalar>> sets_;
   detail::JointParameters<Scalar> parameters_;
-  Cause fault_;  ///< the first that `add` met
-  Index bad_set_ = -1;
+  Cause fault_;         ///< the first mistake that `add` found
+  Index bad_set_ = -1;  ///< the set that it was in
 };
 
-/// Fits all the sets at once. The options are any of a loss, OmitMissing, Threads, Stopping, a callback, a solver, and
-/// noise for all observations in order, such as Poisson, where no set has its own.
+/// Fits all the sets at once, and returns a JointFit. The options are any of a loss, OmitMissing, Threads, Stopping, a
+/// callback and a solver. If no set has noise of its own, they may also give the noise of all observations in order,
+/// such as Poisson.
 template <std::floating_point Scalar, class... Options>
 [[nodiscard]] JointFit<Scalar> curve_fit(const DataSets<Scalar>& sets, const Options&... options) {
   static_assert((!detail::ParameterOption<Options> && ...),
                 "Names, Bounds and Fixed count the parameters of one data set: pass them to add.");
   using Entry = typename DataSets<Scalar>::Entry;
-  const auto& list = sets.parameters_;
-  const Bounds bounds(list.all(&Entry::lower), list.all(&Entry::upper));
-  const Names names(list.all(&Entry::name));
-  const auto start = detail::to_vector<Scalar>(list.all(&Entry::start));
+  const auto& parameters = sets.parameters_;
+  const Bounds bounds(parameters.all(&Entry::lower), parameters.all(&Entry::upper));
+  const Names names(parameters.all(&Entry::name));
+  const auto start = detail::to_vector<Scalar>(parameters.all(&Entry::start));
   detail::Settings<Scalar> settings(options...);
   settings.names = &names;
   const auto is_bounded = [](const Entry& entry) { return std::isfinite(entry.lower) || std::isfinite(entry.upper); };
-  if (std::ranges::any_of(list.entries, is_bounded)) settings.bounds = &bounds;
+  if (std::ranges::any_of(parameters.entries, is_bounded)) settings.bounds = &bounds;
 
   JointFit<Scalar> fit;
   if (const Cause cause = sets.fault(settings)) {

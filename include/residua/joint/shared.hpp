@@ -11,12 +11,15 @@
 
 namespace residua {  // the same in every build
 
-/// The parameters that data sets have in common: by name, among the sets that use the name, or by their index in
-/// every set's model.
+/// Says which parameters the sets of a DataSets have in common, either by name or by index.
 struct Shared {
+  /// Shares nothing.
   Shared() = default;
+  /// Shares each of these names among the sets that use it, as in Shared{"rate", "centre"}.
   Shared(std::initializer_list<const char*> list) : names(list.begin(), list.end()) {}
+  /// Shares the parameters with these indices in every set's model, as in Shared{1, 3}.
   Shared(std::initializer_list<int> list) : indices(list.begin(), list.end()) {}
+  /// The same two, from lists that are made at run time.
   explicit Shared(std::vector<std::string> list) : names(std::move(list)) {}
   explicit Shared(std::vector<Index> list) : indices(std::move(list)) {}
 
@@ -35,7 +38,7 @@ class JointParameters {
     Scalar start = not_a_number<Scalar>;
     Scalar lower = -infinity<Scalar>;
     Scalar upper = infinity<Scalar>;
-    bool is_used = false;
+    bool is_used = false;  ///< whether any set has this parameter
   };
 
   explicit JointParameters(Shared shared)
@@ -43,8 +46,8 @@ class JointParameters {
 
   std::vector<Entry> entries;
 
-  /// Takes the parameters of one more set, and sets `columns` to their places in the list. A shared parameter keeps
-  /// the start of the first set that has it, as far as the bounds of all allow.
+  /// Adds the parameters of one more set, and appends their indices in the list to `columns`. A shared parameter keeps
+  /// to the bounds of all its sets, and starts where the first of them says, moved into those bounds.
   Cause add(Index set, const Vector<Scalar>& start, const Box<Scalar, dynamic>& box, std::span<const std::string> names,
             std::vector<Index>& columns) {
     Cause fault;
@@ -71,14 +74,14 @@ class JointParameters {
     return fault;
   }
 
-  /// What is wrong once all sets are in.
+  /// Once all sets have been added, names a shared parameter that none of them uses. Otherwise it is empty.
   [[nodiscard]] Cause fault() const {
     const auto unused = std::ranges::find(entries, false, &Entry::is_used);
     if (unused == entries.end()) return {};
     return Cause::at("entry # of Shared repeats another, or is no parameter of any data set", unused - entries.begin());
   }
 
-  /// One member of every entry.
+  /// Collects one member of every entry, as in `all(&Entry::start)`.
   template <class T>
   [[nodiscard]] std::vector<T> all(T Entry::*member) const {
     std::vector<T> result;
@@ -88,6 +91,7 @@ class JointParameters {
   }
 
  private:
+  /// The index in the list of a set's parameter j, which has this name, or -1 if it is not shared.
   [[nodiscard]] Index find_shared(Index j, const std::string& name) const {
     const Index named = std::ranges::find(shared_.names, name) - shared_.names.begin();
     if (named < std::ssize(shared_.names)) return named;

@@ -1,6 +1,7 @@
 #pragma once
 
-// The only place that calls MPI. Its C++ bindings, which the standard has dropped, would need a library of their own.
+// The only file that calls MPI. It turns off MPI's C++ bindings, which the standard has dropped, and which would need a
+// library of their own.
 #ifndef OMPI_SKIP_MPICXX
 #define OMPI_SKIP_MPICXX
 #endif
@@ -13,7 +14,9 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -23,43 +26,43 @@
 
 namespace residua::detail {
 
-/// A hash of what the ranks must agree on when they meet.
+/// Identifies a collective call, by a hash of the values that all ranks must have in common when they make it.
 class Occasion {
  public:
-  template <class... Facts>
-  explicit Occasion(const Facts&... facts) {
-    (add(facts), ...);
+  template <class... Values>
+  explicit Occasion(const Values&... values) {
+    (add(values), ...);
   }
 
   [[nodiscard]] std::uint64_t value() const { return value_; }
 
  private:
   template <class T>
-  void add(const T& fact) {
+  void add(const T& item) {
     if constexpr (std::ranges::range<T>) {
-      for (const auto entry : fact) add(entry);
+      for (const auto entry : item) add(entry);
     } else {
-      value_ = (value_ ^ std::hash<T>()(fact)) * 0x100000001b3U;  // the prime of the FNV hash
+      value_ = (value_ ^ std::hash<T>()(item)) * 0x100000001b3U;  // the prime of the FNV hash
     }
   }
 
   std::uint64_t value_ = 1;
 };
 
-/// Hands every rank's values to every rank, which can then all merge them in one order and get the same bits.
+/// Gives every rank the values of all ranks, so that each can merge them in the same order and get the same bits.
 ///
-/// Ranks that take different steps would wait for each other for ever. So each meeting opens with a message of fixed
-/// size that names its occasion. If those differ, all ranks see it at once, and none of them communicates again. A
-/// rank that must leave early says so in the same message.
+/// Ranks that take different steps would deadlock. So each gather begins with a header of fixed size, which holds the
+/// call's Occasion. If the headers differ, all ranks see that at once, the exchange is *broken*, and none of them
+/// communicates again. A rank that must leave early breaks it on purpose, with a special header.
 class Exchange {
  public:
-  /// Why this thread cannot use the communicator, if it cannot. It asks no other rank.
+  /// Why this thread cannot use the communicator, or an empty Cause. It does not communicate.
   static Cause fault(MPI_Comm communicator) {
-    int has_begun = 0;
-    int has_ended = 0;
-    MPI_Initialized(&has_begun);
-    MPI_Finalized(&has_ended);
-    if (has_begun == 0 || has_ended != 0 || communicator == MPI_COMM_NULL) {
+    int is_initialised = 0;
+    int is_finalised = 0;
+    MPI_Initialized(&is_initialised);
+    MPI_Finalized(&is_finalised);
+    if (is_initialised == 0 || is_finalised != 0 || communicator == MPI_COMM_NULL) {
       return {"MPI is not running, or the communicator is null"};
     }
     int is_main_thread = 0;
@@ -68,9 +71,9 @@ class Exchange {
       return {"only the thread that started MPI may call it; fit on that one, or ask for MPI_THREAD_SERIALIZED"};
     }
     // A gather on an intercommunicator returns the values of the other group, and not those of one's own.
-    int joins_two_groups = 0;
-    MPI_Comm_test_inter(communicator, &joins_two_groups);
-    if (joins_two_groups != 0) return {"the communicator is an intercommunicator; use MPI_Intercomm_merge first"};
+    int is_intercommunicator = 0;
+    MPI_Comm_test_inter(communicator, &is_intercommunicator);
+    if (is_intercommunicator != 0) return {"the communicator is an intercommunicator; use MPI_Intercomm_merge first"};
     return {};
   }
 
@@ -80,44 +83,47 @@ class Exchange {
   explicit Exchange(MPI_Comm communicator) : communicator_(communicator) {
     int ranks = 0;
     MPI_Comm_size(communicator, &ranks);
-    openings_.resize(static_cast<std::size_t>(ranks));
+    headers_.resize(static_cast<std::size_t>(ranks));
   }
 
-  [[nodiscard]] bool has_parted() const { return has_parted_; }
+  /// Whether the exchange is broken, because the ranks disagreed, one of them left, or MPI failed.
+  [[nodiscard]] bool has_parted() const { return is_broken_; }
 
-  /// The lowest rank that has called `leave`, if that is why they parted.
+  /// The lowest rank that has called `leave`, if that is what broke the exchange.
   [[nodiscard]] std::optional<Index> rank_that_left() const {
-    const auto found = std::ranges::find(openings_, farewell);
-    return found != openings_.end() ? std::optional<Index>(found - openings_.begin()) : std::nullopt;
+    const auto found = std::ranges::find(headers_, exit_header);
+    return found != headers_.end() ? std::optional<Index>(found - headers_.begin()) : std::nullopt;
   }
 
-  /// Answers the others' next meeting by parting from them, so that none waits for this rank.
+  /// Answers the next gather of the other ranks by breaking the exchange, so that none of them waits for this rank.
   void leave() {
-    open(farewell);
-    has_parted_ = true;
+    exchange_headers(exit_header);
+    is_broken_ = true;
   }
 
-  /// Those of rank 0, then those of rank 1, and so on. Empty once the ranks have parted.
+  /// Returns the values of rank 0, then those of rank 1, and so on. It is empty once the exchange is broken.
   template <class T>
   std::vector<T> gather(const Occasion& occasion, std::span<const T> own) {
     static_assert(std::is_trivially_copyable_v<T>);
-    std::vector<T> all(own.size() * openings_.size());  // first, since nothing may throw between the two messages
-    open({occasion.value(), own.size_bytes()});
-    has_parted_ = has_parted_ || !gather_bytes(own.data(), own.size_bytes(), all.data());
-    if (has_parted_) all.clear();
+    // The allocation comes first, since nothing may throw between the two messages.
+    std::vector<T> all(own.size() * headers_.size());
+    exchange_headers({occasion.value(), own.size_bytes()});
+    is_broken_ = is_broken_ || !gather_bytes(own.data(), own.size_bytes(), all.data());
+    if (is_broken_) all.clear();
     return all;
   }
 
+  /// The same for one value from each rank.
   template <class T>
   std::vector<T> gather_one(const Occasion& occasion, const T& own) {
     return gather(occasion, std::span(&own, 1));
   }
 
  private:
-  /// The occasion of a meeting, and the number of bytes that each rank brings to it.
-  using Opening = std::array<std::uint64_t, 2>;
-  /// No meeting has this size.
-  static constexpr Opening farewell{0, std::numeric_limits<std::uint64_t>::max()};
+  /// The hash of the call, and the number of bytes that each rank is about to send.
+  using Header = std::array<std::uint64_t, 2>;
+  /// The header that `leave` sends. No real message has this size.
+  static constexpr Header exit_header{0, std::numeric_limits<std::uint64_t>::max()};
 
   static int thread_level() {
     int level = MPI_THREAD_SINGLE;
@@ -125,9 +131,10 @@ class Exchange {
     return level;
   }
 
-  void open(const Opening& opening) {
-    has_parted_ = has_parted_ || !gather_bytes(opening.data(), sizeof(Opening), openings_.data()) ||
-                  std::ranges::count(openings_, opening) != std::ssize(openings_);
+  /// Breaks the exchange unless all ranks send the same header.
+  void exchange_headers(const Header& header) {
+    is_broken_ = is_broken_ || !gather_bytes(header.data(), sizeof(Header), headers_.data()) ||
+                 std::ranges::count(headers_, header) != std::ssize(headers_);
   }
 
   bool gather_bytes(const void* own, std::size_t bytes, void* all) {
@@ -137,8 +144,8 @@ class Exchange {
   }
 
   MPI_Comm communicator_;
-  std::vector<Opening> openings_;
-  bool has_parted_ = false;
+  std::vector<Header> headers_;  ///< the last header of each rank
+  bool is_broken_ = false;
 };
 
 }  // namespace residua::detail
