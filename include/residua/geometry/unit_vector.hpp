@@ -25,8 +25,8 @@ requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
   /// or its opposite.
   [[nodiscard]] Eigen::Matrix<Scalar, N, N - 1> tangents() const {
     using detail::select;
-    // Any choice of tangents is discontinuous somewhere. This one jumps where the last entry has this value, which is
-    // far from the axes, planes and diagonals where answers tend to lie, and from -1, where the formula is singular.
+    // Any choice of tangents is discontinuous somewhere. This one jumps where the last entry is `jump_at`, which avoids
+    // the simple directions where answers tend to lie, and is far from -1, where the formula is singular.
     constexpr double jump_at = -0.53;
     const Vector<Scalar, N>& x = *this;
     const Scalar sign = select(x[N - 1] < Scalar(jump_at), Scalar(-1), Scalar(1));

@@ -17,8 +17,7 @@ namespace residua::detail {
 ///
 /// With the scaled residual e = (f - y) / sigma_y and slopes g = sigma_x df/dx / sigma_y, the tangent plane lies at the
 /// signed distance r = (e - g'u) / sqrt(1 + |g|^2), and its nearest point is at u = -g r / sqrt(1 + |g|^2). Moving
-/// there is a Gauss-Newton step. A secant rule for the step's length makes convergence superlinear where the curve
-/// bends.
+/// there is a Gauss-Newton step. A secant rule for its length makes convergence superlinear where the curve bends.
 ///
 /// Every search begins at u = 0, so the result depends on the parameters alone. All rows iterate together, on lanes.
 template <class Scalar, std::size_t Count>

@@ -114,8 +114,8 @@ class BlockEquations {
             badly_scaled = Cause::at("residual # of group # cannot be squared; use other units", residual, g);
         }
         for (int slot = 0; slot < slot_count; ++slot) {
-          if (layout.node(group.selections[slot], residual) < 0)
-            continue;  // the derivatives by a held block are not used
+          const bool is_held = layout.node(group.selections[slot], residual) < 0;
+          if (is_held) continue;
           for (Index j = group.column_of(slot); j < group.column_of(slot + 1); ++j) {
             if (!std::isfinite(space.rows(i, j) * space.rows(i, j)))
               return Cause::at("a derivative of residual # of group # is not finite, or too large to square", residual,

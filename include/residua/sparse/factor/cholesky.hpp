@@ -12,7 +12,7 @@ namespace residua {  // the same in every build
 /// An option of sparse solves: the most memory that a Cholesky factor may take. Where it would take more, conjugate
 /// gradients solve for each step instead.
 struct FactorMemory {
-  double bytes = 1 << 30;  ///< 1 GiB by default; zero always selects conjugate gradients
+  double bytes = 1 << 30;  ///< 1 GiB by default; zero asks for conjugate gradients
 
   /// Why this option would be refused, or an empty Cause.
   [[nodiscard]] Cause fault() const { return bytes >= 0 ? Cause() : Cause("FactorMemory is negative or NaN"); }

@@ -39,8 +39,7 @@ struct Supernodes {
   static constexpr Index most_columns = 64;
 
   /// Whether a panel of `width` columns may grow to `new_area` numbers, of which `zeros` would be explicit zeros. Wider
-  /// panels multiply faster, but zeros are wasted work. A thin panel gains most by growing, so it may hold more of
-  /// them.
+  /// panels multiply faster, but zeros are wasted work. A thin panel gains most by growing, so it may hold more.
   static bool is_worth_growing(Index width, Index zeros, Index new_area) {
     constexpr Index thin = 16;
     const Index numbers_per_zero = width < thin ? 4 : 16;
