@@ -1,14 +1,17 @@
-# Each file here is a program, and a test that runs it. The test has no arguments unless the file has a line
+# Each NAME.cpp or NAME/main.cpp here is the program NAME, and a test that runs it. The test has no arguments unless the
+# file has a line
 #   // Try: name DATA/some/file
 # where DATA stands for RESIDUA_DATA_DIR, and other paths start at the top of the source tree.
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */main.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 
 add_compile_definitions("RESIDUA_PICTURE_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\"")
 
 foreach(source IN LISTS sources)
-  cmake_path(GET source STEM name)
+  # A program's folder is not added as a subdirectory, whose build folder would have the same path as the program.
+  string(REGEX REPLACE "/main\\.cpp$" "" program "${source}")
+  cmake_path(GET program STEM name)
   residua_add_program(${name} SOURCES "${source}")
 
   file(STRINGS "${source}" try_line REGEX "^///? Try: ${name} " LIMIT_COUNT 1)

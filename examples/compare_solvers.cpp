@@ -7,7 +7,7 @@
 #include <residua/residua.hpp>
 #include <vector>
 
-#include "plots/paths.hpp"
+#include "fit_file/plots/paths.hpp"
 
 int main() {
   const auto rosenbrock = [](const auto& p) { return std::array{10.0 * (p[1] - p[0] * p[0]), 1.0 - p[0]}; };

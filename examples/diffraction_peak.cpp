@@ -5,7 +5,7 @@
 #include <numbers>
 #include <residua/residua.hpp>
 
-#include "plots/fit.hpp"
+#include "fit_file/plots/fit.hpp"
 #include "readers/spectrum_argument.hpp"
 
 /// An exponential tail of the given rate, convolved with a Gaussian.

@@ -5,7 +5,7 @@
 #include <random>
 #include <residua/residua.hpp>
 
-#include "plots/fit.hpp"
+#include "fit_file/plots/fit.hpp"
 
 int main() {
   const auto model = [](auto x, const auto& p) { return exp(p[0] * x * x + p[1] * x + p[2]); };

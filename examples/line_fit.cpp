@@ -3,7 +3,7 @@
 #include <iostream>
 #include <residua/residua.hpp>
 
-#include "plots/fit.hpp"
+#include "fit_file/plots/fit.hpp"
 
 int main() {
   const Eigen::Vector4d x{1, 2, 3, 4};

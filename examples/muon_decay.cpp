@@ -4,7 +4,7 @@
 #include <iostream>
 #include <residua/residua.hpp>
 
-#include "plots/fit.hpp"
+#include "fit_file/plots/fit.hpp"
 #include "readers/spectrum_argument.hpp"
 
 int main(int count, char** arguments) {

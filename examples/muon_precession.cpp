@@ -7,7 +7,7 @@
 #include <numbers>
 #include <residua/residua.hpp>
 
-#include "plots/fit.hpp"
+#include "fit_file/plots/fit.hpp"
 #include "readers/spectrum_argument.hpp"
 
 int main(int count, char** arguments) {
@@ -23,7 +23,7 @@ int main(int count, char** arguments) {
   residua::DataSets sets(residua::Shared{"damping", "frequency"});
   for (const auto& [microseconds, asymmetry, sigma] : spectra) {
     auto start = residua::guess(similar, microseconds, asymmetry, residua::Sigma{sigma});
-    start[1] = 0.01;  // the stock model decays otherwise
+    start[1] = 0.01;  // the stock model has an exponential envelope, so its rate is no guess for a Gaussian one
     sets.add(model, microseconds, asymmetry, start, residua::Sigma{sigma}, names);
   }
   const auto fit = residua::curve_fit(sets);

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <residua/residua.hpp>
 
-#include "plots/fit.hpp"
+#include "fit_file/plots/fit.hpp"
 
 int main() {
   using Column = Eigen::Array<double, 10, 1>;

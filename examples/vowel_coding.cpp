@@ -14,7 +14,7 @@ namespace {
 constexpr double rate = 8000;  // samples a second
 constexpr int frame = 160;     // 20 ms
 constexpr int order = 10;
-constexpr double step = 64;  // to which the coder rounds
+constexpr double step = 64;  // the quantisation step of the coder
 
 using Pcm = Eigen::VectorX<std::int16_t>;
 

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "plots/gnuplot.hpp"
-#include "readers/table.hpp"
+#include "fit_file/plots/gnuplot.hpp"
+#include "fit_file/table/table.hpp"
 
 namespace fit_file {
 
@@ -66,6 +66,7 @@ struct Setting {
   bool is_start = false;
 };
 
+/// The arguments of the program. If they are wrong, `error` says how.
 struct Command {
   explicit Command(std::span<char* const> words) {
     std::vector<std::string> plain;
@@ -83,8 +84,12 @@ struct Command {
       else take(word, ++k < words.size() ? words[k] : "");
     }
     if (!error.empty()) return;
-    if (plain.size() != 2) error = "give a model and a file, as in: fit_file line data.csv";
-    else model = plain[0], path = plain[1];
+    if (plain.size() == 2) {
+      model = plain[0];
+      path = plain[1];
+    } else {
+      error = "give a model and a file, as in: fit_file line data.csv";
+    }
     if (int{is_poisson} + int{noise.has_value()} + int{!sigma.empty() && sigma != "none"} > 1) {
       error = "give only one of --sigma, --noise and --poisson";
     }
@@ -104,7 +109,7 @@ struct Command {
   std::vector<Setting> settings;
   bool is_poisson = false, wants_digits = false, wants_help = false;
 
-  /// A name without what people vary in writing it, so that PowerLaw, power_law and power-law are one.
+  /// A name in lower case and without _, - or blanks, so that SoftL1, soft_l1 and soft-l1 compare equal.
   static std::string plain_name(std::string_view name) {
     std::string result = readers::lower_case(name);
     std::erase_if(result, [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
@@ -133,6 +138,7 @@ struct Command {
     require(!value.empty(), "a value");
   }
 
+  /// Unless the condition holds, records that the present option takes `what`. Only the first error is kept.
   void require(bool holds, const std::string& what) {
     if (!holds && error.empty())
       error = std::string(option_) + " takes " + what + ", not " + readers::in_quotes(value_);
@@ -150,6 +156,7 @@ struct Command {
     return value;
   }
 
+  /// Parses LOW:HIGH, of which either end may be left out.
   readers::Range ends(std::string_view text) {
     const std::size_t colon = text.find(':');
     require(colon != readers::nowhere, "a range, LOW:HIGH");
@@ -160,6 +167,7 @@ struct Command {
     return result;
   }
 
+  /// The character among `marks` that the option gives, either as itself or by its entry in `names`.
   char mark(std::initializer_list<const char*> names, const char* marks) {
     std::string list;
     for (const char* name : names) {
@@ -190,11 +198,12 @@ struct Command {
     const auto [first, last] = ends(value_);
     require((first >= 1 || std::isinf(first)) && last >= 1 && first == std::floor(first) && last == std::floor(last),
             "line numbers from 1");
-    format.first_line = static_cast<std::size_t>(std::clamp(first, 1.0, 1e18));
-    format.last_line = static_cast<std::size_t>(std::clamp(last, 1.0, 1e18));
+    constexpr double no_limit = 1e18;  // stands in for infinity, and fits a std::size_t
+    format.first_line = static_cast<std::size_t>(std::clamp(first, 1.0, no_limit));
+    format.last_line = static_cast<std::size_t>(std::clamp(last, 1.0, no_limit));
   }
 
-  std::string_view option_, value_;
+  std::string_view option_, value_;  ///< the option that is being parsed
 };
 
 }  // namespace fit_file

@@ -16,7 +16,7 @@ using Camera = Eigen::Matrix<double, 9, 1>;
 struct Scene {
   std::vector<Camera> cameras;
   std::vector<Eigen::Vector3d> points;
-  std::vector<int> camera_of;  ///< for each observation
+  std::vector<int> camera_of;  ///< the camera of each observation
   std::vector<int> point_of;
   std::vector<Eigen::Vector2d> pixels;
 };
@@ -30,9 +30,10 @@ inline Reading<Scene> parse_bal(std::istream& text) {
   const int points = words.number<int>("the number of points");
   const int observations = words.number<int>("the number of observations");
   if (cameras < 1 || points < 1 || observations < 1) words.fail("each of the three counts must be at least 1");
-  // A number takes at least a digit and a blank. A file that is merely cut short is refused where it ends.
+  // A number takes at least a digit and a blank. The slack lets a truncated file be refused where it ends instead.
   const double least_bytes = 2 * (9.0 * cameras + 3.0 * points + 4.0 * observations);
-  if (least_bytes > 1e6 + 16 * static_cast<double>(words.bytes_left()))
+  constexpr double slack_bytes = 1e6, slack_factor = 16;
+  if (least_bytes > slack_bytes + slack_factor * static_cast<double>(words.bytes_left()))
     words.fail("the counts are far too large for a file of this size");
 
   const auto index = [&](const char* what, int count) {

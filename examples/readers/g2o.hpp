@@ -23,7 +23,7 @@ struct PoseGraph {
   std::vector<Pose> poses;
   std::vector<int> fixed;  ///< the poses on FIX lines, or else the first
 
-  std::vector<int> from;  ///< for each edge, as a place in `poses`
+  std::vector<int> from;  ///< the first pose of each edge, as an index into `poses`
   std::vector<int> to;
   std::vector<Pose> measurements;
   std::vector<Eigen::Matrix<double, Dimension, Dimension>> information;
@@ -76,6 +76,7 @@ class GraphBuilder {
   }
 
  private:
+  /// A pose's id, and the line that refers to it.
   struct Mention {
     long long id;
     std::size_t line;

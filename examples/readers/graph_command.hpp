@@ -11,7 +11,7 @@
 #include <span>
 #include <string>
 
-#include "readers/lines.hpp"
+#include "fit_file/table/lines.hpp"
 
 namespace readers {
 
@@ -21,7 +21,8 @@ struct GraphCommand {
   residua::Threads threads;
   std::chrono::steady_clock::time_point began;
 
-  /// Nothing, after it has printed how to call the program. `output_kind` names what --output writes.
+  /// Parses the arguments. If they are wrong, it prints the usage and returns nothing. `output_kind` is what the
+  /// usage calls the file that --output writes.
   static std::optional<GraphCommand> parse(int count, char** arguments, const char* output_kind) {
     GraphCommand command;
     bool is_valid = true;

@@ -8,7 +8,7 @@
 
 namespace readers {
 
-/// Where a camera, which looks down its negative z axis, would see a point, less where it saw it.
+/// The reprojection error: a point's predicted pixel less the observed one. A camera looks down its negative z axis.
 struct Reprojection {
   template <class T>
   std::array<T, 2> operator()(const Eigen::Vector<T, 2>& pixel, const Eigen::Vector<T, 9>& camera,
@@ -30,7 +30,7 @@ struct PoseError {
   template <class T>
   using Spatial = std::tuple<Eigen::Vector<T, 3>, Eigen::Quaternion<T>>;
 
-  /// Its translation and its angle.
+  /// In 2-D the residuals are its translation and its angle.
   template <class T>
   std::array<T, 3> operator()(const Planar<T>& z, const Planar<T>& a, const Planar<T>& b) const {
     const auto seen_from = [](const Planar<T>& frame, const T& x, const T& y) {
@@ -42,7 +42,7 @@ struct PoseError {
     return {error[0], error[1], residua::wrap_angle(b[2] - a[2] - z[2])};
   }
 
-  /// Its translation and the vector part of its quaternion, with the sign that makes the real part positive.
+  /// In 3-D they are its translation and the vector part of its quaternion, taken with a positive real part.
   template <class T>
   std::array<T, 6> operator()(const Spatial<T>& z, const Spatial<T>& a, const Spatial<T>& b) const {
     const auto seen_from = [](const Spatial<T>& frame, const Spatial<T>& pose) {

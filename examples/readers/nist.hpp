@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "readers/lines.hpp"
+#include "fit_file/table/lines.hpp"
 
 namespace readers {
 

@@ -1,10 +1,12 @@
 #pragma once
 
+// A measured spectrum, read with the table reader of fit_file.
+
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "readers/columns.hpp"
+#include "fit_file/table/columns.hpp"
 
 namespace readers {
 

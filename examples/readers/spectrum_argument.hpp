@@ -7,7 +7,8 @@
 
 namespace readers {
 
-/// The spectra in the `wanted` files that a program's arguments name. Otherwise it says what is wrong and gives none.
+/// Reads the spectra in the files that a program's arguments name, of which there must be `wanted`. On any failure it
+/// prints the reason and returns an empty list.
 inline std::vector<Spectrum> spectra_in_arguments(int count, char** arguments, int wanted, Range range = {}) {
   if (count != wanted + 1) {
     std::cerr << "give " << wanted << (wanted == 1 ? " file" : " files") << " with the columns X Y E\n";

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "readers/decimal.hpp"
-#include "readers/lines.hpp"
+#include "fit_file/table/decimal.hpp"
+#include "fit_file/table/lines.hpp"
 
 namespace readers {
 
@@ -30,7 +30,8 @@ class Words {
     if (error.empty()) error = at_line(line_index(), message);
   }
 
-  /// Moves to the next line that has a word. False at the end, and where this line has one left over.
+  /// Moves to the next line that has a word. It returns false at the end of the text, and fails if the present line has
+  /// a word left over.
   bool next_line() {
     if (line_has_more()) fail("expected the end of the line, but found " + in_quotes(word()));
     while (error.empty() && line_.empty() && !rest_.empty()) {
@@ -42,7 +43,7 @@ class Words {
     return line_has_more();
   }
 
-  /// Empty at the end of the line.
+  /// Takes the next word off the line. It is empty at the end of the line.
   std::string_view word() {
     const std::string_view result = {line_.begin(), std::find_if(line_.begin(), line_.end(), is_blank)};
     line_.remove_prefix(result.size());

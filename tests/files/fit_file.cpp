@@ -79,6 +79,21 @@ TEST_CASE("fit_file finds every stock model, and sums of them", "[files]") {
   check_fit(run("gaussian2d+constant", image), {9, 5, 6, 1, 2, 2});
 }
 
+TEST_CASE("fit_file keeps the background of counts from going below zero", "[files]") {
+  if (!is_built()) return;
+  const files::Scratch scratch;
+  // The counts are symmetric about x = 10, and all other bins are empty. With no background, the likelihood is greatest
+  // for a Gaussian with the sum, the mean and the variance of the counts: 160, 10 and 1.
+  std::string counts;
+  for (int x = 0; x <= 20; ++x) {
+    const int distance = std::abs(x - 10);
+    counts += plots::row({1.0 * x, distance == 0 ? 60.0 : distance == 1 ? 40.0 : distance == 2 ? 10.0 : 0.0});
+  }
+  const std::string output = run("gaussian+constant", counts, "--poisson");
+  check_fit(output, {160 / std::sqrt(2 * std::numbers::pi), 10, 1, 0});
+  CHECK_THAT(output, ContainsSubstring("\nbackground 0 NaN\n"));
+}
+
 constexpr const char* points = "1,6\n2,5\n3,7\n4,10\n";
 
 TEST_CASE("Each option of fit_file has its effect", "[files]") {

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "readers/columns.hpp"
+#include "fit_file/table/columns.hpp"
 #include "support/catch.hpp"
 
 namespace misreading_tests {

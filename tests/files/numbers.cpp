@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "readers/decimal.hpp"
+#include "fit_file/table/decimal.hpp"
 #include "support/catch.hpp"
 
 namespace number_tests {

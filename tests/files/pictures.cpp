@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "files/scratch.hpp"
-#include "plots/fit.hpp"
+#include "fit_file/plots/fit.hpp"
 #include "support/catch.hpp"
 
 namespace picture_tests {

@@ -7,7 +7,7 @@
 #include <random>
 #include <string>
 
-#include "plots/gnuplot.hpp"
+#include "fit_file/plots/gnuplot.hpp"
 
 namespace files {
 

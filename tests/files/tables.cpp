@@ -3,7 +3,7 @@
 #include <random>
 #include <sstream>
 
-#include "readers/columns.hpp"
+#include "fit_file/table/columns.hpp"
 #include "support/catch.hpp"
 
 namespace table_tests {

@@ -95,6 +95,14 @@ TEST_CASE("Data far from the origin need one only where an amplitude would overf
   const auto refused = curve_fit(Exponential(), seconds, y);
   CHECK(refused.status == Status::invalid_input);
   CHECK_THAT(refused.message(), ContainsSubstring("give the model an origin"));
+
+  // For growth the model is not even finite at the guess. The origin is still the cause, unless the data are bad.
+  VectorXd growth = y.reverse();
+  CHECK_THAT(curve_fit(Exponential(), seconds, growth).message(), ContainsSubstring("give the model an origin"));
+  CHECK(checked_guess(Exponential(), seconds, growth).fault);
+  CHECK(!checked_guess(Exponential(1.7e9), seconds, growth).fault);
+  growth[7] = inf;
+  CHECK_THAT(curve_fit(Exponential(), seconds, growth).message(), ContainsSubstring("y[7] is not finite"));
 }
 
 TEST_CASE("A narrow peak is found in long data", "[models]") {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Random curves from the stock models, with noise.
+// Random curves from the stock models, with noise, on which to measure how often a guess leads to the true minimum.
 
 #include <algorithm>
 #include <cmath>
@@ -40,6 +40,7 @@ class Experiment {
   double centre() { return low + span * uniform(0.1, 0.9); }
   double width() { return span * log_uniform(std::max(0.005, 2 / static_cast<double>(x.size())), 0.2); }
 
+  /// Each `draw` appends random parameters for one term to `truth`.
   void draw(residua::models::Constant) { add({height * uniform(-5, 5)}); }
   void draw(residua::models::Gaussian) { add({amplitude(), centre(), width()}); }
   void draw(residua::models::Lorentzian) { add({amplitude(), centre(), width()}); }

@@ -1,6 +1,7 @@
 #pragma once
 
-// What any fit of a stock model gains: the names of its parameters, their usual signs, and a floor for counts.
+// What every fit of a stock model does beyond that of any other model: it names the parameters, gives them their
+// conventional signs, and keeps the background of Poisson counts from going below zero.
 
 #include <algorithm>
 #include <array>
@@ -11,32 +12,36 @@
 
 namespace residua::detail {
 
-/// Rewrites p as the usual one of the parameters in the box that give the same curve. True if that changed it.
+/// Rewrites p in the conventional form of the same curve, as far as the box allows. It returns whether p changed.
 template <StockModel Model, class Scalar, int N>
-bool tidy(const Model& model, Vector<Scalar, N>& p, const Box<Scalar, N>& box) {
+bool canonicalise_terms(const Model& model, Vector<Scalar, N>& p, const Box<Scalar, N>& box) {
   bool changed = false;
-  each_term(model, [&]<class Form>(const Form&, Index offset) {
-    std::array<double, Form::size> values{}, lower{}, upper{};
-    for (std::size_t j = 0; j < values.size(); ++j) {
-      values[j] = static_cast<double>((p.data() + offset)[j]);
-      lower[j] = static_cast<double>((box.lower.data() + offset)[j]);
-      upper[j] = static_cast<double>((box.upper.data() + offset)[j]);
-    }
-    const auto before = values;
-    Form::tidy({values.data(), lower.data(), upper.data()});
-    for (std::size_t j = 0; j < values.size(); ++j) {
-      if (values[j] == before[j]) continue;
-      const Index at = offset + static_cast<Index>(j);
-      p[at] = std::clamp(static_cast<Scalar>(values[j]), box.lower[at], box.upper[at]);
-      changed = true;
+  model.for_each_term([&]<class Form>(const Form& /*shape*/, Index offset) {
+    // A DynamicSum compiles this for every shape, including those with more parameters than a fixed-size p has.
+    if constexpr (N == dynamic || Form::size <= N) {
+      std::array<double, Form::size> values{}, lower{}, upper{};
+      for (std::size_t j = 0; j < values.size(); ++j) {
+        values[j] = static_cast<double>((p.data() + offset)[j]);
+        lower[j] = static_cast<double>((box.lower.data() + offset)[j]);
+        upper[j] = static_cast<double>((box.upper.data() + offset)[j]);
+      }
+      const auto before = values;
+      Form::canonicalise({values.data(), lower.data(), upper.data()});
+      for (std::size_t j = 0; j < values.size(); ++j) {
+        if (values[j] == before[j]) continue;
+        const Index at = offset + static_cast<Index>(j);
+        p[at] = std::clamp(static_cast<Scalar>(values[j]), box.lower[at], box.upper[at]);
+        changed = true;
+      }
     }
   });
   return changed;
 }
 
-/// A fit that goes on from the parameters of `first`, in its box and with no callback. It counts the work of both.
+/// Fits again from the parameters of `first`, within its box and with no callback. The result counts the iterations
+/// and evaluations of both fits.
 template <class Scalar, int N, class Solve>
-Fit<Scalar, N> resume(const Fit<Scalar, N>& first, Settings<Scalar> settings, const Solve& solve) {
+Fit<Scalar, N> refit_from(const Fit<Scalar, N>& first, Settings<Scalar> settings, const Solve& solve) {
   const Bounds box(first.box.lower, first.box.upper);
   if (first.box.bounded) settings.bounds = &box;
   settings.callback = {};
@@ -46,36 +51,49 @@ Fit<Scalar, N> resume(const Fit<Scalar, N>& first, Settings<Scalar> settings, co
   return fit;
 }
 
-/// Empty bins pull a constant background down until some mean is zero, and the fit stalls at that edge. It then gets
-/// the lower bound 0, if that raises the deviance by no more than one standard error would.
+/// Repairs a stalled Poisson fit by giving each constant background the lower bound 0.
+///
+/// Empty bins pull such a background down until the mean of some bin is zero. The likelihood is undefined beyond that
+/// point, so the fit stalls there. The bounded fit replaces it if the data cannot tell the two apart.
 template <StockModel Model, class Scalar, int N, class Solve>
 void floor_background(const Model& model, Fit<Scalar, N>& fit, const Settings<Scalar>& settings, const Solve& solve) {
+  // The deviance rises by this much when one parameter is moved by one standard error.
+  constexpr Scalar insignificant_deviance = 1;
+
   Fit<Scalar, N> floored = fit;
-  each_term(model, [&]<class Form>(const Form&, Index j) {
-    if (Form::breadth != Breadth::linear || Form::size != 1 || !(fit.box.lower[j] < 0 && fit.box.upper[j] > 0)) return;
+  model.for_each_term([&]<class Form>(const Form& /*shape*/, Index j) {
+    constexpr bool is_constant = Form::breadth == Breadth::linear && Form::size == 1;
+    const bool may_cross_zero = fit.box.lower[j] < 0 && fit.box.upper[j] > 0;
+    if (!is_constant || !may_cross_zero) return;
     floored.box.lower[j] = 0;
     floored.box.bounded = true;
     floored.parameters[j] = std::max(fit.parameters[j], Scalar(0));
   });
   if (floored.box.lower == fit.box.lower) return;
-  floored = resume(floored, settings, solve);
+  floored = refit_from(floored, settings, solve);
   if (!floored.converged()) return;
-  if (floored.chi_square <= fit.chi_square + 1) fit = floored;
+  if (floored.chi_square <= fit.chi_square + insignificant_deviance) fit = floored;
   else fit.cause = {"empty bins pull the background below zero; give it a lower bound of 0"};
 }
 
-/// Returns `solve(start, settings)`, with all of the above for a stock model.
+/// Returns `solve(start, settings)`. For a stock model it adds the names, the floor on a background and the signs.
 template <class Model, class Scalar, int N, class Solve>
 Fit<Scalar, N> with_conventions(const Model& model, const Vector<Scalar, N>& start, Settings<Scalar> settings,
                                 const Solve& solve) {
   if constexpr (StockModel<Model>) {
     const Names names = model.names();
-    if (settings.names == nullptr && start.size() == Model::size) settings.names = &names;
+    const Cause bad_start = check_stock_start(model, start.size());
+    if (settings.names == nullptr && !bad_start) settings.names = &names;
+    // Even a bad start goes to the solve, which refuses it at once, because under MPI all ranks must enter it together.
     Fit<Scalar, N> fit = solve(start, settings);
+    if (!FixedStockModel<Model> && bad_start) fit.refuse(bad_start, start.size());
+    if (fit.status == Status::invalid_input) return fit;
+
     if (fit.status == Status::stalled && fit.noise == NoiseKind::poisson) floor_background(model, fit, settings, solve);
-    if (fit.status == Status::invalid_input || !tidy(model, fit.parameters, fit.box) || !fit.converged()) return fit;
-    // The same minimum, written otherwise: a fit from there ends at once, with the covariance in the new terms.
-    return resume(fit, settings, solve);
+    const bool signs_changed = canonicalise_terms(model, fit.parameters, fit.box);
+    // The new parameters are the same minimum, so a fit from them ends at once. It is run for their covariance.
+    if (signs_changed && fit.converged()) return refit_from(fit, settings, solve);
+    return fit;
   } else {
     return solve(start, settings);
   }

@@ -12,12 +12,13 @@
 namespace residua {  // the same in every build
 namespace detail {
 
+/// The base class of a peak whose parameters are its amplitude, centre and width, and optionally a mixing fraction.
 template <class Derived, int Size>
 struct PeakShape : Shape<Derived, Size> {
   static const char* name(int j) { return std::array{"amplitude", "centre", "width", "fraction"}.data()[j]; }
-  static void tidy(Bounded parameters) { parameters.make_positive(2); }
+  static void canonicalise(BoundedParameters parameters) { parameters.make_positive(2); }
 
-  /// The halves keep the area and the variance of a Gaussian.
+  /// Splits a peak into two that keep the area (2 * 0.8 / 1.6 = 1) and the variance (0.6^2 + 0.8^2 = 1) of a Gaussian.
   static bool split(double* left, double* right) {
     left[1] -= 0.6 * left[2];
     right[1] += 0.6 * right[2];
@@ -26,16 +27,17 @@ struct PeakShape : Shape<Derived, Size> {
     return true;
   }
 
-  /// A window stands out most where it covers about 2.5 widths.
   static void propose(auto& clues) {
+    // The mean of a window differs most from its neighbours' when it covers about this many widths of the peak.
+    constexpr double widths_per_window = 2.5;
     find_features(clues, Feature::peak, 1, [&](double sign, double centre, double extent) {
-      clues.propose({sign, centre, extent / 2.5});
-      if constexpr (Size == 4) clues.propose({0.5});
+      clues.propose({sign, centre, extent / widths_per_window});
+      if constexpr (Size == 4) clues.propose({0.5});  // completes the candidate with its fraction
     });
   }
 };
 
-/// ((x - centre) / width)^2, with the division outside the loop over x.
+/// ((x - centre) / width)^2, written with a reciprocal so that the division can leave the loop over x.
 template <class X, class T>
 T squared_distance(const X& x, const T& centre, const T& width) {
   const T distance = (x - centre) * (1 / width);
@@ -46,7 +48,7 @@ T squared_distance(const X& x, const T& centre, const T& width) {
 
 namespace models {
 
-/// amplitude exp(-u^2 / 2) with u = (x - centre) / width, so the width is the standard deviation.
+/// The peak amplitude exp(-u^2 / 2) with u = (x - centre) / width, so the width is the standard deviation.
 struct Gaussian : detail::PeakShape<Gaussian, 3> {
   template <class X, class T>
   T value(const X& x, const T* p) const {
@@ -54,7 +56,7 @@ struct Gaussian : detail::PeakShape<Gaussian, 3> {
   }
 };
 
-/// amplitude / (1 + u^2) with u = (x - centre) / width, so the width is the half width at half height.
+/// The peak amplitude / (1 + u^2) with u = (x - centre) / width, so the width is the half width at half height.
 struct Lorentzian : detail::PeakShape<Lorentzian, 3> {
   template <class X, class T>
   T value(const X& x, const T* p) const {
@@ -62,8 +64,8 @@ struct Lorentzian : detail::PeakShape<Lorentzian, 3> {
   }
 };
 
-/// amplitude (fraction / (1 + u^2) + (1 - fraction) 2^(-u^2)) with u = (x - centre) / width: a Lorentzian and a
-/// Gaussian of the same half width at half height.
+/// The peak amplitude (fraction / (1 + u^2) + (1 - fraction) 2^(-u^2)) with u = (x - centre) / width. It mixes a
+/// Lorentzian and a Gaussian of the same half width at half height.
 struct PseudoVoigt : detail::PeakShape<PseudoVoigt, 4> {
   template <class X, class T>
   T value(const X& x, const T* p) const {
@@ -73,7 +75,8 @@ struct PseudoVoigt : detail::PeakShape<PseudoVoigt, 4> {
   }
 };
 
-/// amplitude exp(-(u^2 + v^2) / 2) with u = (x[0] - centre_x) / width_x and v = (x[1] - centre_y) / width_y.
+/// A peak over two predictors: amplitude exp(-(u^2 + v^2) / 2) with
+/// u = (x[0] - centre_x) / width_x and v = (x[1] - centre_y) / width_y.
 struct Gaussian2d : detail::Shape<Gaussian2d, 5> {
   template <class X, class T>
   T value(const X& x, const T* p) const {
@@ -86,7 +89,7 @@ struct Gaussian2d : detail::Shape<Gaussian2d, 5> {
   }
   static constexpr bool takes(int dimension) { return dimension == 2; }
 
-  static void tidy(detail::Bounded parameters) {
+  static void canonicalise(detail::BoundedParameters parameters) {
     for (const int width : {3, 4}) parameters.make_positive(width);
   }
 

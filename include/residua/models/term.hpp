@@ -1,5 +1,7 @@
 #pragma once
 
+// The terms of a stock model with their types erased, so that one compiled search for a start serves every sum.
+
 #include <algorithm>
 #include <vector>
 
@@ -9,7 +11,8 @@
 
 namespace residua::detail {
 
-/// A shape with its type hidden, so that one search serves every sum. Its parameters refer to an origin in the sample.
+/// A view of one shape in a sum, with the hooks of Shape as function pointers. During the search its parameters refer
+/// to an origin within the sample.
 template <int Dimension>
 struct Term {
   using Data = Predictors<Dimension>;
@@ -22,30 +25,32 @@ struct Term {
         breadth(Form::breadth),
         sorted_by(Form::sorted_by),
         origin(origin_of(its_shape)),
-        is_easy(&Form::is_easy),
-        moves(&Form::moves),
-        tidy(&Form::tidy),
+        is_linear(&Form::is_linear),
+        depends_on_origin(&Form::depends_on_origin),
+        canonicalise(&Form::canonicalise),
         split(&Form::split),
-        fill(&fill_as<Form>),
         propose(&propose_as<Form>),
-        restore(&restore_as<Form>) {}
+        fill(&fill_as<Form>),
+        restore_origin(&restore_origin_as<Form>) {}
 
   const void* shape;
-  Index offset;  ///< of its first parameter in the model's
+  Index offset;  ///< the index of its first parameter among the model's
   Index size;
   Breadth breadth;
   int sorted_by;
-  double origin;  ///< or a power law's unit
-  bool (*is_easy)(int);
-  bool (*moves)(int);
-  void (*tidy)(Bounded);
+  double origin;  ///< the shape's own origin, or the unit of a power law
+  bool (*is_linear)(int);
+  bool (*depends_on_origin)(int);
+  void (*canonicalise)(BoundedParameters);
   bool (*split)(double*, double*);
-  void (*fill)(const void*, const Sample<Dimension>&, const Data&, const double*, Index, Block<double>);
   void (*propose)(Clues<Dimension>&);
-  bool (*restore)(const void*, const Sample<Dimension>&, double*);  ///< to the shape's own origin
+  /// Writes the term's derivatives and values, for the rows from `first` on.
+  void (*fill)(const void* shape, const Sample<Dimension>&, const Data& x, const double* p, Index first, Block<double>);
+  /// Converts p to the shape's own origin. It returns false if a parameter is then out of range.
+  bool (*restore_origin)(const void* shape, const Sample<Dimension>&, double* p);
 
-  /// Whether the same parameters give both the same curve.
-  [[nodiscard]] bool is_like(const Term& other) const { return fill == other.fill && origin == other.origin; }
+  /// Whether both terms have the same shape and origin, so that they can exchange their parameters.
+  [[nodiscard]] bool has_shape_of(const Term& other) const { return fill == other.fill && origin == other.origin; }
 
  private:
   template <class Form>
@@ -59,7 +64,7 @@ struct Term {
   static void fill_as(const void* form, const Sample<Dimension>& sample, const Data& x, const double* p, Index first,
                       Block<double> block) {
     using Values = Curve<const Form, Data, double, Form::size>;
-    const Form copy = static_cast<const Form*>(form)->placed(sample, p);
+    const Form copy = static_cast<const Form*>(form)->with_origin_in(sample, p);
     Values(copy, x, Form::size).template run<typename Values::Traits::Duals>(p, first, block);
   }
 
@@ -69,13 +74,13 @@ struct Term {
   }
 
   template <class Form>
-  static bool restore_as(const void* form, const Sample<Dimension>& sample, double* p) {
+  static bool restore_origin_as(const void* form, const Sample<Dimension>& sample, double* p) {
     const Form& own = *static_cast<const Form*>(form);
-    return own.adopt(own.placed(sample, p), p);
+    return own.convert_from(own.with_origin_in(sample, p), p);
   }
 };
 
-/// The sum of some of a model's terms over a sample. Its parameters are those of these terms, end to end.
+/// The rows of the sum of some of a model's terms over a sample. Its parameters are those of these terms, in order.
 template <int Dimension>
 class TermSource final : public Source<double> {
  public:
@@ -88,9 +93,11 @@ class TermSource final : public Source<double> {
 
   Cause open(const double* /*p*/, Index /*size*/) override { return {}; }
 
-  /// Each term leaves its values in the column after its own, from where they are added up before the next is run.
+  /// A term writes its values in the column after its derivatives, which is the next term's first column. So they are
+  /// added to the total before the next term runs. Where only values are wanted, a stride of 0 makes all columns one.
   void fill(const double* p, Index first, const Block<double>& block) override {
-    const Buffer<double, block_rows + 16> total(block.rows, 1);
+    constexpr Index most_padding = 16;  // so that a full block and its padding stay on the stack
+    const Buffer<double, block_rows + most_padding> total(block.rows, 1);
     total.fill(0);
     Block<double> part{block.data, block.rows, 0, block.columns == 1 ? 0 : block.stride};
     for (const Term<Dimension>* term : terms) {

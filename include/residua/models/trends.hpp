@@ -12,11 +12,13 @@
 namespace residua {  // the same in every build
 namespace detail {
 
+/// The base class of a polynomial in x - origin, whose parameters are its coefficients in ascending order.
 template <class Derived, int Degree>
 struct PolynomialShape : Shape<Derived, Degree + 1> {
   static_assert(Degree >= 0, "The degree of a polynomial is 0 or more.");
 
   PolynomialShape() = default;
+  /// The coefficients are those of the powers of x - origin. They lose digits if the origin is far from the data.
   explicit PolynomialShape(double its_origin) : origin(its_origin) {}
 
   double origin = 0;
@@ -30,13 +32,15 @@ struct PolynomialShape : Shape<Derived, Degree + 1> {
   }
 
   static constexpr Breadth breadth = Breadth::linear;
-  static constexpr bool is_easy(int /*j*/) { return true; }
-  static constexpr bool moves(int j) { return j < Degree; }
+  static constexpr bool is_linear(int /*j*/) { return true; }
+  static constexpr bool depends_on_origin(int j) { return j < Degree; }
 
-  Derived placed(const auto& sample, const double* /*p*/) const { return Derived(sample.low[0] + sample.span() / 2); }
+  Derived with_origin_in(const auto& sample, const double* /*p*/) const {
+    return Derived(sample.low[0] + sample.span() / 2);
+  }
 
-  /// Taylor's shift, by repeated Horner steps.
-  bool adopt(const Derived& copy, double* p) const {
+  /// Shifts the coefficients to this origin, by repeated synthetic division (a Taylor shift).
+  bool convert_from(const Derived& copy, double* p) const {
     for (int done = 0; done < Degree; ++done) {
       for (int k = Degree - 1; k >= done; --k) p[k] += (origin - copy.origin) * p[k + 1];
     }
@@ -44,13 +48,19 @@ struct PolynomialShape : Shape<Derived, Degree + 1> {
   }
 };
 
-/// Proposes exponents, in factors of three, for a shape exp(-exponent u): from those that hardly bend it over the
-/// `span` of u to those that leave only the `first` or the `last` stretch of it.
+/// Proposes rates of both signs for a shape exp(-rate u), where u covers `span`, and multiplies each by `sign`. They
+/// run from a curve that hardly bends to one that dies away within the length `first` at the low end of u, or within
+/// `last` at the high end.
 template <int Dimension>
 void propose_decays(Clues<Dimension>& clues, double sign, double span, double first, double last) {
+  // A decay is the rate times the span. A fit converges from a rate that is wrong by a factor of about 3, so a finer
+  // ladder would only cost time.
+  constexpr double ratio = 3;
+  constexpr double always_reached = 10;  // so that even a few points get a steep candidate
+  constexpr double most_decay = 1e9;     // ends the ladder where repeated values of x make `first` or `last` zero
   for (const double direction : {1, -1}) {
-    const double steepest = std::fmin(span / (direction > 0 ? first : last), 1e9);
-    for (double decay = 1.0 / 3; decay < std::max(3 * steepest, 10.0); decay *= 3) {
+    const double steepest = std::fmin(span / (direction > 0 ? first : last), most_decay);
+    for (double decay = 1 / ratio; decay < std::max(ratio * steepest, always_reached); decay *= ratio) {
       clues.propose({1, sign * direction * decay / span});
     }
   }
@@ -60,7 +70,7 @@ void propose_decays(Clues<Dimension>& clues, double sign, double span, double fi
 
 namespace models {
 
-/// background, whatever x is.
+/// A constant, named background. It takes an x with any number of predictors.
 struct Constant : detail::Shape<Constant, 1> {
   template <class X, class T>
   T value(const X& /*x*/, const T* p) const {
@@ -72,22 +82,23 @@ struct Constant : detail::Shape<Constant, 1> {
   static constexpr bool takes(int /*dimension*/) { return true; }
 };
 
-/// intercept + slope (x - origin).
+/// The straight line intercept + slope (x - origin).
 struct Line : detail::PolynomialShape<Line, 1> {
   using PolynomialShape::PolynomialShape;
   static const char* name(int j) { return j == 0 ? "intercept" : "slope"; }
 };
 
-/// c0 + c1 (x - origin) + c2 (x - origin)^2 + ...
+/// The polynomial c0 + c1 (x - origin) + c2 (x - origin)^2 + ...
 template <int Degree>
 struct Polynomial : detail::PolynomialShape<Polynomial<Degree>, Degree> {
   using detail::PolynomialShape<Polynomial, Degree>::PolynomialShape;
   static std::string name(int j) { return std::string("c") += std::to_string(j); }
 };
 
-/// amplitude exp(-rate (x - origin)). A negative rate is growth.
+/// The decay amplitude exp(-rate (x - origin)). A negative rate is growth.
 struct Exponential : detail::Shape<Exponential, 2> {
   Exponential() = default;
+  /// The amplitude is the value at x = origin. It can overflow if that is far from the data.
   explicit Exponential(double its_origin) : origin(its_origin) {}
 
   double origin = 0;
@@ -99,27 +110,29 @@ struct Exponential : detail::Shape<Exponential, 2> {
 
   static const char* name(int j) { return j == 0 ? "amplitude" : "rate"; }
   static constexpr detail::Breadth breadth = detail::Breadth::trend;
-  static constexpr bool moves(int j) { return j == 0; }
+  static constexpr bool depends_on_origin(int j) { return j == 0; }
 
-  /// About the end at which it is largest.
-  static Exponential placed(const auto& sample, const double* p) {
+  /// Puts the origin at the end of the data where the curve is largest, so that the exponential cannot overflow.
+  static Exponential with_origin_in(const auto& sample, const double* p) {
     return Exponential(p[1] > 0 ? sample.low[0] : sample.high[0]);
   }
-  bool adopt(const Exponential& copy, double* p) const {
+  bool convert_from(const Exponential& copy, double* p) const {
     return detail::rescale_amplitude(p[0], p[1] * (copy.origin - origin));
   }
 
   static void propose(auto& clues) {
     const auto& sample = clues.sample;
+    // A decay that is over within fewer points than these cannot be told from an outlier.
     const Index few = std::min<Index>(3, sample.size() - 1);
     detail::propose_decays(clues, 1, sample.span(), sample[few].x[0] - sample.low[0],
                            sample.high[0] - sample[sample.size() - 1 - few].x[0]);
   }
 };
 
-/// amplitude (x / unit)^exponent.
+/// The power law amplitude (x / unit)^exponent.
 struct PowerLaw : detail::Shape<PowerLaw, 2> {
   PowerLaw() = default;
+  /// The amplitude is the value at x = unit.
   explicit PowerLaw(double its_unit) : unit(its_unit) {}
 
   double unit = 1;
@@ -131,42 +144,49 @@ struct PowerLaw : detail::Shape<PowerLaw, 2> {
 
   static const char* name(int j) { return j == 0 ? "amplitude" : "exponent"; }
   static constexpr detail::Breadth breadth = detail::Breadth::trend;
-  static constexpr bool moves(int j) { return j == 0; }
+  static constexpr bool depends_on_origin(int j) { return j == 0; }
 
-  /// About the end at which it is largest.
-  [[nodiscard]] PowerLaw placed(const auto& sample, const double* p) const {
+  /// Puts the unit at the end of the data where the curve is largest, so that the power cannot overflow.
+  [[nodiscard]] PowerLaw with_origin_in(const auto& sample, const double* p) const {
     const double end = (p[1] > 0) == (unit > 0) ? sample.high[0] : sample.low[0];
     return PowerLaw(end / unit > 0 ? end : unit);
   }
-  bool adopt(const PowerLaw& copy, double* p) const {
+  bool convert_from(const PowerLaw& copy, double* p) const {
     return detail::rescale_amplitude(p[0], p[1] * std::log(unit / copy.unit));
   }
 
+  /// A power law is an exponential in log x, whose rate is minus the exponent.
   static void propose(auto& clues) {
+    // Data that reach x = 0 have no finite span of log x, so a factor of about 20 in x is assumed.
+    constexpr double assumed_span = 3;
+    // The steepest candidates die away within these shares of the span, which are empirical.
+    constexpr double first_share = 1.0 / 16, last_share = 1.0 / 32;
     const double logarithmic = std::abs(std::log(clues.sample.high[0] / clues.sample.low[0]));
-    const double span = std::isnormal(logarithmic) ? logarithmic : 3;
-    detail::propose_decays(clues, -1, span, span / 16, span / 32);
+    const double span = std::isnormal(logarithmic) ? logarithmic : assumed_span;
+    detail::propose_decays(clues, -1, span, span * first_share, span * last_share);
   }
 };
 
-/// amplitude / (1 + exp(-rate (x - centre))). With a negative rate it starts at the amplitude and ends at zero.
+/// The step amplitude / (1 + exp(-rate (x - centre))). With a negative rate it falls from the amplitude to zero.
 struct Logistic : detail::Shape<Logistic, 3> {
   template <class X, class T>
   T value(const X& x, const T* p) const {
     using detail::select;
     const T z = p[2] * (x - p[1]);
-    const T tail = exp(-abs(z));  // which cannot overflow
+    const T tail = exp(-abs(z));  // unlike exp(-z), this cannot overflow
     return p[0] * select(z < 0, tail, T(1)) / (1 + tail);
   }
 
   static const char* name(int j) { return std::array{"amplitude", "centre", "rate"}.data()[j]; }
   static constexpr detail::Breadth breadth = detail::Breadth::trend;
 
-  /// Beside a constant both signs of the rate fit alike, and the one that is proposed first is kept.
+  /// In a sum with a constant, both signs of the rate fit equally well. The positive one comes first, and so wins.
   static void propose(auto& clues) {
+    // With a rate of this over the window's extent, about two thirds of the step lie within the window.
+    constexpr double steepness = 3;
     for (const double direction : {1, -1}) {
       detail::find_features(clues, detail::Feature::step, 1, [&](double sign, double centre, double extent) {
-        clues.propose({sign * direction, centre, 3 * direction / extent});
+        clues.propose({sign * direction, centre, steepness * direction / extent});
       });
     }
   }

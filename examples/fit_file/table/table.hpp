@@ -1,6 +1,9 @@
 #pragma once
 
-// Tables of numbers as people and programs save them. docs/fit-file.md has the rules.
+// The reader of tables of numbers, as people and programs save them. docs/fit-file.md has its rules.
+//
+// A Table splits the text into lines, and a Layout finds the separator, the header and the first row. ColumnChoice, in
+// columns.hpp, picks x, y and sigma. Table::read then parses those columns, and refuses any that might be misread.
 
 #include <algorithm>
 #include <istream>
@@ -9,10 +12,10 @@
 #include <string>
 #include <vector>
 
-#include "readers/advice.hpp"
-#include "readers/contents.hpp"
-#include "readers/marks.hpp"
-#include "readers/meanings.hpp"
+#include "fit_file/table/advice.hpp"
+#include "fit_file/table/contents.hpp"
+#include "fit_file/table/marks.hpp"
+#include "fit_file/table/meanings.hpp"
 
 namespace readers {
 
@@ -39,10 +42,11 @@ struct Rows {
   std::vector<std::vector<double>> columns;
   std::vector<Line> lines;  ///< where each row came from; they view the table
   std::size_t missing = 0;  ///< the rows left out for a missing value
-  std::size_t outside = 0;  ///< and those whose first column is out of range
+  std::size_t outside = 0;  ///< the rows left out because their x is out of range
 };
 
-/// Every line from the first row on is read or refused. The first failure is kept in `error`.
+/// A text file that holds a table. No line after the header is skipped in silence: each is a comment, is read as a row,
+/// or is refused. The first failure is kept in `error`.
 class Table {
  public:
   explicit Table(std::istream& stream, TableFormat format = {}) : text_(read_text(stream)), format_(format) {
@@ -52,7 +56,12 @@ class Table {
     std::size_t count = 0;
     for (std::string_view rest = text_; !rest.empty() && count < format.last_line && error.empty();) {
       const std::size_t index = count;
-      const Line line{index + 1 < format.first_line ? (++count, take_line(rest), "") : take_record(rest, count), index};
+      if (index + 1 < format.first_line) {
+        take_line(rest);
+        ++count;
+        continue;
+      }
+      const Line line{take_record(rest, count), index};
       if (line.text.find('\0') != nowhere) {
         error = at_line(index, "this is not plain text, but UTF-16 or a workbook perhaps: save it as CSV in UTF-8");
       } else if (const auto comment = comment_in(line.text)) {
@@ -66,6 +75,7 @@ class Table {
     if (lines_.empty()) error = "there is no row of numbers";
     else if (layout_.columns.empty()) fail(lines_.back(), "there is no row of numbers", advice::write_plain_numbers);
     else if (layout_.titles == layout_.first_row) take_names_from(comments);
+    contents_ = survey_contents(lines_, layout_);
   }
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
@@ -77,7 +87,8 @@ class Table {
   [[nodiscard]] const Line& first_row() const { return lines_[layout_.first_row]; }
   [[nodiscard]] std::vector<Line> titles() const { return {lines_.data(), lines_.data() + layout_.titles}; }
 
-  [[nodiscard]] std::vector<Contents> contents() const { return survey_contents(lines_, layout_); }
+  /// What kinds of cell each column holds, for the columns that are not numeric.
+  [[nodiscard]] const std::vector<Contents>& contents() const { return contents_; }
   [[nodiscard]] std::string describe(std::size_t column) const { return layout_.describe(column); }
 
   /// What a column holds in the first row.
@@ -89,6 +100,7 @@ class Table {
 
   [[nodiscard]] std::string advice_on_cut_numbers() const { return readers::advice_on_cut_numbers(lines_, layout_); }
 
+  /// Refuses the table because of this line, unless it has been refused already.
   void fail(const Line& line, const std::string& message, const std::string& its_remedy = "") {
     if (!error.empty()) return;
     error = at_line(line.index, message + ": " + in_quotes(line.text));
@@ -131,13 +143,13 @@ class Table {
     if (fault) fail(*fault->line, fault->message, fault->remedy);
   }
 
-  /// Bare separators, or a rule such as -----.
+  /// Whether a line holds only separators, or is a rule such as -----.
   static bool is_empty(std::string_view line) {
     const bool is_rule = line.find_first_not_of("-=+ \t") == nowhere && trimmed(line).find_first_of(blanks) > 2;
     return is_rule || line.find_first_not_of(",;\" \t") == nowhere;
   }
 
-  /// Many programs write the header as the last comment above the rows.
+  /// Takes the last comment above the rows as the header, if it fits the columns. Many programs write it there.
   void take_names_from(const std::vector<Line>& comments) {
     const auto last = std::find_if(comments.rbegin(), comments.rend(), [&](const Line& comment) {
       return comment.index < first_row().index && !is_empty(comment.text);
@@ -151,6 +163,7 @@ class Table {
     if (!is_prose) layout_ = named;  // "# y values" must not swap the axes
   }
 
+  /// Refuses a row with too many or too few cells, since they may be in the wrong columns.
   void check_width(const Line& line, const Cells& cells) {
     std::size_t filled = cells.size();
     while (filled > 0 && cells[filled - 1].empty()) --filled;
@@ -163,6 +176,7 @@ class Table {
          advice_on_cut_numbers() + advice::other_lines);
   }
 
+  /// The number in a cell. If there is none, the table is refused, unless the value is missing and may be skipped.
   std::optional<Number> read_cell(const Line& line, std::size_t column, std::string_view cell) {
     if (format_.thousands_mark != '\0') {
       const auto grouped = grouped_number_in(cell);
@@ -174,8 +188,9 @@ class Table {
     return std::nullopt;
   }
 
-  /// Looks for what only a whole column shows. A doubtful mark is reported last, since a date such as 31.01 or a change
-  /// from 899 mV to 1.002 V would be its cause.
+  /// Checks for the misreadings that only a whole column shows: dates, changing units, a row of totals, and marks for
+  /// thousands. An ambiguous mark is reported last, since a date such as 31.01 or a change from 899 mV to 1.002 V would
+  /// be its real cause.
   void check_columns(const std::vector<std::size_t>& wanted, std::vector<Entries>& entries,
                      const std::vector<Line>& kept) {
     for (std::size_t j = 0; j < wanted.size() && format_.checks_dates; ++j) {
@@ -197,6 +212,7 @@ class Table {
   TableFormat format_;
   std::vector<Line> lines_;
   Layout layout_;
+  std::vector<Contents> contents_;
 };
 
 }  // namespace readers

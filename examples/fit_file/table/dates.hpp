@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "readers/cells.hpp"
+#include "fit_file/table/cells.hpp"
 
 namespace readers {
 
@@ -47,7 +47,7 @@ inline bool is_written_date(std::string_view cell) {
   return (has_month || has_fields) && cell.find_first_of(digits) != nowhere;
 }
 
-/// Four digits are taken for a year only in these two centuries. That leaves out Unix times until the year 2030, and
+/// Whether four digits are taken for a year. The limit to two centuries leaves out Unix times until the year 2030, and
 /// after it all but the few whose other digits happen to be a month, a day and an hour.
 inline bool is_recent_year(double year) { return year >= 1900 && year < 2100; }
 

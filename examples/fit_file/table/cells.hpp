@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "readers/decimal.hpp"
-#include "readers/lines.hpp"
+#include "fit_file/table/decimal.hpp"
+#include "fit_file/table/lines.hpp"
 
 namespace readers {
 
@@ -72,17 +72,18 @@ inline bool looks_numeric(std::string_view cell) {
   return !cell.empty() && is_digit(cell[0]);
 }
 
-/// How people and programs write that there is no value.
+/// Whether a cell is one of the ways in which people and programs write that there is no value.
 inline bool is_missing(std::string_view cell) {
   return cell.empty() || is_one_of(cell, "nan -nan na n/a #n/a #nv null none - -- ?");
 }
 
-/// What a calculation that failed leaves in place of a number, such as inf or #DIV/0!.
+/// Whether a cell is what a failed calculation leaves in place of a number, such as inf or #DIV/0!.
 inline bool is_failure(std::string_view cell) {
   if (!cell.starts_with('#')) return is_one_of(without_sign(cell), "inf infinity");
   return cell.size() > 2 && cell.find_first_of(blanks) == nowhere && (cell.back() == '!' || cell.back() == '?');
 }
 
+/// A parsed number, with what the checks of its decimal mark need to know.
 struct Number {
   double value = 0;
   char mark = '\0';             ///< the point or comma in it, if it has one
@@ -160,8 +161,8 @@ inline std::optional<std::string_view> comment_in(std::string_view line) {
   return line.substr(std::min(line.find_first_not_of(line[0]), line.size()));
 }
 
-/// Takes a line off a text, and with it those that a line break within quotes has cut from it. Only words are joined
-/// on in this way, so that a stray quote cannot swallow a row of numbers. `count` rises by the number of lines.
+/// Takes a line off a text, together with the next ones if a quoted cell runs on into them. Only text without digits is
+/// joined in this way, so that a stray quote cannot swallow a row of numbers. `count` rises by the number of lines.
 inline std::string_view take_record(std::string_view& text, std::size_t& count) {
   const auto is_open = [](std::string_view line) { return std::count(line.begin(), line.end(), '"') % 2 == 1; };
   std::string_view record = take_line(text);

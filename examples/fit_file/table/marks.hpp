@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "readers/entries.hpp"
-#include "readers/thousands.hpp"
+#include "fit_file/table/entries.hpp"
+#include "fit_file/table/thousands.hpp"
 
 namespace readers {
 
@@ -53,6 +53,7 @@ inline const Entry* likely_thousands(const Entries& column) {
   return nullptr;
 }
 
+/// The refusal of a number such as 1,234, whose mark is ambiguous.
 inline Fault doubtful_mark(const Entry& entry, bool is_decimal_elsewhere) {
   const std::string name = name_of_mark(entry.number.mark);
   return {entry.line, "the mark in " + in_quotes(entry.text) + " may be for decimals or for thousands",
@@ -62,7 +63,7 @@ inline Fault doubtful_mark(const Entry& entry, bool is_decimal_elsewhere) {
 
 }  // namespace detail
 
-/// All the numbers that are used must share one decimal mark: the user's `given_mark`, or else that of the file.
+/// Refuses a table unless the numbers that are used share one decimal mark: the `given_mark`, or else the file's own.
 /// In 1,234, and in 1.234 between semicolons, the mark is in doubt until another number settles it. Elsewhere 1.234
 /// is how most programs write a decimal, so it is in doubt only where the rest of its column speaks for thousands.
 inline std::optional<Fault> check_marks(const std::vector<Entries>& columns, char given_mark, char separator) {

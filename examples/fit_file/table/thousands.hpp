@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "readers/cells.hpp"
+#include "fit_file/table/cells.hpp"
 
 namespace readers {
 

@@ -1,5 +1,8 @@
 // Fits any stock model, or any sum of them, to a table in a text file. See fit_file --help, and docs/fit-file.md.
 // Try: fit_file gaussian+line examples/data/peak.csv
+//
+// command.hpp parses the arguments, table/ reads the file, fit.hpp runs the fit, and plots/ draws it. The other
+// examples use table/ and plots/ too.
 
 #include <filesystem>
 #include <fstream>
@@ -7,15 +10,15 @@
 #include <residua/residua.hpp>
 
 #include "fit_file/command.hpp"
-#include "fit_file/model.hpp"
-#include "plots/fit.hpp"
-#include "readers/columns.hpp"
+#include "fit_file/fit.hpp"
+#include "fit_file/plots/fit.hpp"
+#include "fit_file/table/columns.hpp"
 
 namespace {
 
 using fit_file::Command;
 
-constexpr int bad_input = 2;
+constexpr int bad_input = 2;  // the exit status
 
 int refuse_command(const std::string& error) {
   std::cerr << "fit_file: " << error << "\nSee fit_file --help.\n";
@@ -27,17 +30,18 @@ int refuse_file(const Command& command, const std::string& error, const std::str
   return bad_input;
 }
 
-/// x, any x2, y, and any sigma, in this order.
+/// The columns that the fit needs, in the order x, x2 for a surface, y, and sigma unless the noise is given otherwise.
 std::vector<readers::Role> roles_for(const Command& command, const readers::Table& table, bool is_surface) {
   std::vector<std::string> names;
-  const std::vector<readers::Contents> contents = table.contents();
+  const std::vector<readers::Contents>& contents = table.contents();
   for (std::size_t k = 0; k < contents.size(); ++k) {
     const readers::Column& column = table.columns()[k];
     if (column.is_numeric() || contents[k].are_mostly_values())
       names.push_back(readers::lower_case(column.bare_name()));
   }
   const auto has = [&](const char* name) { return std::count(names.begin(), names.end(), name) > 0; };
-  const bool is_x_measured = !has("y") && has("x") && names.back() == "x";  // as in the header t, x
+  // Under a header such as "t, x", the column named x is the measurement and not the predictor.
+  const bool is_x_measured = !has("y") && has("x") && names.back() == "x";
 
   std::vector<readers::Role> roles{{"x", is_x_measured ? "" : "x x1", command.x}};
   if (is_surface) roles.push_back({"x2", has("x2") ? "x2" : "y", command.x2});
@@ -45,9 +49,11 @@ std::vector<readers::Role> roles_for(const Command& command, const readers::Tabl
   if (command.is_poisson || command.noise || command.sigma == "none") return roles;
   std::string usual = "sigma sigma_y error err dy yerr y_err y_error uncertainty";
   if (has("x") && has("y") && names.size() == 3) usual += " e";
-  // A column with such a name is y only if it is needed for that, and not if it would merely move up behind an empty x.
+  // Such a name marks sigma only if enough columns are left for the other roles. If the first column is empty it always
+  // does, so that the table is refused, where otherwise y would be fitted as x and sigma as y.
   const bool starts_empty = !contents.empty() && !table.columns()[0].is_numeric() && contents[0].are_empty();
-  roles.push_back({"sigma", names.size() > roles.size() || starts_empty ? usual : "", command.sigma, true});
+  const bool may_take_by_name = names.size() > roles.size() || starts_empty;
+  roles.push_back({"sigma", may_take_by_name ? usual : "", command.sigma, true});
   return roles;
 }
 
@@ -75,6 +81,7 @@ void print_reading(const readers::Table& table, const std::vector<readers::Role>
   left_out(rows.outside, " row", " out of range");
 }
 
+/// Lists each value and its standard error in full, for --digits.
 void print_digits(const residua::Fit<double>& fit) {
   std::cout << "\nparameter value error\n";
   for (Eigen::Index j = 0; j < fit.parameters.size(); ++j) {
@@ -82,12 +89,14 @@ void print_digits(const residua::Fit<double>& fit) {
   }
 }
 
+/// Reads, fits, reports and draws, and returns the exit status. `Dimension` is 0 for a curve and 2 for a surface.
 template <int Dimension>
 int run(const Command& command) {
-  const fit_file::Model<Dimension> model(command.model, command.origin);
-  if (!model.error.empty()) return refuse_command(model.error);
-  fit_file::Options options(command, model.names);
-  if (!options.error.empty()) return refuse_command(options.error);
+  const readers::Reading<fit_file::Model> named = fit_file::model_of(command, Dimension);
+  if (!named) return refuse_command(named.error);
+  const fit_file::Model& model = named.contents;
+  const fit_file::Constraints constraints(command, model.names().names);
+  if (!constraints.error.empty()) return refuse_command(constraints.error);
 
   std::ifstream file;
   if (command.path != "-") file.open(command.path, std::ios::binary);
@@ -100,17 +109,16 @@ int run(const Command& command) {
 
   constexpr std::size_t y_place = Dimension == 2 ? 2 : 1;
   if (command.noise) rows.columns.emplace_back(rows.lines.size(), *command.noise);
-  rows.columns.resize(y_place + 2);
-  const std::vector<double>&y = rows.columns[y_place], &sigma = rows.columns.back();
-  const residua::Sigma noise{sigma};
-  if (!sigma.empty()) options.settings.noise = noise.noise<double>();
+  rows.columns.resize(y_place + 2);  // which leaves sigma empty if there is none
+  const std::vector<double>& y = rows.columns[y_place];
+  const std::vector<double>& sigma = rows.columns.back();
   const auto x = [&] {
     const auto column = [&](std::size_t k) { return Eigen::VectorXd::Map(rows.columns[k].data(), std::ssize(y)); };
     if constexpr (Dimension == 0) return column(0);
     else return (Eigen::MatrixX2d(y.size(), 2) << column(0), column(1)).finished();
   }();
 
-  const residua::Fit<double> fit = fit_file::fit(model, x, y, options);
+  const residua::Fit<double> fit = fit_file::fit(command, model, constraints, x, y, sigma);
   if (fit.status == residua::Status::invalid_input) {
     if (fit.bad_index() < 0 || fit.bad_index() >= std::ssize(y)) return refuse_file(command, fit.message());
     table.fail(rows.lines.data()[fit.bad_index()], fit.message());
@@ -132,7 +140,8 @@ int run(const Command& command) {
     plots::Figure figure;
     if constexpr (Dimension == 0) figure = plots::fit_figure(fit, model, data);
     else figure = plots::surface_figure(data, rows.columns[1], label(1), residua::confidence_band(fit, model, x).value);
-    if (plots::draw(figure, command.picture, std::cerr) > plots::Outcome::no_gnuplot) return bad_input;
+    const plots::Outcome outcome = plots::draw(figure, command.picture, std::cerr);
+    if (outcome != plots::Outcome::drawn && outcome != plots::Outcome::no_gnuplot) return bad_input;
   }
   return fit.converged() ? 0 : 1;
 }

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "readers/cells.hpp"
+#include "fit_file/table/cells.hpp"
 
 namespace readers {
 
@@ -75,7 +75,7 @@ inline bool is_amount(std::string_view cell) {
 }
 
 /// Whether two different words are units of the same quantity, as mV and V or min and h are.
-inline bool are_rival_units(std::string_view a, std::string_view b) {
+inline bool are_units_of_one_quantity(std::string_view a, std::string_view b) {
   using namespace detail;
   if (a.empty() || b.empty()) return is_one_of(a, multipliers) || is_one_of(b, multipliers);
   const std::string_view base_a = without_prefix(a), base_b = without_prefix(b);
@@ -93,7 +93,7 @@ struct UnitChange {
 };
 
 /// Where a column of words changes from one unit to another. It counts as units, and not as labels, if most of its
-/// different words have a rival among them. Single letters such as C and F are as often labels, so a pair of them
+/// different words share a quantity with another. Single letters such as C and F are as often labels, so a pair of them
 /// counts only if `letters_are_units`.
 inline std::optional<UnitChange> find_unit_change(const Cells& column, bool letters_are_units) {
   // No quantity is given in more units than this. The limit keeps the time linear for a column of labels.
@@ -108,17 +108,17 @@ inline std::optional<UnitChange> find_unit_change(const Cells& column, bool lett
     first_rows.push_back(row);
   }
   std::optional<UnitChange> change;
-  std::size_t with_rival = 0;
+  std::size_t with_partner = 0;
   for (std::size_t k = 0; k < words.size(); ++k) {
-    const auto rival = std::find_if(words.begin(), words.end(), [&](std::string_view other) {
+    const auto partner = std::find_if(words.begin(), words.end(), [&](std::string_view other) {
       const bool are_letters = words[k].size() <= 1 && other.size() <= 1;
-      return other != words[k] && (letters_are_units || !are_letters) && are_rival_units(words[k], other);
+      return other != words[k] && (letters_are_units || !are_letters) && are_units_of_one_quantity(words[k], other);
     });
-    if (rival == words.end()) continue;
-    ++with_rival;
-    if (!change) change = UnitChange{first_rows[k], first_rows[static_cast<std::size_t>(rival - words.begin())]};
+    if (partner == words.end()) continue;
+    ++with_partner;
+    if (!change) change = UnitChange{first_rows[k], first_rows[static_cast<std::size_t>(partner - words.begin())]};
   }
-  return 2 * with_rival > words.size() ? change : std::nullopt;
+  return 2 * with_partner > words.size() ? change : std::nullopt;
 }
 
 }  // namespace readers

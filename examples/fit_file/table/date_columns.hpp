@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "readers/dates.hpp"
-#include "readers/entries.hpp"
+#include "fit_file/table/dates.hpp"
+#include "fit_file/table/entries.hpp"
 
 namespace readers {
 
@@ -21,7 +21,7 @@ enum class Chance { none, slight, fair, high };
 struct DatePattern {
   std::string_view fields;  ///< see `time_in`
   Chance chance = Chance::fair;
-  bool shows_order = false;  ///< its fields are so narrow that numbers hardly fall in order of time by chance
+  bool shows_order = false;  ///< whether rows that are in order only as times are enough evidence
 };
 
 inline constexpr DatePattern date_patterns[] = {
@@ -73,8 +73,8 @@ inline std::vector<double> steps_of(const std::vector<double>& values, double pe
   return steps;
 }
 
-/// The tolerance is far above rounding, and far below the last digit of any pattern that is judged by its steps.
 inline bool are_equal_steps(double a, double b) {
+  // This is far above rounding, and far below the last digit of any pattern that is judged by its steps.
   constexpr double tolerance = 1e-7;
   return std::abs(a - b) < tolerance;
 }

@@ -6,23 +6,23 @@
 #include <string>
 #include <vector>
 
-#include "readers/table.hpp"
+#include "fit_file/table/table.hpp"
 
 namespace readers {
 
 /// A column that a program needs.
 struct Role {
   std::string label;         ///< what messages call it
-  std::string usual_names;   ///< it takes the column that has one of these names, if the user chooses none
-  std::string choice{};      ///< the user's: a name, or a number from 1
-  bool is_optional = false;  ///< so it takes a column only by choice or by name
+  std::string usual_names;   ///< the column with one of these names is taken, if the user chooses none
+  std::string choice{};      ///< the user's choice: a name, or a number from 1
+  bool is_optional = false;  ///< if so, a column is taken only by choice or by name
 };
 
-/// Gives each role a column: that chosen, else that with a usual name, else the next one that is not of labels.
+/// Gives each role a column: the one that the user chose, or else one with a usual name, or else the next one that does
+/// not hold labels. If that fails, it sets the error of the table.
 class ColumnChoice {
  public:
   ColumnChoice(Table& table, const std::vector<Role>& roles) : found(roles.size(), nowhere), table_(table) {
-    if (table.error.empty()) contents_ = table.contents();
     for (std::size_t k = 0; k < roles.size() && table.error.empty(); ++k) {
       if (!roles[k].choice.empty()) take_chosen(roles[k].choice, k);
     }
@@ -34,7 +34,7 @@ class ColumnChoice {
     std::erase(found, nowhere);
   }
 
-  std::vector<std::size_t> found;   ///< for each role, less the optional ones that have none
+  std::vector<std::size_t> found;   ///< the column of each role, leaving out optional roles that have none
   std::vector<std::size_t> unused;  ///< the other columns that might have been meant
   std::vector<std::size_t> labels;  ///< the columns of words that were passed over on the way to x and y
 
@@ -78,14 +78,16 @@ class ColumnChoice {
     const auto matches = columns_where([&](std::size_t k) {
       const Column& column = table_.columns()[k];
       return is_one_of(column.bare_name(), role.usual_names) && !is_taken(k) &&
-             (!role.is_optional || column.numbers > 0 || contents_[k].are_mostly_values());
+             (!role.is_optional || column.numbers > 0 || table_.contents()[k].are_mostly_values());
     });
     if (matches.size() > 1) refuse("several columns might be " + role.label);
     else if (matches.size() == 1) found[place] = matches[0];
   }
 
   [[nodiscard]] bool is_numeric(std::size_t column) const { return table_.columns()[column].is_numeric(); }
-  [[nodiscard]] bool is_empty(std::size_t column) const { return !is_numeric(column) && contents_[column].are_empty(); }
+  [[nodiscard]] bool is_empty(std::size_t column) const {
+    return !is_numeric(column) && table_.contents()[column].are_empty();
+  }
 
   /// Whether the column will be refused for what it holds, whatever the options are.
   [[nodiscard]] bool is_surely_refused(std::size_t column) const {
@@ -103,7 +105,8 @@ class ColumnChoice {
       is_before_names = is_before_names && is_unnamed;
       if (is_before_names || (has_header && is_unnamed && is_empty(k))) continue;
       is_before_numbers = is_before_numbers && !is_numeric(k);
-      if (!is_taken(k)) (!is_numeric(k) && contents_[k].are_labels(is_before_numbers) ? labels : unused).push_back(k);
+      if (!is_taken(k))
+        (!is_numeric(k) && table_.contents()[k].are_labels(is_before_numbers) ? labels : unused).push_back(k);
     }
   }
 
@@ -145,7 +148,7 @@ class ColumnChoice {
     table_.fail(table_.first_row(), message, std::string("Give each a column of plain numbers. ") + choose);
   }
 
-  /// Leaving out the rows with a missing value would not help here, since none would be left.
+  /// Refuses an empty column with its own message, since the usual advice to skip missing values would leave no rows.
   void check_not_empty(const Role& role, std::size_t column) {
     if (column == nowhere || !is_empty(column)) return;
     table_.fail(table_.first_row(),
@@ -154,7 +157,6 @@ class ColumnChoice {
   }
 
   Table& table_;
-  std::vector<Contents> contents_;
 };
 
 }  // namespace readers

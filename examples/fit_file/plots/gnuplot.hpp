@@ -20,7 +20,7 @@
 extern "C" char** environ;
 #endif
 
-#include "readers/lines.hpp"
+#include "fit_file/table/lines.hpp"
 
 #ifndef RESIDUA_PICTURE_DIR
 #define RESIDUA_PICTURE_DIR "."
@@ -28,8 +28,8 @@ extern "C" char** environ;
 
 namespace plots {
 
-/// A text as a string for a script. All but letters are octal escapes, which gnuplot resolves only after it has looked
-/// for quotes, backticks and macros. Markup such as _ and ^ is off for the whole picture.
+/// Quotes a text for a script. All characters but letters become octal escapes, which gnuplot resolves only after it
+/// has looked for quotes, backticks and macros. Markup such as _ and ^ is off for the whole picture.
 inline std::string literal(std::string_view text) {
   std::string result = "\"";
   for (const char letter : readers::printable(text, 100)) {
@@ -56,11 +56,12 @@ inline std::string row(std::initializer_list<double> values) {
   return result;
 }
 
-/// Rows that the script then knows as $name.
+/// An inline data block, which the script can then plot as $name.
 inline std::string block(const std::string& name, const std::string& rows) {
   return '$' + name + " << END\n" + rows + "END\n";
 }
 
+/// A gnuplot script, and the size of the picture that it draws.
 struct Figure {
   std::string script;  ///< any text in it from outside the program has been through `literal`
   int width = 760;     ///< in pixels
@@ -81,6 +82,7 @@ inline std::string terminal_for(std::string_view path, const Figure& figure = {}
 
 enum class Outcome { drawn, no_gnuplot, gnuplot_failed, not_written };
 
+/// Runs gnuplot on a script, and appends what it writes to `picture`.
 inline Outcome run_gnuplot([[maybe_unused]] const std::string& script, [[maybe_unused]] std::string& picture) {
 #if __has_include(<spawn.h>)
   const auto close = [](std::FILE* file) { std::fclose(file); };
@@ -100,7 +102,8 @@ inline Outcome run_gnuplot([[maybe_unused]] const std::string& script, [[maybe_u
   if (fault != 0) return fault == ENOENT || fault == EACCES ? Outcome::no_gnuplot : Outcome::gnuplot_failed;
   int status = 0;
   if (waitpid(child, &status, 0) != child || !WIFEXITED(status)) return Outcome::gnuplot_failed;
-  if (WEXITSTATUS(status) == 127) return Outcome::no_gnuplot;  // where the system finds that out only in the child
+  constexpr int not_found = 127;  // on systems where only the child learns that the program does not exist
+  if (WEXITSTATUS(status) == not_found) return Outcome::no_gnuplot;
 
   std::rewind(output.get());
   for (int letter = 0; (letter = std::fgetc(output.get())) != EOF;) picture += static_cast<char>(letter);

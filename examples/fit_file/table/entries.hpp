@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "readers/cells.hpp"
+#include "fit_file/table/cells.hpp"
 
 namespace readers {
 

@@ -1,14 +1,14 @@
 #pragma once
 
-// What a column that is not of numbers holds. Labels may be passed over in the search for x and y. A column that was
-// meant for numbers may not, or the next one would be fitted in its place.
+// Tells a column of labels from one that was meant for numbers but cannot be read. The search for x and y skips the
+// first kind. It must not skip the second, or the next one would be fitted in its place.
 
 #include <string_view>
 #include <vector>
 
-#include "readers/dates.hpp"
-#include "readers/layout.hpp"
-#include "readers/units.hpp"
+#include "fit_file/table/dates.hpp"
+#include "fit_file/table/layout.hpp"
+#include "fit_file/table/units.hpp"
 
 namespace readers {
 
@@ -17,8 +17,8 @@ struct Contents {
   std::size_t values = 0;  ///< numbers, and what stands in for them, such as $801, Jan 07 or #DIV/0!
   std::size_t words = 0;
 
-  /// A few labels may happen to start as numbers do, as in A1, B1, 2C. That is allowed for only in the columns before
-  /// the first numbers, where labels usually stand.
+  /// Whether the column holds labels. If it `is_leading`, before the first numeric column where labels usually stand, a
+  /// few of them may look like numbers, as in A1, B1, 2C.
   [[nodiscard]] bool are_labels(bool is_leading) const { return words > values && (is_leading || values == 0); }
   [[nodiscard]] bool are_mostly_values() const { return values > words; }
   [[nodiscard]] bool are_empty() const { return values == 0 && words == 0; }

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "readers/dates.hpp"
-#include "readers/layout.hpp"
-#include "readers/units.hpp"
+#include "fit_file/table/dates.hpp"
+#include "fit_file/table/layout.hpp"
+#include "fit_file/table/units.hpp"
 
 namespace readers {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Pictures of a fit.
+// Pictures of a fit: its data, its curve or surface, and its residuals.
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "plots/gnuplot.hpp"
+#include "fit_file/plots/gnuplot.hpp"
 
 namespace plots {
 
@@ -26,6 +26,7 @@ struct Values : std::span<const double> {
   Values(const List& list) : span(list.data(), static_cast<std::size_t>(list.size())) {}
 };
 
+/// The observations to draw, and the text around them.
 struct Data {
   Values x;
   Values y;
@@ -41,10 +42,11 @@ struct Curve {
   Values x, value, lower, upper;
 };
 
-/// The points worth drawing: the first to fall in each cell of a grid about as fine as a dot. So there are few however
-/// long the data, and an outlier is always among them.
+/// The indices of the points to draw. Long data are thinned to the first point in each cell of a grid about as fine as
+/// a dot, which keeps every outlier.
 inline std::vector<std::size_t> visible(Values x, Values y) {
   constexpr std::size_t across = 400, down = 200;
+  constexpr std::size_t most_unthinned = 2000;  // gnuplot draws this many at once
   const auto grid = [](Values values, std::size_t cells) {
     double low = HUGE_VAL, high = -HUGE_VAL;
     for (const double value : values) {
@@ -60,14 +62,14 @@ inline std::vector<std::size_t> visible(Values x, Values y) {
   std::vector<std::size_t> kept;
   for (std::size_t i = 0; i < x.size(); ++i) {
     char& cell = is_covered[column(x[i]) * down + line(y[i])];
-    if (cell == 0 || x.size() <= 2000) kept.push_back(i);
+    if (cell == 0 || x.size() <= most_unthinned) kept.push_back(i);
     cell = 1;
   }
   return kept;
 }
 
-/// Where to draw the curve: at even steps, and more finely where the data are dense.
-inline std::vector<double> stations(Values x) {
+/// The x at which to evaluate the curve: even steps, and a subsample of the data, which is finer where they are dense.
+inline std::vector<double> curve_abscissae(Values x) {
   constexpr std::size_t steps = 600;
   const auto [low, high] = extremes(x);
   std::vector<double> result;
@@ -77,7 +79,7 @@ inline std::vector<double> stations(Values x) {
   return result;
 }
 
-/// y less the fit, in sigmas where there are any.
+/// Each y less its fitted value, divided by its sigma if it has one.
 inline std::vector<double> residuals(const Data& data, Values fitted) {
   std::vector<double> result(data.y.size());
   for (std::size_t i = 0; i < result.size(); ++i) {
@@ -88,25 +90,27 @@ inline std::vector<double> residuals(const Data& data, Values fitted) {
 
 inline const char* residual_label(const Data& data) { return data.sigma.empty() ? "'residual'" : "'residual / sigma'"; }
 
-/// The data, of which there is at least a point, the curve and its band above, and the residuals below.
+/// A figure with the data, the curve and its band above, and the residuals below. It needs at least one point.
 inline Figure curve_figure(const Data& data, const Curve& curve, Values fitted) {
-  const std::vector<double> misses = residuals(data, fitted);
-  const bool has_bars = !data.sigma.empty() && data.x.size() <= 300;
+  const std::vector<double> misfits = residuals(data, fitted);
+  constexpr std::size_t most_distinct = 300;  // more error bars or large dots than these run into each other
+  const bool is_crowded = data.x.size() > most_distinct;
+  const bool has_bars = !data.sigma.empty() && !is_crowded;
   std::string points, line, below;
   for (const std::size_t i : visible(data.x, data.y)) {
     points += row({data.x[i], data.y[i], has_bars ? data.sigma[i] : 0, data.truth.empty() ? 0 : data.truth[i]});
   }
-  for (const std::size_t i : visible(data.x, misses)) below += row({data.x[i], misses[i]});
+  for (const std::size_t i : visible(data.x, misfits)) below += row({data.x[i], misfits[i]});
   bool has_band = false;
   for (std::size_t i = 0; i < curve.x.size(); ++i) {
     line += row({curve.x[i], curve.value[i], curve.lower[i], curve.upper[i]});
     has_band = has_band || std::isfinite(curve.upper[i] - curve.lower[i]);
   }
 
-  const std::string dots = std::string(" pt 7 lc rgb '#1f4e79' ps ") + (data.x.size() > 300 ? "0.3" : "0.6");
+  const std::string dots = std::string(" pt 7 lc rgb '#1f4e79' ps ") + (is_crowded ? "0.3" : "0.6");
   std::string script = block("points", points) + block("curve", line) + block("residuals", below);
   if (const auto [low, high] = extremes(data.y); std::isnormal(8 * (high - low))) {
-    // A band that the data hardly limit must not flatten them.
+    // The y axis is limited, so that a very wide band does not squeeze the data into a line.
     script += "lowest = " + row({low - 2 * (high - low)}) + "highest = " + row({high + 2 * (high - low)}) +
               "set yrange [lowest < * : * < highest]\n";
   }
@@ -128,7 +132,7 @@ inline Figure curve_figure(const Data& data, const Curve& curve, Values fitted) 
       "set bmargin at screen 0.11\nset tmargin at screen 0.32\nunset label 1\nunset key\nset format x '%.12g'\n"
       "set xzeroaxis lt 1 lc rgb '#909090'\nset xlabel " +
       literal(data.x_label) + '\n';
-  // A low panel has room for a step or two of 1, 2 or 5 to each side.
+  // The panel of the residuals is low, so it gets only one or two ticks on each side of zero.
   script +=
       "stats $residuals using (abs($2)) nooutput\nreach = STATS_max > 1e-300 ? STATS_max : 1.0\n"
       "step = 10.0**floor(log10(reach))\nset ytics step * (reach > 5 * step ? 5 : reach > 2 * step ? 2 : 1)\n"
@@ -139,18 +143,18 @@ inline Figure curve_figure(const Data& data, const Curve& curve, Values fitted) 
 /// The picture of a fit of one predictor.
 template <class Fit, class Model>
 Figure fit_figure(const Fit& fit, Model& model, const Data& data) {
-  const std::vector<double> x = stations(data.x);
+  const std::vector<double> x = curve_abscissae(data.x);
   const auto band = confidence_band(fit, model, x);
   const auto at_data = confidence_band(fit, model, std::span<const double>(data.x));
   return curve_figure(data, {x, band.value, band.lower, band.upper}, at_data.value);
 }
 
-/// For two predictors: maps of the data, the fit and the residuals.
+/// The picture of a fit of two predictors: maps of the data, the fit and the residuals.
 inline Figure surface_figure(const Data& data, Values second, const std::string& second_label, Values fitted) {
-  const std::vector<double> misses = residuals(data, fitted);
+  const std::vector<double> misfits = residuals(data, fitted);
   const std::vector<std::size_t> kept = visible(data.x, second);
   std::string points;
-  for (const std::size_t i : kept) points += row({data.x[i], second[i], data.y[i], fitted[i], misses[i]});
+  for (const std::size_t i : kept) points += row({data.x[i], second[i], data.y[i], fitted[i], misfits[i]});
   const std::string dots =
       " pt 5 ps " + std::to_string(std::clamp(36 / std::sqrt(kept.size()), 0.2, 2.0)) + " palette\n";
   return {block("points", points) + "set multiplot layout 1, 3 title " + literal(data.title) +

@@ -7,15 +7,16 @@
 #include <string>
 #include <vector>
 
-#include "readers/entries.hpp"
-#include "readers/thousands.hpp"
+#include "fit_file/table/entries.hpp"
+#include "fit_file/table/thousands.hpp"
 
 namespace readers {
 
+/// A column's name, and the votes of a sample of rows on whether it is numeric.
 struct Column {
   std::string name;
-  std::size_t numbers = 0;  ///< the votes of sampled rows in which it looks like one
-  std::size_t words = 0;    ///< and of those in which it is other text
+  std::size_t numbers = 0;  ///< the votes of the rows in which its cell looks like a number
+  std::size_t words = 0;    ///< the votes of the rows in which its cell is other text
 
   [[nodiscard]] bool is_numeric() const { return numbers > 0 && numbers >= words; }
 
@@ -25,6 +26,7 @@ struct Column {
   }
 };
 
+/// The structure of a table, inferred from its lines.
 class Layout {
  public:
   Layout() = default;
@@ -41,17 +43,17 @@ class Layout {
   char separator = '\0';
   std::vector<Column> columns;
   std::size_t usual_width = 0;  ///< the number of cells that most rows have
-  std::size_t least_width = 0;  ///< a row may leave out only the columns after the last numeric one
-  std::size_t titles = 0;       ///< the lines above the header
-  std::size_t first_row = 0;    ///< as a place among the lines; the header lies between the titles and it
+  std::size_t least_width = 0;  ///< the fewest cells that a row may have, which reach the last numeric column
+  std::size_t titles = 0;       ///< the number of lines above the header
+  std::size_t first_row = 0;    ///< its index among the lines; any header lies between the titles and it
 
-  /// As in "column 2 (signal)".
+  /// What messages call a column, such as "column 2 (signal)".
   [[nodiscard]] std::string describe(std::size_t column) const {
     const std::string& name = columns[column].name;
     return "column " + std::to_string(column + 1) + (name.empty() ? "" : " (" + printable(name, 40) + ')');
   }
 
-  /// Names the columns, if this line would do as their header.
+  /// Names the columns from this line. It returns false, and changes nothing, if the line cannot be their header.
   bool take_names(std::string_view line) {
     if (kind_of(line) != Kind::header) return false;
     const Cells names = names_in(line);
@@ -61,12 +63,14 @@ class Layout {
   }
 
  private:
+  /// What a line looks like. A damaged row is meant as data but cannot be read, and so is refused rather than skipped.
   enum class Kind { title, header, damaged_row, row };
 
   static bool is_unit(std::string_view cell) { return cell.starts_with('(') || cell.starts_with('['); }
   static bool is_word(std::string_view cell) { return !looks_numeric(cell) && !is_missing(cell) && !is_failure(cell); }
 
-  /// How much a line counts as a row: most if it is all numbers, so that a few rows outvote many lines of prose.
+  /// The weight of a line in the votes on the separator and the columns. It is highest if the line is all numbers, so
+  /// that a few rows outvote many lines of prose.
   /// With `allows_groups`, 1 002 counts as one number, so that its blank is not taken for the separator.
   static std::size_t vote(const Cells& cells, bool allows_groups = true) {
     std::size_t numbers = 0, filled = 0;
@@ -78,20 +82,23 @@ class Layout {
     constexpr std::size_t amounts_alone = 2, numbers_among_words = 8, numbers_alone = 64;
     if (numbers == 0 && cells.size() > 1 && std::all_of(cells.begin(), cells.end(), looks_numeric))
       return amounts_alone;
-    return numbers < 2 ? numbers : numbers < filled ? numbers_among_words : numbers_alone;
+    if (numbers < 2) return numbers;
+    return numbers < filled ? numbers_among_words : numbers_alone;
   }
 
   /// Visits the cells of about a thousand lines, spread over the table from its end.
   template <class Visit>
   static void sample(const std::vector<Line>& lines, char separator, Visit visit) {
+    constexpr std::size_t most_lines = 1000;  // enough to outvote any titles, and quick for a file of any size
     Cells cells;
-    for (std::size_t k = 0; k < lines.size(); k += lines.size() / 1000 + 1) {
+    for (std::size_t k = 0; k < lines.size(); k += lines.size() / most_lines + 1) {
       split_cells(lines[lines.size() - 1 - k].text, separator, cells);
       visit(cells);
     }
   }
 
-  /// The line 3,1 102 may be the numbers 3,1 and 102, or 3 and 1 102. A line such as x,y or 1,801 or 3,1 002 tells.
+  /// Whether a line shows that its comma is a separator, as x,y and 1,801 and 3,1 002 do. The line 3,1 102 does not,
+  /// since it may be the numbers 3,1 and 102, or 3 and 1 102.
   static bool shows_comma_separates(const Line& line) {
     const std::string_view text = trimmed(line.text);
     const std::size_t comma = text.find(','), blank = text.find_last_of(blanks);
@@ -100,6 +107,7 @@ class Layout {
     return text[blank + 1] == '0' && count_digits(text.substr(blank + 1)) == digits_per_group;
   }
 
+  /// Chooses the separator with which most lines look like rows.
   void choose_separator(const std::vector<Line>& lines) {
     std::size_t most = 0;
     for (const char candidate : {'\t', ';', ',', ' '}) {
@@ -111,6 +119,7 @@ class Layout {
     }
   }
 
+  /// Finds the usual number of cells in a row, and which columns are numeric.
   void survey_columns(const std::vector<Line>& lines) {
     std::map<std::size_t, std::size_t> votes;
     sample(lines, separator, [&](const Cells& cells) { votes[cells.size()] += vote(cells); });
@@ -131,8 +140,8 @@ class Layout {
     for (std::size_t k = 0; k < usual_width; ++k) least_width = columns[k].is_numeric() ? k + 1 : least_width;
   }
 
-  /// Between blanks, a unit in brackets belongs to the name before it. R's write.table starts each row with its name
-  /// in quotes, and leaves that column out of the header.
+  /// Splits a line as a header. Between blanks, a unit in brackets belongs to the name before it. R's write.table
+  /// starts each row with its name in quotes and leaves that column out of the header, so an empty name is put in.
   [[nodiscard]] Cells names_in(std::string_view line) const {
     Cells cells, names;
     split_cells(line, separator, cells);
@@ -146,10 +155,11 @@ class Layout {
     return names;
   }
 
+  /// Classifies a line by what it has in the numeric columns.
   [[nodiscard]] Kind kind_of(std::string_view line) const {
     const Cells cells = names_in(line);
     std::size_t numbers = 0, words = 0, others = 0, filled = 0, numeric_anywhere = 0;
-    bool has_marker = false;
+    bool has_marker = false;  // such as NaN or #DIV/0!, which no header holds
     for (std::size_t k = 0; k < cells.size(); ++k) {
       filled += cells[k].empty() ? 0 : 1;
       numeric_anywhere += looks_numeric(cells[k]) ? 1 : 0;
@@ -160,9 +170,10 @@ class Layout {
     if (numbers > 1 && words == 0 && cells.size() == usual_width) return Kind::row;
     const bool has_shape = separator == ' ' ? cells.size() == usual_width : filled > 1;
     if (has_shape && numbers == 0 && words > 0 && !has_marker) return Kind::header;
-    const bool is_damaged = (numbers + others > 0 && (filled <= usual_width || words == 0)) ||
-                            2 * numeric_anywhere > filled || (filled > 0 && looks_numeric(cells[0]));
-    return is_damaged ? Kind::damaged_row : Kind::title;
+    const bool has_data_in_place = numbers + others > 0 && (filled <= usual_width || words == 0);
+    const bool is_mostly_numeric = 2 * numeric_anywhere > filled;
+    const bool starts_numeric = filled > 0 && looks_numeric(cells[0]);
+    return has_data_in_place || is_mostly_numeric || starts_numeric ? Kind::damaged_row : Kind::title;
   }
 
   static bool names_axes(const Cells& names) {
@@ -186,7 +197,8 @@ class Layout {
            (place < 2 || kind_of(lines[place - 2].text) == Kind::title);
   }
 
-  /// Climbs from the first sound row, over any damaged ones, to the header or a title.
+  /// Finds the first row and the header. It starts at the first sound row, and goes up over any damaged ones until it
+  /// meets a header, a line of units or a title.
   void find_rows(const std::vector<Line>& lines) {
     const auto above = [&](std::size_t count) { return lines[first_row - count].text; };
     while (first_row < lines.size() && kind_of(lines[first_row].text) != Kind::row) ++first_row;

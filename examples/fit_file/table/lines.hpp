@@ -1,5 +1,7 @@
 #pragma once
 
+// Reading a text file line by line, and quoting it in messages. All the readers share this.
+
 #include <algorithm>
 #include <bit>
 #include <fstream>
@@ -38,8 +40,12 @@ inline std::string printable(std::string_view text, std::size_t most = 80) {
       is_whole = is_whole && byte(k) >> 6 == 2;
       code = code << 6 | (byte(k) & 0x3FU);
     }
+    // A code below this is a control character, or is encoded in more bytes than it needs.
     const unsigned least = length == 1 ? 0x20 : length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
-    const bool shows = is_whole && code >= least && code != 0x7F && code >> 11 != 0x1B && code <= 0x10FFFF;
+    constexpr unsigned delete_character = 0x7F, last_code_point = 0x10FFFF;
+    const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    const bool shows =
+        is_whole && code >= least && code != delete_character && !is_surrogate && code <= last_code_point;
     result += shows ? text.substr(0, length) : text[0] == '\t' ? " " : "?";
     text.remove_prefix(shows ? length : 1);
   }

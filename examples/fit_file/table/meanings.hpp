@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "readers/advice.hpp"
-#include "readers/date_columns.hpp"
-#include "readers/layout.hpp"
-#include "readers/units.hpp"
+#include "fit_file/table/advice.hpp"
+#include "fit_file/table/date_columns.hpp"
+#include "fit_file/table/layout.hpp"
+#include "fit_file/table/units.hpp"
 
 namespace readers {
 

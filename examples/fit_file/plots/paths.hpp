@@ -7,14 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "plots/gnuplot.hpp"
+#include "fit_file/plots/gnuplot.hpp"
 
 namespace plots {
 
+/// The iterates of one solver, as rows of a data block.
 struct Path {
   std::string solver;
   std::string steps{};
-  int next = 0;
+  int next = 0;  ///< the next iteration to keep
 
   /// Keeps each of the first hundred iterations, and then ever fewer, since they crowd together.
   void add(int iteration, double first, double second, double cost) {
@@ -24,6 +25,7 @@ struct Path {
   }
 };
 
+/// The range of the two parameters to draw.
 struct Window {
   double left, right, bottom, top;
 };
