@@ -247,6 +247,8 @@ TEST_CASE("a batch reports its progress and can be cancelled") {
   CHECK(cut.converged_count() == seen.front());
   CHECK(cut.status.back() == Status::stopped);
   CHECK(std::isnan(cut.parameters(0, seen.front())));
+  const auto late = curve_fit_batch(decay, data.x, data.y, data.start, Stopping{.max_seconds = 0});
+  CHECK(std::ranges::count(late.status, Status::out_of_budget) == 3000);
 }
 
 TEST_CASE("a batch of the wrong shape is refused as a whole") {

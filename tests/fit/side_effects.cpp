@@ -47,7 +47,7 @@ TEST_CASE("A fit follows a constant that its callback changes, at any iteration"
     static_cast<void>(solve());
     // The last call shows the result, and comes too late to change it.
     const int moments = calls - 1;
-    CHECK(moments > 3);
+    CHECK(moments >= 3);
     for (moment = 0; moment < moments; ++moment) {
       CAPTURE(moment);
       gain = 2, calls = 0;

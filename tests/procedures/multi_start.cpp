@@ -29,6 +29,12 @@ TEST_CASE("Multi-start finds a frequency that one start misses", "[multi_start]"
     CHECK(std::abs(search.minima[k - 1].fit.parameters[1] - search.minima[k].fit.parameters[1]) > 0.01);
   }
   CHECK(runs == Starts().count);
+
+  // The time limit is for the whole search, so no start but the caller's own is even evaluated.
+  const auto late = residua::multi_start(wave, x, y, start, bounds, residua::Stopping{.max_seconds = 0});
+  CHECK(late.best.status == residua::Status::out_of_budget);
+  CHECK(late.best.parameters == start);
+  CHECK(late.failures == Starts().count);
 }
 
 TEST_CASE("Multi-start finds Himmelblau's four minima, as residuals or as an objective", "[multi_start]") {

@@ -100,7 +100,7 @@ struct Noting {
   }
 };
 
-TEST_CASE("Levenberg-Marquardt takes such steps without a callback too, on the engine of small fits",
+TEST_CASE("Levenberg-Marquardt evaluates the functor at just those points",
           "[solvers][iterates]") {
   const auto points_of = []<class R, class J>(R residuals, J slopes, const VectorXd& start) {
     std::vector<VectorXd> points;

@@ -183,6 +183,9 @@ TEST_CASE("A step that only damping made small is not convergence", "[sparse]") 
   const auto stopped = problem.solve(OnIteration{[&](const Iteration<double>&) { return ++calls < 3; }});
   CHECK(stopped.status == Status::stopped);
   CHECK(problem.solve(Stopping{.max_iterations = 2}).status == Status::out_of_budget);
+  CHECK_THAT(problem.solve(Stopping{.max_seconds = 0}).message(), ContainsSubstring("time limit"));
+  const auto watched = problem.solve(Stopping{.max_iterations = 5000, .max_seconds = 1e9}, OnIteration{[](const auto&) {}});
+  CHECK(watched.parameters == fit.parameters);
 
   SparseProblem peak;
   peak.add_residuals([](const auto& value) { return value * value - 1; },

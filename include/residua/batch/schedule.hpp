@@ -18,7 +18,8 @@ class Schedule {
  public:
   Schedule(const Curves<Scalar, N>& curves, BatchFit<Scalar, N>& fits) : curves_(curves), fits_(fits) {}
 
-  /// Calls `solve(first, end)` for each range of `curves_per_task` curves, unless the batch has been cancelled.
+  /// Calls `solve(first, end)` for each range of `curves_per_task` curves, unless the batch has been cancelled or
+  /// its time is up.
   void run(Index curves_per_task, FunctionRef<void(Index, Index)> solve) {
     const Index count = curves_.count();
     const Index tasks = (count + curves_per_task - 1) / curves_per_task;
@@ -26,8 +27,9 @@ class Schedule {
     fits_.threads = parallel_for(threads, tasks, [&](Index task) {
       const Index first = task * curves_per_task;
       const Index end = std::min(first + curves_per_task, count);
-      if (cancelled_) {
-        for (Index k = first; k < end; ++k) fits_.leave(k, Status::stopped);
+      if (cancelled_ || curves_.settings.deadline.has_passed()) {
+        const Status status = cancelled_ ? Status::stopped : Status::out_of_budget;
+        for (Index k = first; k < end; ++k) fits_.leave(k, status);
         return;
       }
       solve(first, end);
@@ -36,7 +38,7 @@ class Schedule {
       const bool reports = curves_.progress && done < count && is_calling_thread(threads, tasks);
       if (reports && !curves_.progress(done, count)) cancelled_ = true;
     });
-    if (curves_.progress && !cancelled_) curves_.progress(count, count);
+    if (curves_.progress && !cancelled_ && done_ == count) curves_.progress(count, count);
   }
 
   /// Fits curve k alone, by calling `fit(y, start, settings)` with its own noise and bounds, and records the result.

@@ -128,14 +128,15 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
   template <class Option>
   decltype(auto) adapt(const Option& option) const {
     if constexpr (is_callback<Option>) {
-      return OnIteration([this, &option](const Iteration<Scalar>& state) {
-        const Position position = find(state.parameters.data());
+      return OnIteration([this, &option, position = start_](const Iteration<Scalar>& state) mutable {
+        // A repeated call may show a point that the chart no longer remembers.
+        if (!state.is_repeat) position = find(state.parameters.data());
         return option(Iteration<Scalar>{state.iteration,
                                         state.evaluations,
                                         state.cost,
                                         state.gradient_norm,
                                         state.step_norm,
-                                        {position.numbers.data(), M::stored}});
+                                        {position.numbers.data(), M::stored}, state.is_repeat});
       });
     } else {
       return option;

@@ -78,10 +78,12 @@ class Monitor {
     return has_reported_ ? !is_interrupted() : report(state);
   }
 
-  /// Shows the callback the result, if the last step was kept from it. It is too late to stop.
+  /// Shows the callback the result, unless that is the point that it saw last. It is too late to stop.
   template <class State>
   void report_result(State state) {
-    if (is_result_hidden_ && settings_.callback) call_back(state());
+    if (!settings_.callback || is_interrupted()) return;
+    const Iteration<Scalar> result = state();
+    if (!has_reported_ || result.parameters != shown_parameters_) call_back(result);
   }
 
   /// Offers the chance to stop during work that leads to no new point. False if the solve is to stop.
@@ -101,9 +103,9 @@ class Monitor {
 
   RESIDUA_OUTLINE bool report_state(const Iteration<Scalar>& state) {
     if (is_interrupted()) return false;
-    is_result_hidden_ =
+    const bool is_hidden =
         steps_shown == StepsShown::none || (steps_shown == StepsShown::lower && !(state.cost < shown_.cost));
-    if (is_result_hidden_) return poll_watchers();
+    if (is_hidden) return poll_watchers();
     has_reported_ = true;
     shown_.cost = state.cost;
     if (!settings_.callback) return decide(true);
@@ -158,7 +160,6 @@ class Monitor {
   Shown shown_;
   Vector<Scalar> shown_parameters_;
   bool has_reported_ = false;
-  bool is_result_hidden_ = false;
   bool has_polled_ = false;
   int polls_left_ = most_silent_polls;
   Deadline next_call_;

@@ -67,7 +67,7 @@ OutcomeOf<P, N> with_problem(
   fit.evaluations = monitor.budget.evaluations;
   fit.threads = stream.threads_used;
   if (done == Work::not_finite) {
-    const Cause cause = source.fault ? source.fault : fault_at_start(stream, start.data());
+    const Cause cause = fault_at_start(stream, start.data());
     fit.refuse(source.fault ? source.fault : cause, size);
   }
   if constexpr (P::is_least_squares) {

@@ -38,10 +38,10 @@ auto tie_if(const Option& option) {
   else return std::tuple<>();
 }
 
-/// Returns `call(options...)`, with those of the type `Own` left out.
-template <class Own, class Call, class... Options>
+/// Returns `call(options...)`, with those of the types `Own` left out.
+template <class... Own, class Call, class... Options>
 auto call_without(const Call& call, const Options&... options) {
-  return std::apply(call, std::tuple_cat(tie_if<!std::same_as<Own, Options>>(options)...));
+  return std::apply(call, std::tuple_cat(tie_if<!has_option<Options, Own...>>(options)...));
 }
 
 /// The settings of all options but those of the type `Own`.

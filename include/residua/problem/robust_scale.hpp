@@ -76,7 +76,7 @@ class RobustScale {
   /// The median of |r| for Gaussian noise, in standard deviations.
   static constexpr auto gaussian_median = Scalar(0.6744897501960817L);
 
-  /// Calls `visit(piece, i)` for each row that is not dropped and has a finite residual. The rows are weighted for the
+  /// Calls `visit(block, i)` for each row that is not dropped and has a finite residual. The rows are weighted for the
   /// noise, but not for the loss.
   template <class Visit>
   void each_row(const Scalar* p, bool with_jacobian, Visit visit) {

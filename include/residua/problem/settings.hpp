@@ -2,6 +2,7 @@
 
 // A call takes its options in any order, and tells them apart by their types. They are then gathered in Settings.
 
+#include <algorithm>
 #include <cmath>
 #include <type_traits>
 
@@ -51,6 +52,12 @@ const auto& option_or(const First& first, const Rest&... rest) {
 
 /// What has ended a solve from outside. Where both apply, the later one in this list is reported.
 enum class Interruption { none, time_limit, callback };
+
+/// For a call that runs several fits: their Stopping, with only what is left of the call's time.
+inline Stopping with_time_left(Stopping stopping, const Deadline& deadline) {
+  if (stopping.max_seconds > 0) stopping.max_seconds = std::max(deadline.seconds_left(), 0.0);
+  return stopping;
+}
 
 template <class Scalar>
 class RowPartition;

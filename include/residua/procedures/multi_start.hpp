@@ -27,7 +27,7 @@ struct MultiStart {
   /// it says why.
   Outcome best;
   std::vector<Minimum> minima;  ///< the distinct minima, lowest first
-  int failures = 0;             ///< the number of starts from which the solve did not converge
+  int failures = 0;             ///< the number of starts from which the solve did not converge, or for which there was no time
 };
 
 /// Prints the report of the best result, and then how many minima were found and how many starts reached the lowest.
@@ -92,6 +92,10 @@ MultiStart<Outcome> search_starts(FunctionRef<Outcome(const Vector<Scalar, N>&)>
     if (fit.converged()) add_minimum(search.minima, fit, start, box);
     else ++search.failures;
     if (fit.status == Status::stopped) break;
+    if (settings.deadline.has_passed()) {
+      search.failures += static_cast<int>(points.cols() - 1 - k);
+      break;
+    }
   }
   if (search.minima.empty()) return search;
 
@@ -106,12 +110,15 @@ MultiStart<Outcome> search_starts(FunctionRef<Outcome(const Vector<Scalar, N>&)>
 template <class Scalar, int N, class Solve, class... Options>
 auto run_multi_start(const Solve& solve, const Vector<Scalar, N>& start, const Options&... options) {
   static_assert(has_option<Bounds, Options...>, "multi_start draws its starts inside Bounds: pass them.");
-  const auto from = [&](const Vector<Scalar, N>& point) {
-    return call_without<Starts>([&](const auto&... rest) { return solve(point, rest...); }, options...);
-  };
   const Bounds none;
   const Fixed nothing{std::initializer_list<Index>()};
-  const Settings<Scalar> limits(own_option(none, options...), own_option(nothing, options...));
+  const Stopping usual;
+  const Settings<Scalar> limits(own_option(none, options...), own_option(nothing, options...), own_option(usual, options...));
+  const auto from = [&](const Vector<Scalar, N>& point) {
+    const Stopping stopping = with_time_left(limits.stopping, limits.deadline);
+    const auto solve_with = [&](const auto&... rest) { return solve(point, stopping, rest...); };
+    return call_without<Starts, Stopping>(solve_with, options...);
+  };
   return search_starts<decltype(from(start)), Scalar, N>(from, start, limits, own_option(Starts(), options...));
 }
 
@@ -125,7 +132,8 @@ concept SolverOption = (role_of<std::remove_cvref_t<T>>() == Role::solver);
 /// fit and the distinct minima. A parameter without two finite bounds always begins at its value in `start`.
 ///
 /// The options are those of curve_fit, or with SigmaX those of orthogonal_fit, and Starts. Bounds are required.
-/// Stopping and a callback apply to each fit, and a callback that stops one fit ends the search.
+/// Stopping and a callback apply to each fit, but Stopping::max_seconds is for the whole search, and a callback that stops
+/// one fit ends it.
 template <class Model, Abscissae X, Numbers Y, Numbers Start, class... Options>
 requires(!detail::SolverOption<Model>) [[nodiscard]] auto multi_start(Model&& model, const X& x, const Y& y,
                                                                       const Start& start, const Options&... options) {

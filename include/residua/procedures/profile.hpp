@@ -13,7 +13,8 @@ namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// What becomes of an option of the original fit in the refits, as a tuple with one option or none. Bounds and Fixed
-/// are dropped, since the search sets its own from those of the fit, and so is a callback. A loss keeps the scale that
+/// are dropped, since the search sets its own from those of the fit, and so are a callback and Stopping, which
+/// is passed apart. A loss keeps the scale that
 /// the fit ended with, so that all the costs are comparable.
 template <class Option>
 auto option_for_refits(const Option& option, double loss_scale) {
@@ -23,7 +24,7 @@ auto option_for_refits(const Option& option, double loss_scale) {
     if (loss_scale > 0) frozen.scale = loss_scale;
     return std::tuple<Option>(frozen);
   } else {
-    constexpr bool is_dropped = role == Role::bounds || role == Role::fixed || role == Role::callback;
+    constexpr bool is_dropped = role == Role::bounds || role == Role::fixed || role == Role::callback || role == Role::stopping;
     constexpr bool is_kept = !is_dropped && !std::same_as<Option, Confidence>;
     return tie_if<is_kept>(option);
   }
@@ -33,8 +34,11 @@ auto option_for_refits(const Option& option, double loss_scale) {
 template <class Scalar, int N, class Solve, class... Options>
 ProfileInterval<Scalar> profile(const Fit<Scalar, N>& fit, Index j, const Solve& solve, const Options&... options) {
   const auto kept = std::tuple_cat(option_for_refits(options, static_cast<double>(fit.loss_scale))...);
+  const Stopping stopping = own_option(Stopping(), options...);
+  const Deadline deadline(stopping.max_seconds);
   const auto refit = [&](const Vector<Scalar, N>& start, const Bounds& box) {
-    return std::apply([&](const auto&... rest) { return solve(start, box, rest...); }, kept);
+    const Stopping left = with_time_left(stopping, deadline);
+    return std::apply([&](const auto&... rest) { return solve(start, box, left, rest...); }, kept);
   };
   return ProfileSearch<Scalar, N>(fit, j, own_option(Confidence(), options...), refit).find();
 }

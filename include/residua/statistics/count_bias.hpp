@@ -58,11 +58,11 @@ template <class Vec, class Scalar = typename Vec::Scalar>
 RESIDUA_OUTLINE Vec mean_gradient(RowStream<Scalar>& stream, const Vec& p) {
   Vec gradient = Vec::Zero(p.size());
   const LossMode mode = std::exchange(stream.loss_mode, LossMode::measure);
-  stream.each_piece(p.data(), true, [&](const auto& piece) {
-    for (Index i = 0; i < piece.rows.rows; ++i) {
-      const Scalar mean = 1 / (piece.factors[i] * piece.factors[i]);  // infinite in a dropped row
+  stream.each_block(p.data(), true, [&](const auto& block) {
+    for (Index i = 0; i < block.rows.rows; ++i) {
+      const Scalar mean = 1 / (block.factors[i] * block.factors[i]);  // infinite in a dropped row
       const Scalar score = std::isfinite(mean) ? expected_score(stream.settings.loss, stream.loss_scale, mean) : 0;
-      for (Index j = 0; j < p.size(); ++j) gradient[j] += score * piece.rows(i, j);
+      for (Index j = 0; j < p.size(); ++j) gradient[j] += score * block.rows(i, j);
     }
     return true;
   });

@@ -78,17 +78,17 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
 
   stream.differences.central = stream.repairs_derivatives = true;
   Vector<Scalar, N> gradient = fit.parameters;
-  const auto take = [&](const auto& piece) {
-    for (Index i = 0; i < piece.rows.rows; ++i) {
-      for (Index j = 0; j < size; ++j) gradient[j] = piece.rows(i, j);
-      band.value[piece.first + i] = piece.rows(i, size);
-      band.error[piece.first + i] =
-          std::isnan(piece.rows(i, size)) ? not_a_number<Scalar> : error_of_function(fit, gradient);
+  const auto take = [&](const auto& block) {
+    for (Index i = 0; i < block.rows.rows; ++i) {
+      for (Index j = 0; j < size; ++j) gradient[j] = block.rows(i, j);
+      band.value[block.first + i] = block.rows(i, size);
+      band.error[block.first + i] =
+          std::isnan(block.rows(i, size)) ? not_a_number<Scalar> : error_of_function(fit, gradient);
     }
     return true;
   };
   // The pass is repeated while the steps of finite differences turn out to be poor.
-  do stream.each_piece(p, true, take);
+  do stream.each_block(p, true, take);
   while (stream.retune(p));
   const Scalar critical = fit.critical_value(confidence);
   band.lower = band.value - critical * band.error;

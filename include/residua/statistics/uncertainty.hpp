@@ -37,7 +37,7 @@ class Uncertainty {
       absent[j] = held[j] || quadratic.scale[j] == 0;
       if (absent[j]) inverse_scale_[j] = held[j] ? 0 : infinity<Scalar>;
     }
-    if (quadratic.is_root()) return set_from_qr(quadratic, absent, rank_tolerance);
+    if (quadratic.has_qr_factor()) return set_from_qr(quadratic, absent, rank_tolerance);
     rank_ = size - absent.count();
     root_columns_ = size;
     nullity_ = 0;

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "residua/iteration/diagnosis/probes.hpp"
+#include "residua/algebra/conjugate_gradients.hpp"
+#include "residua/core/random.hpp"
+#include "residua/iteration/local_model.hpp"
 
 namespace residua::detail {
 
@@ -34,26 +36,22 @@ class ImplicitHessian {
   /// While the curvature that they meet is positive, the residual loses nothing along an eigenvector whose own is not.
   /// So they cannot finish at a saddle, unless b has almost no share in the way down from it.
   Answer solve(const Vec& b) {
-    Vec residual = scale_.cwiseProduct(b);
-    Vec solution = Vec::Zero(b.size());
-    const Scalar length = norm(residual);
-    if (!(length > 0)) return {solution, true};
-    residual /= length;
-    Vec direction = residual;
+    const Vec scaled_b = scale_.cwiseProduct(b);
+    const Scalar length = norm(scaled_b);
+    if (!(length > 0)) return {Vec::Zero(b.size()), true};
+    ConjugateGradients<Vec> cg(Vec::Zero(b.size()), scaled_b / length);
+    const Scalar enough = Scalar(1e-4) / static_cast<Scalar>(b.size());
     Vec product;
     Scalar squares = 1;
-    const Scalar enough = Scalar(1e-4) / static_cast<Scalar>(b.size());
-    for (int k = 0;
-         k < std::max(model_.monitor.budget.evaluations, 100) && squares > enough && multiply(direction, product);
-         ++k) {
-      const Scalar curvature = direction.dot(product);
-      if (!(curvature > 0)) return {scale_.cwiseProduct(direction), false};
-      solution += squares / curvature * direction;
-      residual -= squares / curvature * product;
-      const Scalar last = std::exchange(squares, residual.squaredNorm());
-      direction = residual + squares / last * direction;
+    for (int k = 0; k < std::max(model_.monitor.budget.evaluations, 100) && squares > enough; ++k) {
+      cg.update_direction(cg.residual, squares);
+      if (!multiply(cg.direction, product)) break;
+      const Scalar curvature = cg.direction.dot(product);
+      if (!(curvature > 0)) return {scale_.cwiseProduct(cg.direction), false};
+      cg.step(squares / curvature, product);
+      squares = cg.residual.squaredNorm();
     }
-    return {length * scale_.cwiseProduct(solution), true};
+    return {length * scale_.cwiseProduct(cg.solution), true};
   }
 
   /// A right side with a share in every direction, whatever the symmetries of the problem.
@@ -103,7 +101,7 @@ class ImplicitHessian {
   Vec draw() {
     Vec result = scale_;
     for (Scalar& entry : result) {
-      entry = scattered<Scalar>(drawn_++);
+      entry = pseudo_random<Scalar>(drawn_++);
       entry += std::copysign(Scalar(1), entry);
     }
     return result;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "residua/iteration/convergence.hpp"
+#include "residua/core/random.hpp"
 #include "residua/iteration/diagnosis/probes.hpp"
 
 namespace residua::detail {
@@ -90,7 +90,7 @@ class PlateauCheck {
   /// better what sizes suit the model where a parameter has run away.
   Vec scattered_point(Index k) const {
     return multiplied(k % 3 == 2 ? model_.x : here_.held.select(model_.x, model_.start), [&](Index j) {
-      return here_.held[j] ? 1 : std::pow(Scalar(2 * k + 1), scattered<Scalar>(k * size_ + j));
+      return here_.held[j] ? 1 : std::pow(Scalar(2 * k + 1), pseudo_random<Scalar>(k * size_ + j));
     });
   }
 

@@ -1,19 +1,10 @@
 #pragma once
 
 #include <cmath>
-#include <cstdint>
 
 #include "residua/iteration/local_model.hpp"
 
 namespace residua::detail {
-
-/// Entry `index` of a fixed sequence that is scattered over [-1, 1) as if at random, by multiplicative hashing.
-template <class Scalar>
-Scalar scattered(Index index) {
-  auto bits = static_cast<std::uint64_t>(index) + 1;
-  for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 32U) * 0x9E3779B97F4A7C15U;  // 2^64 / the golden ratio
-  return static_cast<Scalar>(bits >> 48U) / 32768 - 1;
-}
 
 /// Evaluates the cost around the model's point, and moves the model to the lowest place that it has seen.
 template <class Model>
