@@ -1,6 +1,8 @@
 // Each way of writing a residual functor.
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "solvers/tools.hpp"
 
@@ -31,6 +33,41 @@ struct Circle {
 static_assert(residua::ResidualFunctor<Circle>);
 static_assert(residua::ResidualFunctor<decltype(rosenbrock)>);
 static_assert(!residua::ResidualFunctor<int>);
+
+/// Functors that are only declared, one of plain numbers and one generic.
+template <class Result>
+using Returning = Result (*)(const VectorXd&);
+template <template <class> class List>
+struct GenericReturning {
+  template <class Parameters>
+  List<typename Parameters::Scalar> operator()(const Parameters& p) const;
+};
+template <class T>
+using Many = std::vector<T>;
+template <class T>
+using Nothing = void;
+template <class T>
+using Words = std::string;
+template <class T>
+using OptionalPair = std::optional<std::array<T, 2>>;
+
+static_assert(residua::ResidualFunctor<Returning<double>>);
+static_assert(residua::ResidualFunctor<Returning<const VectorXd&>>);
+static_assert(residua::ResidualFunctor<Returning<std::array<float, 3>>>);
+static_assert(residua::ResidualFunctor<Returning<std::optional<std::vector<double>>>>);
+static_assert(!residua::ResidualFunctor<Returning<void>>);
+static_assert(!residua::ResidualFunctor<Returning<std::string>>);
+static_assert(!residua::ResidualFunctor<Returning<std::optional<std::string>>>);
+static_assert(!residua::ResidualFunctor<Returning<std::vector<std::string>>>);
+static_assert(!residua::ResidualFunctor<Returning<Eigen::VectorXcd>>);
+static_assert(!residua::ResidualFunctor<Returning<const double*>>);
+
+static_assert(residua::ResidualFunctor<GenericReturning<Many>>);
+static_assert(residua::ResidualFunctor<GenericReturning<OptionalPair>, float, 2>);
+static_assert(!residua::ResidualFunctor<GenericReturning<Nothing>>);
+static_assert(!residua::ResidualFunctor<GenericReturning<Words>>);
+static_assert(residua::ResidualFunctor<residua::Numeric<GenericReturning<Many>>>);
+static_assert(!residua::ResidualFunctor<residua::Numeric<GenericReturning<Nothing>>>);
 
 VectorXd plain_rosenbrock(const VectorXd& p) { return VectorXd::Map(rosenbrock(p).data(), 2); }
 
@@ -87,6 +124,24 @@ TEST_CASE("A Jacobian of the wrong shape is refused", "[solvers][functors]") {
     [[nodiscard]] MatrixXd jacobian(const VectorXd& p) const { return Circle::jacobian(p).transpose(); }
   };
   CHECK_THAT(solver.solve(Transposed{}, list({1, 1})).message(), ContainsSubstring("the Jacobian is 2 by 3"));
+}
+
+TEST_CASE("A derivative that returns an empty optional counts as NaN", "[solvers][functors]") {
+  struct Bowl {
+    double operator()(const VectorXd& p) const { return p.squaredNorm(); }
+    [[nodiscard]] static std::optional<VectorXd> gradient(const VectorXd& /*p*/) { return std::nullopt; }
+  };
+  CHECK(residua::Lbfgs<double>{}.solve(residua::objective(Bowl{}), list({1, 2})).status ==
+        residua::Status::invalid_input);
+
+  struct Line {
+    double operator()(double x, const VectorXd& p) const { return p[0] + p[1] * x; }
+    [[nodiscard]] static std::optional<VectorXd> jacobian(double x, const VectorXd& /*p*/) {
+      return x >= 0 ? std::optional(list({1, x})) : std::nullopt;
+    }
+  };
+  CHECK(residua::check_jacobian(Line{}, list({1, 2}), list({1, 1})).passed());
+  CHECK(residua::check_jacobian(Line{}, list({-1, 2}), list({1, 1})).wrong_entries == 2);
 }
 
 TEST_CASE("A functor that gives nothing to solve is refused", "[solvers][functors]") {

@@ -1,7 +1,8 @@
 #pragma once
 
-// The data of a vector fit. Either kind hands the kernel some columns for a block of observations (`read`), and turns a
-// register of each back into the functor's arguments (`call`).
+// The data of a vector fit are lists of numbers (NumberData) or the caller's own records (RecordData). Both classes
+// `read` a block of observations as columns for the loop over lanes, and `call` the functor with the arguments that a
+// register of each column stands for.
 
 #include <algorithm>
 #include <array>
@@ -9,68 +10,41 @@
 #include <ranges>
 #include <tuple>
 
-#include "residua/algebra/products.hpp"
-#include "residua/model/curve_kernel.hpp"
-#include "residua/model/data_rounding.hpp"
+#include "residua/model/predictor_reader.hpp"
+#include "residua/model/predictors.hpp"
 
 namespace residua::detail {
 
-/// Lists of numbers or of fixed-size vectors, with an argument from each. `Lists` are their Predictors.
+/// Lists of numbers or of fixed-size vectors. The functor takes one argument from each list. `Lists` are the types of
+/// their Predictors.
 template <class Scalar, class... Lists>
 class NumberData {
  public:
-  static constexpr std::size_t count = (0 + ... + Lists::count);
-  using Columns = std::array<const Scalar*, count>;
+  static constexpr std::size_t count = (0 + ... + Lists::count);  ///< the columns of all the lists together
 
-  /// The functor's arguments before the parameters, made of T.
+  /// The functor's arguments before the parameters, made of numbers of type T.
   template <class T>
   using Arguments = std::tuple<typename Lists::template Point<T>...>;
 
-  explicit NumberData(const Predictors<int{count}>& all) : columns_(all.columns) {}
+  explicit NumberData(const Predictors<int{count}>& all) : columns_(all.columns), reader_(columns_) {}
 
-  [[nodiscard]] Index size() const { return columns_[0].size(); }
+  [[nodiscard]] Index size() const { return reader_.size(); }
 
+  /// Checks the data, and prepares them for reading.
   Cause open(bool omit_missing) {
     for (const Series& column : columns_) {
       if (column.size() != size()) return {"one list of the data has # entries and another #", size(), column.size()};
     }
-    if (const Cause cause = rounding_fault_of_x<Scalar>(columns_)) return cause;
-    if (size() * Index{count} <= kept_.capacity()) keep_side_by_side();
-    Scalar scratch[count][block_rows];
-    bool is_whole = true;
-    for (Index first = 0; first < size(); first += block_rows) {
-      const Index rows = std::min(block_rows, size() - first);
-      const Columns columns = read(first, rows, scratch);
-      const auto is_finite = [&](const Scalar* x) { return std::isfinite(dot(x, x, rows)) || all_finite(x, rows); };
-      if (std::ranges::all_of(columns, is_finite)) continue;
-      is_whole = false;
-      for (Index i = 0; i < rows; ++i) {
-        const auto is_bad = [&](const Scalar* x) { return omit_missing ? std::isinf(x[i]) : !std::isfinite(x[i]); };
-        if (std::ranges::any_of(columns, is_bad)) return Cause::at("observation # is not finite", first + i);
-      }
-    }
-    for (Index i = 0; !is_whole && i < size() && stand_in_ < 0; ++i) {
-      if (!is_missing(i)) stand_in_ = i;
-    }
-    return !is_whole && stand_in_ < 0 ? Cause("every observation is missing") : Cause();
+    if (const Cause cause = reader_.check_rounding()) return cause;
+    if (size() * Index{count} <= gathered_.capacity()) gather_columns();
+    return reader_.check(omit_missing, "observation # is not finite", "every observation is missing");
   }
 
-  [[nodiscard]] bool has_gaps() const { return stand_in_ >= 0; }
-  [[nodiscard]] bool is_missing(Index i) const {
-    return std::ranges::any_of(columns_, [&](const Series& column) { return std::isnan(column.at<Scalar>(i)); });
-  }
+  [[nodiscard]] bool has_missing() const { return reader_.has_missing(); }
+  [[nodiscard]] bool is_missing(Index i) const { return reader_.is_missing(i); }
 
-  Columns read(Index first, Index rows, Scalar (&scratch)[count][block_rows]) const {
-    Columns result;
-    for (std::size_t k = 0; k < count; ++k) {
-      result[k] = columns_[k].read(first, rows, scratch[k]);
-      if (stand_in_ < 0) continue;
-      const auto other = columns_[k].template at<Scalar>(stand_in_);
-      std::replace_copy_if(
-          result[k], result[k] + rows, scratch[k], [](Scalar x) { return std::isnan(x); }, other);
-      result[k] = scratch[k];
-    }
-    return result;
+  std::array<const Scalar*, count> read(Index first, Index rows, Scalar (&storage)[count][block_rows]) const {
+    return reader_.read(first, rows, storage);
   }
 
   template <class T, class F, class V, class Parameters>
@@ -80,6 +54,10 @@ class NumberData {
   }
 
  private:
+  /// Data of up to this size are copied into columns once, on the stack. Larger data are gathered again in every pass.
+  static constexpr std::size_t most_gathered_bytes = 65536;
+
+  /// Builds the argument from list K.
   template <class T, class List, std::size_t K, class V>
   static auto argument(const std::array<V, count>& x) {
     static constexpr std::array counts{Lists::count...};
@@ -90,9 +68,9 @@ class NumberData {
     return make_point<T, List>(own);
   }
 
-  /// Data that lie vector by vector must be gathered for the lanes. Where there is room, that is done only once.
-  void keep_side_by_side() {
-    Scalar* to = kept_.data();
+  /// Lanes need contiguous columns of Scalars. This replaces each column that is not one by a copy that is.
+  void gather_columns() {
+    Scalar* to = gathered_.data();
     for (Series& column : columns_) {
       if (column.read(0, size(), to) == to) column = Series(to, size(), sizeof(Scalar));
       to += size();
@@ -100,12 +78,12 @@ class NumberData {
   }
 
   std::array<Series, count> columns_;
-  Scratch<Scalar, Index{65536 / sizeof(Scalar)}> kept_;
-  Index stand_in_ = -1;  ///< an observation whose numbers replace any NaN, so that no functor meets one
+  PredictorReader<Scalar, count> reader_;
+  Scratch<Scalar, Index{most_gathered_bytes / sizeof(Scalar)}> gathered_;
 };
 
-/// A range of the caller's own records, which the functor takes as they are, one at a time. The only column counts the
-/// observations of a block.
+/// A range of the caller's own records, which the functor takes as they are, one at a time. The loop over lanes is
+/// given a single column, which holds the index of each record within its block.
 template <class Scalar, class Range>
 class RecordData {
  public:
@@ -118,12 +96,12 @@ class RecordData {
 
   [[nodiscard]] Index size() const { return static_cast<Index>(std::ranges::size(records_)); }
   Cause open(bool /*omit_missing*/) { return {}; }
-  [[nodiscard]] bool has_gaps() const { return false; }
+  [[nodiscard]] bool has_missing() const { return false; }
   [[nodiscard]] bool is_missing(Index /*i*/) const { return false; }
 
-  std::array<const Scalar*, 1> read(Index /*first*/, Index rows, Scalar (&scratch)[1][block_rows]) const {
-    std::iota(scratch[0], scratch[0] + rows, Scalar(0));
-    return {scratch[0]};
+  std::array<const Scalar*, 1> read(Index /*first*/, Index rows, Scalar (&storage)[1][block_rows]) const {
+    std::iota(storage[0], storage[0] + rows, Scalar(0));
+    return {storage[0]};
   }
 
   template <class T, class F, class Parameters>
@@ -140,14 +118,17 @@ inline constexpr bool is_tuple_of_lists = false;
 template <class... Lists>
 inline constexpr bool is_tuple_of_lists<std::tuple<Lists...>> = (Abscissae<std::remove_cvref_t<Lists>> && ...);
 
+/// Data for a NumberData: what may be the x of a curve, or a tuple of such lists.
 template <class Data>
 concept ListsOfNumbers = Abscissae<Data> || is_tuple_of_lists<Data>;
 
+/// Data for a RecordData: any other random-access range.
 template <class Data>
 concept Records = !EigenDense<Data> && !ListsOfNumbers<Data> && std::ranges::random_access_range<const Data> &&
                   std::ranges::sized_range<const Data>;
 
-/// Returns `use(type, all)`, for the type of these lists' NumberData and all their columns.
+/// Joins the columns of several Predictors into one, `all`, and returns `use(type, all)`. `type` is a
+/// std::type_identity of the NumberData that splits `all` into these lists again.
 template <class Scalar, class Use, class... Lists>
 auto with_columns(const Use& use, const Lists&... lists) {
   using Data = NumberData<Scalar, Lists...>;

@@ -6,11 +6,14 @@
 
 #include "residua/geometry/vector_kernel.hpp"
 #include "residua/geometry/vector_rows.hpp"
+#include "residua/model/lane_loop.hpp"
+#include "residua/model/residual_buffer.hpp"
 #include "residua/problem/observations.hpp"
 
 namespace residua::detail {
 
-/// The rows of a functor of one observation over its data, in the order of a VectorLayout.
+/// The source of a vector fit, in which each observation has several residuals. Within a block, the rows hold the first
+/// residual of every observation, then the second, and so on (see VectorLayout).
 template <class F, class Data, class Point>
 class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> {
   using Traits = VectorTraits<F, Data, Point>;
@@ -19,34 +22,40 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
   static constexpr int residuals = Traits::residuals;
 
  public:
-  /// Checks the data, and takes over the noise of `settings`, which is per observation.
+  /// Checks the data and the noise, and leaves it to `open` to report a mistake. The noise in `settings` is given for
+  /// observations, and is replaced by its equivalent for rows.
   VectorSource(F& functor, Data& data, Index size, Settings<Scalar>& settings)
       : functor_(functor), data_(data), size_(size), layout_{data.size(), 1, std::max<Index>(data.size(), 1)} {
     this->derivatives = Traits::plain_p ? Derivatives::finite_differences : Derivatives::dual_numbers;
     this->lanes = Traits::V::width;
     this->rows = data.size();
     refusal_ = data.open(settings.omit_missing);
-    // With a row for each observation as yet, a fault in the noise is given the observation's index.
+    // The noise is checked while there is still one row for each observation, so that a message counts observations.
     if (!refusal_ && settings.noise.values != nullptr) refusal_ = Observations<Scalar>(*this, nullptr, settings).open();
     layout_ = {data.size(), residuals, VectorLayout::batch_for(residuals, size)};
     this->rows *= residuals;
     this->fixed_block = residuals * layout_.batch;
-    if (!refusal_ && settings.noise.values != nullptr) spread(settings.noise);
-    if (!refusal_ && settings.noise.kind == NoiseKind::correlated) refusal_ = factor(settings.noise);
+    if (!refusal_ && settings.noise.values != nullptr) repeat_for_rows(settings.noise);
+    if (!refusal_ && settings.noise.kind == NoiseKind::correlated) refusal_ = make_whitener(settings.noise);
   }
 
   Cause open(const Scalar* /*p*/, Index size) override {
-    return refusal_ || !EigenPlain<Point> ? refusal_ : check_parameter_count<typename Traits::Declared>(size);
+    if (refusal_ || !EigenPlain<Point>) return refusal_;
+    return check_parameter_count<typename Traits::Declared>(size);
   }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
-    if constexpr (EigenPlain<Point>) evaluate(p, first / residuals, block);
-    else evaluate(static_cast<MovingChart<Point>*>(this->chart)->numbers_beside(p).data(), first / residuals, block);
+    if constexpr (EigenPlain<Point>) {
+      evaluate(p, first / residuals, block);
+    } else {
+      const auto point = static_cast<MovingChart<Point>*>(this->chart)->numbers_beside(p);
+      evaluate(point.data(), first / residuals, block);
+    }
     if (whitener_) mix_residuals<residuals>(block, *whitener_);
   }
 
   void drop_missing(Index first, Index count, Scalar* weights) const override {
-    for (Index i = 0; data_.has_gaps() && i < count; ++i) {
+    for (Index i = 0; data_.has_missing() && i < count; ++i) {
       if (data_.is_missing(layout_.observation(first + i))) weights[i] = 0;
     }
   }
@@ -57,32 +66,34 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
   }
 
  private:
+  /// A block's outputs stay on the stack up to this size, which is enough for about nine parameters.
+  static constexpr Index outputs_on_stack = (block_rows + 32) * 10;
+
+  /// Fills the block with the rows of the observations from `first` on.
   void evaluate(const Scalar* p, Index first, Block<Scalar> block) const {
     const Index n = block.rows / residuals;
-    Scalar scratch[Data::count][block_rows];
-    const auto columns = data_.read(first, n, scratch);
+    Scalar storage[Data::count][block_rows];
+    const auto columns = data_.read(first, n, storage);
+    // If the observations fill whole registers, the evaluator can write straight into the block. A partly filled
+    // register would overwrite the rows of the next residual.
     if (n % Traits::V::width == 0) {
-      // For the values alone all columns are made to coincide, which spares compiling the functor a second time.
       const VectorBlock<F, Data> in_place{functor_, data_, first, n};
-      DivergentLanes strays;
-      run_kernel<Evaluator>(in_place, p, size_, columns, {block.data, n, 1, block.columns > 1 ? block.stride : 0},
-                            strays);
-      if (strays.count == 0) return;
+      // With a stride of 0, each value overwrites its derivatives. That saves compiling the functor again for values.
+      const Block<Scalar> out{block.data, n, 1, block.columns > 1 ? block.stride : 0};
+      DivergentLanes divergent;
+      run_kernel<Evaluator>(in_place, p, size_, columns, out, divergent);
+      if (divergent.count == 0) return;
     }
-    // A last register would overwrite the next residual's rows, and lanes that branched must be run again.
-    const Index outputs = Traits::plain_p ? 1 : size_ + 1;
-    const Buffer<Scalar, (block_rows + 32) * 10> apart(n, residuals * outputs);
+    // Otherwise, or if lanes have diverged, the whole block is evaluated with one row for each observation. That is the
+    // form in which `run_lanes` can correct divergent rows.
+    const ResidualBuffer<Scalar, residuals, outputs_on_stack> outputs(n, Traits::plain_p ? 1 : size_ + 1);
     const VectorBlock<F, Data> in_columns{functor_, data_, first, 0};
-    run_lanes<Evaluator>(in_columns, p, size_, columns, apart.middle_rows(0, n));
-    for (Index c = 0; c < residuals; ++c) {
-      for (Index j = 0; j < block.columns; ++j) {
-        std::copy_n(apart.column((c + 1) * outputs - block.columns + j), n, &block(c * n, j));
-      }
-    }
+    run_lanes<Evaluator>(in_columns, p, size_, columns, outputs.rows_for(n));
+    outputs.copy_grouped(block);
   }
 
   /// Gives each row the sigma or weight of its observation.
-  void spread(Noise<Scalar>& noise) {
+  void repeat_for_rows(Noise<Scalar>& noise) {
     Vector<Scalar> values(this->rows);
     Scalar scratch[block_rows];
     for (Index first = 0; first < layout_.observations; first += layout_.batch) {
@@ -94,13 +105,14 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
     noise.values = &noise_of_rows_;
   }
 
-  /// Finds the matrix that whitens one observation, after which all rows have a sigma of one.
-  Cause factor(Noise<Scalar>& noise) {
+  /// Factors the noise matrix of one observation. `fill` then whitens the rows itself, so they all have a sigma of 1.
+  Cause make_whitener(Noise<Scalar>& noise) {
     std::array<Scalar, residuals> all_kept;
     all_kept.fill(1);
     Whitener<Scalar> whiten;
     const Cause cause = noise.factor(all_kept, whiten);
     noise = {NoiseKind::sigma, nullptr, 1, {}};
+    // A cause that names no entry is about the matrix as a whole, and is put in terms of one observation.
     if (cause && cause.index() < 0) {
       return {"the noise matrix must be positive definite, and # by # as it is that of one observation", residuals,
               residuals};
@@ -111,9 +123,9 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
 
   F& functor_;
   const Data& data_;
-  Index size_;
+  Index size_;  ///< the number of parameters
   VectorLayout layout_;
-  Cause refusal_;
+  Cause refusal_;  ///< what the constructor found wrong, if anything
   Series noise_of_rows_;
   std::optional<Square<Scalar, residuals>> whitener_;
 };

@@ -1,13 +1,19 @@
 #pragma once
 
+// The source of a curve whose model returns a complex number. The real and the imaginary part are two rows of [J | f].
+
 #include <algorithm>
+#include <array>
 #include <type_traits>
 
 #include "residua/joint/complex.hpp"
-#include "residua/model/curve_source.hpp"
+#include "residua/model/curve.hpp"
+#include "residua/model/residual_buffer.hpp"
+#include "residua/model/source.hpp"
 
 namespace residua::detail {
 
+/// Returns a model's result unchanged, after checking at compile time that it is complex.
 template <class Z>
 const Z& as_complex(const Z& z) {
   static_assert(
@@ -15,8 +21,8 @@ const Z& as_complex(const Z& z) {
   return z;
 }
 
-/// Evaluates a complex model once, on plain or forward dual numbers, and writes the outputs of the imaginary part after
-/// those of the real one.
+/// Calls a complex model once, on plain numbers or forward-mode dual numbers. It writes the derivatives and the value
+/// of the real part, and then those of the imaginary part.
 template <class Model, class Data, class Lane, bool PlainX, class Parameters>
 class ComplexEvaluator {
  public:
@@ -24,35 +30,24 @@ class ComplexEvaluator {
   using T = typename Parameters::Scalar;
 
   ComplexEvaluator(Model& model, const typename V::Scalar* p, Index size) : model_(model) {
-    if constexpr (Arithmetic<T>) p_ = copy_parameters<Parameters>(p, size);
-    if constexpr (slopes > 0) {
-      RESIDUA_UNROLL
-      for (int j = 0; j < slopes; ++j) p_[j] = {p[j], Partials<V, slopes>::unit(j)};
-    }
+    p_.allocate(size);
+    seed_parameters(p_, p);
   }
 
   void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
-    const auto z = model_(make_point<std::conditional_t<PlainX, typename V::Scalar, T>, Data>(x), p_);
-    store(static_cast<T>(as_complex(z).real()), to, stride);
-    store(static_cast<T>(z.imag()), to + (slopes + 1) * stride, stride);
+    using X = std::conditional_t<PlainX, typename V::Scalar, T>;
+    const auto z = model_(make_point<X, Data>(x), p_);
+    store_row(static_cast<T>(as_complex(z).real()), to, stride);
+    store_row(static_cast<T>(z.imag()), to + (derivative_count<T> + 1) * stride, stride);
   }
 
  private:
-  static constexpr int slopes = Arithmetic<T> ? 0 : Parameters::SizeAtCompileTime;
-
-  static void store(const T& part, typename V::Scalar* to, Index stride) {
-    if constexpr (slopes > 0) {
-      RESIDUA_UNROLL
-      for (int j = 0; j < slopes; ++j) part.slopes[j].store(to + j * stride);
-    }
-    lanes_in<V>(part).store(to + slopes * stride);
-  }
-
   Model& model_;
   CheckedParameters<Parameters> p_;
 };
 
-/// The same outputs from a tape, which gives the derivatives of one part at a time.
+/// Writes the same outputs by reverse-mode differentiation. A tape gives the gradient of one real number, so the model
+/// is called once for each part.
 template <class Model, class Data, class Lane, bool PlainX, int N>
 class ComplexReverseEvaluator {
  public:
@@ -75,6 +70,7 @@ class ComplexReverseEvaluator {
   }
 
  private:
+  /// One part of the model, as a real model. Both parts have the same type, so that they share their code.
   struct Part {
     Model& model;
     bool is_imaginary;
@@ -89,94 +85,70 @@ class ComplexReverseEvaluator {
   Part imaginary_part_;
   ReverseEvaluator<Part, Data, V, PlainX, N> real_;
   ReverseEvaluator<Part, Data, V, PlainX, N> imaginary_;
-  Index outputs_;
+  Index outputs_;  ///< the columns of each part
 };
 
-/// A model with nothing to compile, whose source checks x and counts the points.
-struct NoModel {
-  template <class X, class Parameters>
-  auto operator()(const X& /*x*/, const Parameters& p) const {
-    return p[0];
+/// A source with one row for each x and no model. It serves to check y and its noise, which have an entry for each x,
+/// and is never filled.
+template <class Scalar, std::size_t Count>
+class PointsOnlySource final : public Source<Scalar> {
+ public:
+  explicit PointsOnlySource(const PredictorReader<Scalar, Count>& x) : x_(x) { this->rows = x.size(); }
+
+  Cause open(const Scalar* /*p*/, Index /*size*/) override { return {}; }
+  void fill(const Scalar* /*p*/, Index /*first*/, const Block<Scalar>& /*block*/) override {}
+  void drop_missing(Index first, Index count, Scalar* weights) const override {
+    x_.drop_missing(first, count, weights);
   }
+
+ private:
+  const PredictorReader<Scalar, Count>& x_;
 };
 
-/// The rows of a complex model: two for each x, the real part first.
+/// Gives the real part of model(x[i], p) as row 2 i, and the imaginary part as row 2 i + 1.
 template <class Model, class Data, class Scalar, int N>
 class ComplexSource final : public Source<Scalar> {
   using Traits = CurveTraits<Model, Data, Scalar, N>;
   using V = typename Traits::V;
-  static constexpr bool by_duals = !Traits::plain_p;
-  static constexpr bool by_tape = by_duals && Traits::by_tape;
+  static constexpr bool uses_duals = !Traits::plain_p;
   using Parameters =
-      std::conditional_t<by_duals, Vector<Forward<V, by_tape || !by_duals ? 0 : N>, N>, typename Traits::Plain>;
-  using Evaluator = std::conditional_t<by_tape, ComplexReverseEvaluator<Model, Data, V, Traits::plain_x, N>,
-                                       ComplexEvaluator<Model, Data, V, Traits::plain_x, Parameters>>;
+      std::conditional_t<uses_duals, Vector<Forward<V, derivatives_per_pass<N>>, N>, typename Traits::Plain>;
+  using Evaluator =
+      std::conditional_t<uses_duals && Traits::uses_tape, ComplexReverseEvaluator<Model, Data, V, Traits::plain_x, N>,
+                         ComplexEvaluator<Model, Data, V, Traits::plain_x, Parameters>>;
+
+  Curve<Model, Data, Scalar, N> curve_;
+  bool omit_missing_;
 
  public:
   ComplexSource(Model& model, const Data& x, bool omit_missing)
-      : points(no_model, x, omit_missing), curve_(model, x, 0), omit_missing_(omit_missing) {
+      : curve_(model, x, 0), omit_missing_(omit_missing), points(curve_.x) {
     this->rows = 2 * x.size();
-    this->derivatives = by_duals ? Derivatives::dual_numbers : Derivatives::finite_differences;
+    this->derivatives = uses_duals ? Derivatives::dual_numbers : Derivatives::finite_differences;
     this->lanes = V::width;
   }
 
-  CurveSource<const NoModel, Data, Scalar, 1, false> points;  ///< a row for each x
+  PointsOnlySource<Scalar, Data::count> points;
 
-  Cause open(const Scalar* p, Index size) override {
-    curve_.size = size;
-    if (const Cause cause = check_parameter_count<typename Traits::Plain>(size)) return cause;
-    if (const Cause cause = points.open(p, 1)) return cause;
-    for (Index row = 0; omit_missing_ && row < points.rows && curve_.stand_in < 0; ++row) {
-      if (!is_missing(row)) curve_.stand_in = row;
-    }
-    return {};
-  }
+  Cause open(const Scalar* /*p*/, Index size) override { return curve_.open(size, omit_missing_); }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
-    constexpr Index most = block_rows / 2;
-    const Index outputs = by_duals ? curve_.size + 1 : 1;
-    const Buffer<Scalar, 2 * (most + 16) * 17> parts(most, 2 * outputs);
+    constexpr Index most_points = block_rows / 2;
+    // The outputs of one forward pass fit on the stack, with the padding that a Buffer adds to each column.
+    constexpr Index on_stack = 2 * (most_points + padded(1)) * (most_forward + 1);
+    const ResidualBuffer<Scalar, 2, on_stack> parts(most_points, uses_duals ? curve_.size + 1 : 1);
     for (Index done = 0; done < block.rows;) {
-      const Index skipped = (first + done) % 2;
-      const Index count = std::min(2 * most - skipped, block.rows - done);
-      curve_.template run<Evaluator>(p, (first + done) / 2, parts.middle_rows(0, (skipped + count + 1) / 2));
-      for (Index j = 0; j < block.columns; ++j) {
-        const Scalar* real = parts.column(outputs - block.columns + j);
-        interleave(real, real + outputs * parts.stride, skipped, count, &block(done, j));
-      }
+      const Index skipped = (first + done) % 2;  // This is 1 if the rows begin with an imaginary part.
+      const Index count = std::min(2 * most_points - skipped, block.rows - done);
+      curve_.template run<Evaluator>(p, (first + done) / 2, parts.rows_for((skipped + count + 1) / 2));
+      parts.copy_interleaved(block.middle_rows(done, count), skipped != 0);
       done += count;
     }
   }
 
   void drop_missing(Index first, Index count, Scalar* weights) const override {
-    for (Index i = 0; i < count; ++i) points.drop_missing((first + i) / 2, 1, weights + i);
+    for (Index i = 0; i < count; ++i) curve_.x.drop_missing((first + i) / 2, 1, weights + i);
   }
-
- private:
-  static constexpr NoModel no_model{};
-
-  [[nodiscard]] bool is_missing(Index row) const {
-    Scalar weight = 1;
-    points.drop_missing(row, 1, &weight);
-    return weight == 0;
-  }
-
-  /// Writes `count` of real[0], imaginary[0], real[1], ..., without the first if it is `skipped`.
-  static void interleave(const Scalar* real, const Scalar* imaginary, Index skipped, Index count, Scalar* to) {
-    if (skipped != 0) {
-      *to++ = *imaginary++;
-      ++real;
-      --count;
-    }
-    for (Index i = 0; i < count / 2; ++i) {
-      to[2 * i] = real[i];
-      to[2 * i + 1] = imaginary[i];
-    }
-    if (count % 2 != 0) to[count - 1] = real[count / 2];
-  }
-
-  Curve<Model, Data, Scalar, N> curve_;
-  bool omit_missing_;
 };
 
 }  // namespace residua::detail

@@ -4,20 +4,25 @@
 
 namespace residua {  // the same in every build
 
+/// Says how a solver moves a Point that is not a plain vector. geometry/manifold.hpp defines it.
 template <class Point>
 struct Manifold;
 
 namespace detail {
 
-/// Ties a solver's vector x to a point on a manifold. x is the sum of the steps that led to the point, so it means
-/// something only beside a place that the chart knows.
+/// Lets a solver that works on a plain vector x move a point on a manifold, such as a rotation.
+///
+/// x is the sum of all the steps taken so far. Steps on a manifold do not commute, so x alone does not determine a
+/// point. The chart therefore remembers the points of a few recent x, and reaches any other x by one step from the
+/// current iterate.
 template <class Scalar>
 class Chart {
  public:
-  /// A pass over the rows begins. Its derivatives are by a step from the point at x.
+  /// Announces a pass over the rows at x. Its derivatives are taken with respect to a step from the point at x.
   virtual void look_from(const Scalar* x) = 0;
 
-  /// The solve has moved to x, and its next steps begin there. It may yet return to `best`, or to its start.
+  /// Makes x the current iterate, from which the next steps begin. The chart also remembers the point at `best` and the
+  /// start, since the solve may yet return to them.
   virtual void recentre(const Scalar* x, const Scalar* best) = 0;
 
  protected:

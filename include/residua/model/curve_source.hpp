@@ -1,24 +1,29 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 #include <type_traits>
 
-#include "residua/algebra/products.hpp"
 #include "residua/diff/hessian.hpp"
 #include "residua/model/curve.hpp"
 #include "residua/model/curve_trace.hpp"
-#include "residua/model/data_rounding.hpp"
 #include "residua/model/source.hpp"
 
 namespace residua::detail {
 
-/// The rows of a curve's model over its data. A trace takes 20 kB, and pays only where the rows are filled many times.
+/// A model of fixed size is traced only if its rows times the square of its parameters reach this. Tracing takes
+/// microseconds, which a smaller fit does not win back. It pays sooner where a model's helpers are left as calls.
+inline constexpr Index least_work_to_trace = RESIDUA_INLINES_HELPERS ? 4000 : 1000;
+
+/// The source of a curve fit: row i holds the derivatives and the value of model(x[i], p).
+///
+/// `WithHessian` compiles the model for second derivatives too. `MayTrace` allows a trace, which takes 20 kB and pays
+/// only where the rows are filled many times.
 template <class Model, class Data, class Scalar, int N, bool WithHessian, bool MayTrace = false>
 class CurveSource final : public Source<Scalar> {
   using Traits = CurveTraits<Model, Data, Scalar, N>;
-  static constexpr bool traces = MayTrace && Traits::is_traceable;
+  static constexpr bool may_trace = MayTrace && Traits::is_traceable;
+  static constexpr bool has_hessian = WithHessian && !Traits::plain_p;
 
  public:
   CurveSource(Model& model, const Data& x, bool omit_missing = false)
@@ -29,45 +34,43 @@ class CurveSource final : public Source<Scalar> {
   }
 
   Cause open(const Scalar* p, Index size) override {
-    curve_.size = size;
-    if (const Cause cause = check_parameter_count<typename Traits::Plain>(size)) return cause;
-    if (const Cause cause = check_x()) return cause;
-    if constexpr (Traits::derivatives == Derivatives::supplied) return check_jacobian_length(p);
-    if constexpr (traces) trace(p);
-    return {};
+    if (const Cause cause = curve_.open(size, omit_missing_)) return cause;
+    if constexpr (may_trace) trace_if_faster(p);
+    return curve_.check_jacobian_length(p);
   }
 
-  [[nodiscard]] Cause check_rounding() const override { return rounding_fault_of_x<Scalar>(curve_.x.columns); }
+  [[nodiscard]] Cause check_rounding() const override { return curve_.x.check_rounding(); }
 
   void refresh(const Scalar* start) override {
-    if constexpr (traces) {
+    if constexpr (may_trace) {
       program_.clear();
-      trace(start);
+      trace_if_faster(start);
     }
   }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
-    if constexpr (traces) {
-      if (block.columns > 1 && !program_.is_empty()) return replay(p, first, block);
+    const bool needs_jacobian = block.columns > 1;
+    if constexpr (may_trace) {
+      if (needs_jacobian && !program_.is_empty()) return replay(p, first, block);
     }
     if constexpr (Traits::derivatives == Derivatives::dual_numbers) {
-      // For the values alone all columns are made to coincide, which spares compiling the model a second time.
-      curve_.template run<typename Traits::Duals>(
-          p, first, {block.data, block.rows, curve_.size + 1, block.columns == 1 ? 0 : block.stride});
+      // With a stride of 0, each value overwrites its derivatives. That saves compiling the model again for its values.
+      const Block<Scalar> out{block.data, block.rows, curve_.size + 1, needs_jacobian ? block.stride : 0};
+      curve_.template run<typename Traits::Duals>(p, first, out);
     } else {
       curve_.template run<typename Traits::Values>(p, first, block.middle_columns(block.columns - 1, 1));
-      if constexpr (Traits::derivatives == Derivatives::supplied) {
-        if (block.columns > 1)
-          curve_.template run<typename Traits::Jacobian>(p, first, block.middle_columns(0, curve_.size));
+      if constexpr (Traits::has_jacobian) {
+        const Block<Scalar> jacobian = block.middle_columns(0, curve_.size);
+        if (needs_jacobian) curve_.template run<typename Traits::Jacobian>(p, first, jacobian);
       }
     }
   }
 
   bool add_hessian(const Scalar* p, Index first, Index count, const Scalar* factors, Block<Scalar> total) override {
-    if constexpr (WithHessian && !Traits::plain_p) {
+    if constexpr (has_hessian) {
       using T = SecondOrder<Scalar, N>;
       using X = std::conditional_t<Traits::plain_x, Scalar, T>;
-      curve_.each_block(first, count, [&](Index offset, Index rows_here, auto columns) {
+      curve_.x.each_block(first, count, [&](Index offset, Index rows_here, auto columns) {
         const auto weighted_sum = [&](const CheckedVector<T, N>& seeded) {
           T sum = 0;
           for (Index i = 0; i < rows_here; ++i) {
@@ -79,21 +82,20 @@ class CurveSource final : public Source<Scalar> {
         add_exact_hessian<N>(weighted_sum, p, total);
       });
     }
-    return WithHessian && !Traits::plain_p;
+    return has_hessian;
   }
 
   void drop_missing(Index first, Index count, Scalar* weights) const override {
-    for (Index i = 0; curve_.stand_in >= 0 && i < count; ++i) {
-      if (is_missing(first + i)) weights[i] = 0;
-    }
+    curve_.x.drop_missing(first, count, weights);
   }
 
  private:
-  /// Tracing takes microseconds, which are spared where a forward pass is as good or the rows are few.
-  void trace(const Scalar* p) {
-    if (!Traits::by_tape && this->rows * N * N < (RESIDUA_INLINES_HELPERS ? 4000 : 1000)) return;
-    curve_.each_block(0, std::min<Index>(this->rows, 1), [&](Index, Index, auto x) {
-      if constexpr (!Traits::by_tape) {
+  /// Traces the model at the first x. A model that runs in one forward pass is left untraced if the fit is small, or if
+  /// the compiler has folded away its zero derivatives.
+  void trace_if_faster(const Scalar* p) {
+    if (!Traits::uses_tape && this->rows * N * N < least_work_to_trace) return;
+    curve_.x.each_block(0, std::min<Index>(this->rows, 1), [&](Index, Index, auto x) {
+      if constexpr (!Traits::uses_tape) {
         const Buffer<Scalar, padded(1) * (N + 1)> row(1, N + 1);
         DivergentLanes report;
         run_kernel<typename Traits::Duals>(curve_.model, p, N, x, row, report);
@@ -103,53 +105,20 @@ class CurveSource final : public Source<Scalar> {
     });
   }
 
-  /// Rows that branch otherwise than the trace did are left to the dual numbers.
+  /// Fills the rows from the trace. If any row of a block takes another branch than the trace did, that whole block is
+  /// evaluated again by dual numbers.
   void replay(const Scalar* p, Index first, const Block<Scalar>& block) const {
     const auto parameter = [p](int j) { return Sweeping<Scalar>(p[j]); };
-    curve_.each_block(first, block.rows, [&](Index offset, Index count, auto x) {
+    curve_.x.each_block(first, block.rows, [&](Index offset, Index count, auto x) {
       const Block<Scalar> part = block.middle_rows(offset, count);
       if (program_.run(x.data(), parameter, part)) return;
       run_lanes<typename Traits::Duals>(curve_.model, p, curve_.size, x, part);
     });
   }
 
-  [[nodiscard]] bool is_missing(Index row) const {
-    return std::ranges::any_of(curve_.x.columns, [&](const Series& x) { return std::isnan(x.at<Scalar>(row)); });
-  }
-
-  Cause check_x() {
-    Index bad = -1;
-    bool has_gaps = false;
-    curve_.each_block(0, this->rows, [&](Index offset, Index count, auto columns) {
-      if (bad >= 0 || std::ranges::all_of(columns, [&](const Scalar* x) { return all_finite(x, count); })) return;
-      has_gaps = true;
-      for (Index i = 0; i < count && bad < 0; ++i) {
-        for (const Scalar* x : columns) {
-          if (omit_missing_ ? std::isinf(x[i]) : !std::isfinite(x[i])) bad = offset + i;
-        }
-      }
-    });
-    if (bad >= 0) return Cause::at("x[#] is not finite", bad);
-    for (Index row = 0; has_gaps && row < this->rows && curve_.stand_in < 0; ++row) {
-      if (!is_missing(row)) curve_.stand_in = row;
-    }
-    return has_gaps && curve_.stand_in < 0 ? Cause("every x is missing") : Cause();
-  }
-
-  Cause check_jacobian_length(const Scalar* p) const {
-    Index length = curve_.size;
-    curve_.each_block(0, std::min<Index>(this->rows, 1), [&](Index, Index, auto columns) {
-      std::array<typename Traits::Jacobian::V, Data::count> x;
-      for (std::size_t k = 0; k < Data::count; ++k) x[k] = columns[k][0];
-      length = typename Traits::Jacobian(curve_.model, p, curve_.size).jacobian_length(x);
-    });
-    return length == curve_.size ? Cause()
-                                 : Cause("the model's jacobian has # entries for # parameters", length, curve_.size);
-  }
-
   Curve<Model, Data, Scalar, N> curve_;
   bool omit_missing_;
-  std::conditional_t<traces, Program<Scalar>, std::tuple<>> program_;
+  std::conditional_t<may_trace, Program<Scalar>, std::tuple<>> program_;  ///< the compiled trace; it may stay empty
 };
 
 }  // namespace residua::detail

@@ -2,77 +2,78 @@
 
 #include <type_traits>
 
-#include "residua/model/curve_kernel.hpp"
+#include "residua/model/curve_evaluators.hpp"
 
 namespace residua::detail {
 
-// clang-format off
-template <class Model, class X, class P>
-concept ConcreteInBoth = requires(Model& model, X x, P p) { model({x}, {p}); };
+/// Up to this many parameters, a forward pass runs on two registers of observations at once, whose operations overlap.
+/// With more, the derivatives of both no longer fit the processor's registers.
+inline constexpr int most_parameters_on_two_registers = 5;
 
-// A braced argument also passes where T is deduced from the other one, as in f(T x, Vector<T, 3> p). So each one-sided
-// probe is confirmed without braces.
-template <class Model, class X, class P>
-concept ConcreteInP = requires(Model& model, X x, P p) { model(x, {p}); model(x, p); };
-template <class Model, class X, class P>
-concept ConcreteInX = requires(Model& model, X x, P p) { model({x}, p); model(x, p); };
+/// With fewer parameters than this, a forward pass is about as fast as a trace even if it computes its zero
+/// derivatives. The limit is lower for a compiler that leaves a model's helpers as calls, which slow the forward pass.
+inline constexpr int fewest_parameters_to_trace = RESIDUA_INLINES_HELPERS ? 6 : 3;
 
-template <class Model, class X, class P>
-concept ConcreteJacobian = requires(Model& model, X x, P p) { model.jacobian({x}, {p}); };
-template <class Model, class X, class P>
-concept CallableJacobian = requires(Model& model, X x, P p) { model.jacobian(x, p); };
-// clang-format on
-
-/// Which of its arguments a model takes as plain numbers, and so how it is run.
+/// Works out which arguments of a curve's model(x, p) take plain numbers, and from that chooses its derivatives, its
+/// lanes and its evaluators.
 template <class Model, class Data, class Scalar, int N>
 struct CurveTraits {
+  /// The model's x, made of numbers of type T.
   template <class T>
   using Point = typename Data::template Point<T>;
+  /// The simplest dual number, with which to probe for a generic argument.
   using Probe = Forward<OneLane<Scalar>, 0>;
-  /// A float fits any concrete number type without narrowing, which braces forbid.
+  /// The x with which to probe for a plain argument. Braces forbid narrowing, and a float fits any floating-point type.
   using PlainPoint = std::conditional_t<Data::dimension == 0, float, Point<Scalar>>;
-
+  /// The p of a model that takes plain numbers.
   using Plain = ParametersFor<Model, Scalar, N>;
 
-  // Each later probe may instantiate a generic body, so it is made only where the earlier ones fail.
+  // A probe may instantiate the body of a generic model, so each is made only if those before it have failed.
   static constexpr bool plain_p = [] {
-    if constexpr (is_numeric<Model> || ConcreteInBoth<Model, PlainPoint, Plain>) return true;
-    else return ConcreteInP<Model, Point<Probe>, Plain>;
+    if constexpr (TakesPlainArguments<Model, Plain, PlainPoint>) return true;
+    else return TakesPlainParameters<Model, Plain, Point<Probe>>;
   }();
   static constexpr bool plain_x = [] {
     if constexpr (plain_p) return true;
-    else return ConcreteInX<Model, PlainPoint, Vector<Probe, N>>;
+    else return TakesPlainData<Model, Vector<Probe, N>, PlainPoint>;
   }();
 
+  /// The lanes: a model that takes a plain x sees one observation at a time.
   using V = std::conditional_t<plain_x, OneLane<Scalar>, NativeLanes<Scalar>>;
   using Constant = Forward<V, 0>;
+  /// The evaluator of the values alone.
   using Values = ValueEvaluator<Model, Data, V, std::conditional_t<plain_x, Scalar, Constant>,
-                                std::conditional_t<plain_p, Plain, Vector<Constant, N>>, false>;
+                                std::conditional_t<plain_p, Plain, Vector<Constant, N>>>;
 
-  static constexpr bool plain_jacobian = ConcreteJacobian<Model, PlainPoint, Plain>;
-  static constexpr bool supplies_jacobian() {
-    using T = Forward<NativeLanes<Scalar>, 0>;
-    if constexpr (plain_jacobian) return true;
-    else return CallableJacobian<Model, Point<T>, CheckedVector<T, N>>;
-  }
-  using Jacobian = std::conditional_t<plain_jacobian, ValueEvaluator<Model, Data, OneLane<Scalar>, Scalar, Plain, true>,
-                                      ValueEvaluator<Model, Data, NativeLanes<Scalar>, Forward<NativeLanes<Scalar>, 0>,
-                                                     Vector<Forward<NativeLanes<Scalar>, 0>, N>, true>>;
+  /// A generic `jacobian` member runs on all lanes, whatever the model itself takes.
+  using JacobianNumber = Forward<NativeLanes<Scalar>, 0>;
+  static constexpr bool has_plain_jacobian = HasPlainJacobian<Model, Plain, PlainPoint>;
+  static constexpr bool has_jacobian = [] {
+    if constexpr (has_plain_jacobian) return true;
+    else return HasJacobian<Model, CheckedVector<JacobianNumber, N>, Point<JacobianNumber>>;
+  }();
+  /// The evaluator of the model's own derivatives.
+  using Jacobian = std::conditional_t<
+      has_plain_jacobian, JacobianEvaluator<Model, Data, OneLane<Scalar>, Scalar, Plain>,
+      JacobianEvaluator<Model, Data, NativeLanes<Scalar>, JacobianNumber, Vector<JacobianNumber, N>>>;
 
-  /// A forward pass costs in proportion to the parameters, and a tape costs the same for any number.
-  static constexpr bool by_tape = N == dynamic || N > most_forward;
-  using Duals = std::conditional_t<
-      by_tape, ReverseEvaluator<Model, Data, std::conditional_t<plain_x, V, UnrolledLanes<Scalar, 2>>, plain_x, N>,
-      ForwardEvaluator<Model, Data, std::conditional_t<plain_x, V, UnrolledLanes<Scalar, N <= 5 ? 2 : 1>>, plain_x, N>>;
+  /// A forward pass costs in proportion to the parameters, and a tape costs the same for any number of them.
+  static constexpr bool uses_tape = !fits_one_pass<N>;
+  static constexpr int registers = uses_tape || N <= most_parameters_on_two_registers ? 2 : 1;
+  using DualLanes = std::conditional_t<plain_x, V, UnrolledLanes<Scalar, registers>>;
+  /// The evaluator of the derivatives and the value by dual numbers.
+  using Duals = std::conditional_t<uses_tape, ReverseEvaluator<Model, Data, DualLanes, plain_x, N>,
+                                   ForwardEvaluator<Model, Data, DualLanes, plain_x, N>>;
 
-  static constexpr Derivatives derivatives = supplies_jacobian() ? Derivatives::supplied
-                                             : plain_p           ? Derivatives::finite_differences
-                                                                 : Derivatives::dual_numbers;
+  static constexpr Derivatives derivatives = has_jacobian ? Derivatives::supplied
+                                             : plain_p    ? Derivatives::finite_differences
+                                                          : Derivatives::dual_numbers;
 
-  /// With fewer parameters, a forward pass is fast even where it computes its zeros, unless it makes calls.
+  /// Whether a trace (see curve_trace.hpp) is possible, and may be faster than `Duals`.
   static constexpr bool is_traceable = derivatives == Derivatives::dual_numbers && V::width > 1 &&
-                                       (by_tape || N >= (RESIDUA_INLINES_HELPERS ? 6 : 3));
+                                       (uses_tape || N >= fewest_parameters_to_trace);
 
+  /// Whether the model accepts the arguments that it will be given. If it does not, the caller says what to write.
   static consteval bool is_callable() {
     using T = std::conditional_t<derivatives == Derivatives::dual_numbers, typename Duals::T, Constant>;
     if constexpr (plain_x) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The source of a linear problem, whose model is A p and whose Jacobian is the matrix A itself.
+
 #include <algorithm>
 #include <cmath>
 
@@ -16,22 +18,26 @@ concept DesignMatrix = EigenNumbers<T>;
 
 namespace detail {
 
-/// The matrix itself where it lies in memory, and else the value of the expression.
+/// Returns a reference to a matrix that is stored in memory, or else the evaluated expression.
 template <DesignMatrix Matrix>
 decltype(auto) in_memory(const Matrix& matrix) {
   if constexpr (InMemory<Matrix>) return (matrix);
   else return typename Matrix::PlainObject(matrix);
 }
 
-/// How far on to fetch rows of a stored matrix while `count` of them from `first` on are read. A small one gains
-/// nothing.
+/// A matrix with no more entries than this is likely to be in the cache, where prefetching only adds instructions.
+inline constexpr Index most_entries_without_prefetch = Index{1} << 20;
+
+/// Returns how many rows ahead to prefetch while `count` rows of A from `first` on are read: one block, or 0 for none.
 template <class Scalar>
 Index rows_ahead(const Block<const Scalar>& a, Index first, Index count) {
-  return a.rows * a.columns > (1 << 20) && first + 2 * count <= a.rows ? count : 0;
+  const bool is_large = a.rows * a.columns > most_entries_without_prefetch;
+  const bool has_next_block = first + 2 * count <= a.rows;
+  return is_large && has_next_block ? count : 0;
 }
 
-/// Copies `Count` columns of A from `left` on to a padded block, and adds their products with p to its last column, in
-/// one sweep. It fetches the rows that lie `ahead` meanwhile.
+/// Copies `Count` columns of A from `left` on to a padded block, and in the same sweep adds their products with p to
+/// the block's last column. Meanwhile it prefetches the entries that are `ahead` rows further down.
 template <int Count, class Scalar, class V = NativeLanes<Scalar>>
 RESIDUA_KERNEL void copy_and_add(const Block<const Scalar>& a, const Scalar* p, const Block<Scalar>& block, Index left,
                                  Index ahead) {
@@ -41,7 +47,7 @@ RESIDUA_KERNEL void copy_and_add(const Block<const Scalar>& a, const Scalar* p, 
   V factors[Count];
   RESIDUA_UNROLL
   for (int j = 0; j < Count; ++j) factors[j] = p[left + j];
-  const auto take = [&](Index i, Index available) {
+  const auto copy_register = [&](Index i, Index available) {
     V total = left == 0 ? 0 : V::load(values + i);
     RESIDUA_UNROLL
     for (int j = 0; j < Count; ++j) {
@@ -51,6 +57,7 @@ RESIDUA_KERNEL void copy_and_add(const Block<const Scalar>& a, const Scalar* p, 
     }
     total.store(values + i);
   };
+  // One prefetch serves a cache line of 64 bytes.
   constexpr Index line = std::max<Index>(64 / sizeof(Scalar), V::width);
   Index i = 0;
   for (; i + line <= from.rows; i += line) {
@@ -59,20 +66,23 @@ RESIDUA_KERNEL void copy_and_add(const Block<const Scalar>& a, const Scalar* p, 
       if (ahead != 0) RESIDUA_PREFETCH(from.column(j) + i + ahead);
     }
     RESIDUA_UNROLL
-    for (Index k = 0; k < line; k += V::width) take(i + k, V::width);
+    for (Index k = 0; k < line; k += V::width) copy_register(i + k, V::width);
   }
-  for (; i < from.rows; i += V::width) take(i, from.rows - i);
+  for (; i < from.rows; i += V::width) copy_register(i, from.rows - i);
 }
 
-/// Writes [A | A p] to a padded block. A may be the block's own columns.
+/// Writes [A | A p] to a padded block, up to four columns in each sweep. A may be the block's own first columns.
 template <class Scalar>
 void copy_with_values(const Block<const Scalar>& a, const Scalar* p, const Block<Scalar>& block, Index ahead) {
   static constexpr decltype(&copy_and_add<1, Scalar>) kernels[] = {&copy_and_add<1, Scalar>, &copy_and_add<2, Scalar>,
                                                                    &copy_and_add<3, Scalar>, &copy_and_add<4, Scalar>};
-  for (Index j = 0; j < a.columns; j += 4) kernels[std::min<Index>(a.columns - j, 4) - 1](a, p, block, j, ahead);
+  constexpr Index columns_per_sweep = std::ssize(kernels);
+  for (Index j = 0; j < a.columns; j += columns_per_sweep) {
+    kernels[std::min(a.columns - j, columns_per_sweep) - 1](a, p, block, j, ahead);
+  }
 }
 
-/// The rows of the linear model A p. A is any Eigen matrix that can be read a block at a time, and is not copied.
+/// Gives the rows of [A | A p]. A is any Eigen matrix in memory. It is read a block at a time, and never copied whole.
 template <class Matrix, class Scalar>
 class MatrixSource final : public Source<Scalar> {
  public:
@@ -115,6 +125,7 @@ class MatrixSource final : public Source<Scalar> {
     copy_with_values<Scalar>({block.data, block.rows, size, block.stride}, p, block, 0);
   }
 
+  /// The second derivatives of a linear model are zero, so there is nothing to add.
   bool add_hessian(const Scalar*, Index, Index, const Scalar*, Block<Scalar>) override { return true; }
 
   void drop_missing(Index first, Index count, Scalar* weights) const override {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The forms that the x of a curve may take, and the one form in which the library holds them.
+
 #include <algorithm>
 #include <array>
 #include <ranges>
@@ -9,9 +11,11 @@
 namespace residua {  // the same in every build
 namespace detail {
 
+/// An Eigen matrix with a row for each observation and a fixed number of columns.
 template <class X>
 concept PredictorMatrix = EigenNumbers<X> && !Numbers<X> && X::ColsAtCompileTime != dynamic;
 
+/// A range with a fixed-size vector for each observation.
 template <class X>
 concept PredictorRange =
     !EigenDense<X> && std::ranges::sized_range<const X> && Numbers<std::ranges::range_value_t<const X>> &&
@@ -26,21 +30,23 @@ concept Abscissae = Numbers<X> || detail::PredictorMatrix<X> || detail::Predicto
 
 namespace detail {
 
-/// The x of a curve, as a Series per predictor. `Dimension` is 0 where the model takes a number rather than a vector.
+/// The x of a curve, as a Series for each predictor. `Dimension` is the length of the vector that the model takes as
+/// its x, or 0 if it takes a single number.
 template <int Dimension>
 struct Predictors {
   static constexpr int dimension = Dimension;
   static constexpr std::size_t count = std::max(Dimension, 1);
 
-  /// What the model takes, made of numbers of type T.
+  /// The x of one observation as the model takes it, made of numbers of type T.
   template <class T>
   using Point = std::conditional_t<Dimension == 0, T, Vector<T, int{count}>>;
 
+  /// Builds the Point whose predictor k is `entry(k)`.
   template <class T, class Entry>
   requires(Dimension == 0) static T point(Entry entry) { return entry(0); }
 
-  /// Apart from the other, since GCC 12 copies a result that is declared in an inner block. It then no longer knows
-  /// that the derivatives of x are zero.
+  /// This is an overload and not a branch of `if constexpr`, because GCC 12 copies a result that is declared in an
+  /// inner block. It then no longer knows that the derivatives of x are zero.
   template <class T, class Entry>
   requires(Dimension > 0) static Point<T> point(Entry entry) {
     Point<T> result;
@@ -54,7 +60,16 @@ struct Predictors {
   std::array<Series, count> columns;
 };
 
-/// Views x where it lies in memory, and copies it where it does not.
+/// Builds the model's x from a register of each predictor. T is a dual number, or a plain one if V has one lane.
+template <class T, class Data, class V>
+auto make_point(const std::array<V, Data::count>& x) {
+  return Data::template point<T>([&](std::size_t k) {
+    if constexpr (Arithmetic<T>) return static_cast<T>(x[k].values);
+    else return T::constant(x[k]);
+  });
+}
+
+/// Returns the Predictors of x. They view x if it is stored with regular strides, and otherwise own a copy.
 template <Abscissae X>
 auto predictors_of(const X& x) {
   if constexpr (Numbers<X>) {

@@ -4,14 +4,15 @@
 #include <array>
 #include <cmath>
 
-#include "residua/model/curve_source.hpp"
+#include "residua/model/curve.hpp"
+#include "residua/model/source.hpp"
 #include "residua/problem/settings.hpp"
 #include "residua/procedures/projection.hpp"
 #include "residua/procedures/sigma_x.hpp"
 
 namespace residua::detail {
 
-/// An evaluator of a generic model's value and its derivatives by x.
+/// The evaluator (see model/lane_loop.hpp) that writes a generic model's derivatives by x, and then its value.
 template <class Model, class Data, class Lane, int N>
 class SlopeEvaluator {
  public:
@@ -22,10 +23,8 @@ class SlopeEvaluator {
       : model_(model), p_(copy_parameters<Vector<T, N>>(p, size)) {}
 
   void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
-    const auto seed = [&](std::size_t k) { return T(x[k], decltype(T::slopes)::unit(static_cast<Index>(k))); };
-    const T result = as_number<T>(model_(Data::template point<T>(seed), p_));
-    for (Index k = 0; k < Index{Data::count}; ++k) result.slopes[k].store(to + k * stride);
-    result.value.store(to + Index{Data::count} * stride);
+    const auto seed = [&](std::size_t k) { return seeded_variable<T>(x[k], static_cast<Index>(k)); };
+    store_row(as_number<T>(model_(Data::template point<T>(seed), p_)), to, stride);
   }
 
  private:
@@ -33,31 +32,41 @@ class SlopeEvaluator {
   CheckedVector<T, N> p_;
 };
 
-/// The distances of observations from a curve, as rows in the parameters alone: each point's shift of x is eliminated
-/// by a Projection. The distance is stationary in that shift, so its derivatives are those of the model at the shifted
-/// x, times the projection's `share`; where that is NaN the stream takes differences. Rows are multiplied by sigma_y,
-/// which the stream's noise divides out again.
+/// The source of an orthogonal-distance fit. Row i is the signed distance of observation i from the curve, with each
+/// coordinate measured in its own sigma.
+///
+/// A Projection finds the shift of x that leads to the nearest point of the curve, so the solver sees only the
+/// parameters. The distance is stationary in that shift. Its derivatives are therefore those of the model at the
+/// shifted x, times a factor from the projection. At a kink that factor is NaN, and the row is redone by finite
+/// differences.
+///
+/// Each row is multiplied by sigma_y, because the noise of y is applied to it later, as in any other fit.
 template <class Model, class Data, class Scalar, int N>
 class OrthogonalSource final : public Source<Scalar> {
-  using Plain = CurveSource<Model, Data, Scalar, N, false>;
   using Traits = CurveTraits<Model, Data, Scalar, N>;
   using Search = Projection<Scalar, Data::count>;
   using Columns = typename Search::Columns;
   static constexpr Index predictors = Data::count;
-  static constexpr Scalar slope_step = epsilon_to<Scalar>(1, 4);  ///< of differences in x, as a share of its sigma
+
+  /// The step of a central difference in x, as a fraction of the sigma of x. That sigma is usually far below the scale
+  /// on which the curve bends, so the usual cube root of epsilon would leave more rounding error than truncation error.
+  static constexpr Scalar slope_step = epsilon_to<Scalar>(1, 4);
+
+  /// The step is at least this fraction of |x|, so that it changes x by a few units in the last place.
+  static constexpr Scalar least_relative_step = 4 * epsilon<Scalar>;
 
  public:
   OrthogonalSource(Model& model, const Data& x, const Series& y, const SigmaX& sigma_x,
                    const Settings<Scalar>& settings)
-      : plain_(model, x, settings.omit_missing), curve_(model, x, 0), y_(y), sigma_x_(sigma_x), settings_(settings) {
-    this->rows = plain_.rows;
-    this->derivatives = plain_.derivatives;
-    this->lanes = plain_.lanes;
+      : curve_(model, x, 0), y_(y), sigma_x_(sigma_x), settings_(settings) {
+    this->rows = x.size();
+    this->derivatives = Traits::derivatives;
+    this->lanes = Traits::V::width;
   }
 
   Cause open(const Scalar* p, Index size) override {
-    curve_.size = size;
-    if (const Cause cause = plain_.open(p, size)) return cause;
+    if (const Cause cause = curve_.open(size, settings_.omit_missing)) return cause;
+    if (const Cause cause = curve_.check_jacobian_length(p)) return cause;
     if (y_.size() != this->rows) return {"there are # observations of x but # of y", this->rows, y_.size()};
     if (const Cause cause = sigma_x_.check_shape(this->rows, predictors)) return cause;
     for (Index row = 0; row < this->rows; ++row) {
@@ -68,34 +77,34 @@ class OrthogonalSource final : public Source<Scalar> {
         }
       }
     }
-    for (Index row = 0; settings_.omit_missing && row < this->rows && curve_.stand_in < 0; ++row) {
-      Scalar weight = 1;
-      drop_missing(row, 1, &weight);
-      if (weight != 0) curve_.stand_in = row;
-    }
     return {};
   }
 
-  [[nodiscard]] Cause check_rounding() const override { return rounding_fault<Scalar>(plain_, &y_); }
+  [[nodiscard]] Cause check_rounding() const override {
+    const Cause cause = curve_.x.check_rounding();
+    return cause ? cause : rounding_fault_of_y<Scalar>(y_);
+  }
 
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
+    // Slopes from differences carry the rounding error of f, divided by the step.
+    constexpr Scalar slope_noise = Traits::plain_x ? epsilon<Scalar> / slope_step : 0;
     Search search;
     for (Index offset = 0; offset < block.rows; offset += Search::most_rows) {
       const Block<Scalar> part = block.middle_rows(offset, std::min(Search::most_rows, block.rows - offset));
       read(first + offset, part.rows, search);
       const auto evaluate = [&](const Columns& x, Block<Scalar> out) { find_slopes(p, x, search.sigma_x, out); };
-      search.solve(part.rows, evaluate, Traits::plain_x ? epsilon<Scalar> / slope_step : 0);
+      search.solve(part.rows, evaluate, slope_noise);
       if (part.columns > 1) {
         differentiate(p, search.nearest, part);
         scale_rows(part.middle_columns(0, curve_.size), search.share.data());
       }
-      for (Index i = 0; i < part.rows; ++i)
-        part.last_column()[i] = search.distance.data()[i] * search.sigma_y.data()[i];
+      Scalar* values = part.last_column();
+      for (Index i = 0; i < part.rows; ++i) values[i] = search.distance.data()[i] * search.sigma_y.data()[i];
     }
   }
 
   void drop_missing(Index first, Index count, Scalar* weights) const override {
-    plain_.drop_missing(first, count, weights);
+    curve_.x.drop_missing(first, count, weights);
     for (Index i = 0; i < count; ++i) {
       if (std::isnan(y_.at<Scalar>(first + i))) weights[i] = 0;
       for (Index k = 0; k < predictors; ++k) {
@@ -115,8 +124,9 @@ class OrthogonalSource final : public Source<Scalar> {
     return sigma;
   }
 
+  /// Gives the projection x, y and the sigmas of both, for `count` observations from `first` on.
   void read(Index first, Index count, Search& search) const {
-    curve_.each_block(first, count, [&](Index, Index, auto columns) {
+    curve_.x.each_block(first, count, [&](Index, Index, auto columns) {
       for (std::size_t k = 0; k < Data::count; ++k) {
         std::copy_n(columns[k], count, search.x[k].data());
         sigma_x_.read(static_cast<Index>(k), predictors, first, count, search.sigma_x[k].data());
@@ -139,7 +149,7 @@ class OrthogonalSource final : public Source<Scalar> {
     run_lanes<Evaluator>(curve_.model, p, curve_.size, columns, out);
   }
 
-  /// Writes df/dp to all but the last column, which it may overwrite.
+  /// Writes df/dp at the points x to all but the last column. It may overwrite the last column too.
   void differentiate(const Scalar* p, const Columns& x, Block<Scalar> out) const {
     if constexpr (Traits::derivatives == Derivatives::dual_numbers) run<typename Traits::Duals>(p, x, out);
     if constexpr (Traits::derivatives == Derivatives::supplied) {
@@ -147,39 +157,49 @@ class OrthogonalSource final : public Source<Scalar> {
     }
   }
 
-  /// Writes f to the last column of [df/dx | f], and the rest if dual numbers give it.
+  /// Writes [df/dx | f] by dual numbers. For a model that takes a plain x, it writes only f.
   void run_model(const Scalar* p, const Columns& x, Block<Scalar> out) const {
     if constexpr (Traits::plain_x) run<typename Traits::Values>(p, x, out.middle_columns(predictors, 1));
     else run<SlopeEvaluator<Model, Data, typename Traits::V, N>>(p, x, out);
   }
 
-  /// Writes [df/dx | f]. Differences give the slopes that dual numbers do not, such as that of sqrt(x) at 0.
+  /// Writes [df/dx | f]. Finite differences give the slopes that dual numbers do not, such as that of sqrt(x) at 0.
   void find_slopes(const Scalar* p, const Columns& x, const Columns& sigma, Block<Scalar> out) const {
     if (Traits::plain_x) out.fill(not_a_number<Scalar>);
     run_model(p, x, out);
     for (std::size_t k = 0; k < Data::count; ++k) {
-      Scalar* slopes = out.column(static_cast<Index>(k));
-      if (all_finite(slopes, out.rows)) continue;
-      std::array<Columns, 2> moved{x, x};
-      const Buffer<Scalar, 2 * Search::most_rows*(predictors + 1)> answers(out.rows, 2 * (predictors + 1));
-      for (Index i = 0; i < out.rows; ++i) {
-        const Scalar step = std::max(slope_step * sigma[k].data()[i], 4 * epsilon<Scalar> * std::abs(x[k].data()[i]));
-        moved[0][k].data()[i] -= std::isnan(step) ? 0 : step;
-        moved[1][k].data()[i] += std::isnan(step) ? 0 : step;
-      }
-      run_model(p, moved[0], answers.middle_columns(0, predictors + 1));
-      run_model(p, moved[1], answers.middle_columns(predictors + 1, predictors + 1));
-      for (Index i = 0; i < out.rows; ++i) {
-        if (std::isfinite(slopes[i])) continue;
-        const Scalar here = out(i, predictors), below = answers(i, predictors), above = answers.last_column()[i];
-        const bool has_below = std::isfinite(below), has_above = std::isfinite(above);
-        slopes[i] = ((has_above ? above : here) - (has_below ? below : here)) /
-                    ((has_above ? moved[1] : x)[k].data()[i] - (has_below ? moved[0] : x)[k].data()[i]);
-      }
+      if (!all_finite(out.column(static_cast<Index>(k)), out.rows)) difference_slopes(p, x, sigma, k, out);
     }
   }
 
-  Plain plain_;  ///< checks x and the model
+  /// Replaces the slopes by predictor k that are not finite with central differences. Where the model is not finite on
+  /// one side, the difference is one-sided.
+  void difference_slopes(const Scalar* p, const Columns& x, const Columns& sigma, std::size_t k,
+                         Block<Scalar> out) const {
+    Columns lower = x;
+    Columns upper = x;
+    for (Index i = 0; i < out.rows; ++i) {
+      const Scalar step = std::max(slope_step * sigma[k].data()[i], least_relative_step * std::abs(x[k].data()[i]));
+      lower[k].data()[i] -= std::isnan(step) ? 0 : step;
+      upper[k].data()[i] += std::isnan(step) ? 0 : step;
+    }
+    constexpr Index outputs = predictors + 1;
+    const Buffer<Scalar, 2 * Search::most_rows * outputs> results(out.rows, 2 * outputs);
+    const Block<Scalar> at_lower = results.middle_columns(0, outputs);
+    const Block<Scalar> at_upper = results.middle_columns(outputs, outputs);
+    run_model(p, lower, at_lower);
+    run_model(p, upper, at_upper);
+    Scalar* slopes = out.column(static_cast<Index>(k));
+    for (Index i = 0; i < out.rows; ++i) {
+      if (std::isfinite(slopes[i])) continue;
+      const bool has_lower = std::isfinite(at_lower(i, predictors));
+      const bool has_upper = std::isfinite(at_upper(i, predictors));
+      const Scalar rise = (has_upper ? at_upper : out)(i, predictors) - (has_lower ? at_lower : out)(i, predictors);
+      const Scalar width = (has_upper ? upper : x)[k].data()[i] - (has_lower ? lower : x)[k].data()[i];
+      slopes[i] = rise / width;
+    }
+  }
+
   Curve<Model, Data, Scalar, N> curve_;
   const Series& y_;
   const SigmaX& sigma_x_;

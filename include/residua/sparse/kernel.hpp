@@ -1,24 +1,31 @@
 #pragma once
 
-// The only code that depends on the type of a group's functor. It runs on columns of numbers with a row per residual:
-// in go the datum and then the points; out come the derivatives by each unknown in turn, and last the values.
+// Evaluates the functor of a group of residuals. No other code of a sparse problem depends on the functor's type.
+//
+// The input has a row for each residual, and its columns hold the numbers of the datum and then those of each parameter
+// block. The output has a row for each residual too. Its columns hold the derivatives of the residual's entries by the
+// first unknown, then those by the second and so on, and last their values.
 
 #include <algorithm>
 #include <array>
-#include <tuple>
 #include <utility>
 
 #include "residua/geometry/manifolds.hpp"
-#include "residua/model/curve_kernel.hpp"
+#include "residua/model/callable.hpp"
+#include "residua/model/lane_loop.hpp"
+#include "residua/model/seed_and_store.hpp"
 
 namespace residua::detail {
 
-/// `Arguments` are the functor's, of which the first is a datum if `HasDatum`.
+/// Runs a functor on lanes of dual numbers. `Arguments` are the plain types of its arguments: a datum if `HasDatum`,
+/// and then the parameter blocks.
 template <class Functor, class Scalar, bool HasDatum, OnManifold... Arguments>
 struct BlockKernel {
+  /// An argument made of numbers of type T.
   template <class Point, class T>
-  using On = typename Manifold<Point>::template Rebind<T>;
+  using Rebind = typename Manifold<Point>::template Rebind<T>;
 
+  /// For each argument, how many numbers store it and how many unknowns it has. A datum has no unknowns.
   static constexpr std::array stored{Manifold<Arguments>::stored...};
   static constexpr std::array dimensions = [] {
     std::array all{Manifold<Arguments>::dimension...};
@@ -26,17 +33,20 @@ struct BlockKernel {
     return all;
   }();
 
-  static constexpr int before(std::size_t k, const std::array<int, sizeof...(Arguments)>& counts) {
-    return k == 0 ? 0 : counts[k - 1] + before(k - 1, counts);
+  static constexpr int sum_of_first(std::size_t k, const std::array<int, sizeof...(Arguments)>& counts) {
+    return k == 0 ? 0 : counts[k - 1] + sum_of_first(k - 1, counts);
   }
-  static constexpr int inputs = before(sizeof...(Arguments), stored);
-  static constexpr int unknowns = before(sizeof...(Arguments), dimensions);
+  static constexpr int inputs = sum_of_first(sizeof...(Arguments), stored);
+  static constexpr int unknowns = sum_of_first(sizeof...(Arguments), dimensions);
+
+  /// The number of entries in a residual.
   static constexpr int length = static_length_of<std::remove_cvref_t<
-      std::invoke_result_t<const Functor&, const On<Arguments, Forward<NativeLanes<Scalar>, 0>>&...>>>();
+      std::invoke_result_t<const Functor&, const Rebind<Arguments, Forward<NativeLanes<Scalar>, 0>>&...>>>();
   static_assert(length > 0,
                 "A residual has a fixed size: return one number, a std::array or a fixed-size Eigen vector.");
 
-  /// The derivatives by `Count` unknowns from `First` on, and then the values.
+  /// The evaluator (see model/lane_loop.hpp) that writes the derivatives by `Count` unknowns from `First` on, and then
+  /// the values. The parameters are among its inputs, since each residual has its own, so it takes no p.
   template <int First, int Count>
   class Pass {
    public:
@@ -47,35 +57,30 @@ struct BlockKernel {
 
     void evaluate(const std::array<V, std::size_t{inputs}>& numbers, Scalar* to, Index stride) const {
       auto result = [&]<std::size_t... K>(std::index_sequence<K...>) {
-        return functor_(as_argument(argument<Arguments, K>(numbers.data()))...);
+        return functor_(as_const_lvalue(argument<Arguments, K>(numbers.data()))...);
       }
       (std::index_sequence_for<Arguments...>());
-      const auto* values = unless_failed(result);
-      RESIDUA_UNROLL
-      for (int m = 0; m < length; ++m) {
-        T value = values != nullptr ? as_number<T>(entry_of(*values, m)) : T(not_a_number<Scalar>);
-        RESIDUA_UNROLL
-        for (int j = 0; j < Count; ++j) value.slopes[j].store(to + (j * length + m) * stride);
-        value.value.store(to + (Count * length + m) * stride);
-      }
+      store_residuals<T, length>(result, to, stride, length * stride);
     }
 
    private:
-    /// The point, moved by a step of zero that carries the derivatives.
+    /// Builds argument K from the inputs. If this pass differentiates by any of its unknowns, it is moved by a step of
+    /// zero that carries their derivatives.
     template <class Point, std::size_t K>
-    static On<Point, T> argument(const V* numbers) {
+    static Rebind<Point, T> argument(const V* numbers) {
       using M = Manifold<Point>;
-      constexpr int first_number = before(K, stored);
-      constexpr int first_unknown = before(K, dimensions) - First;
+      constexpr int first_number = sum_of_first(K, stored);
+      constexpr int first_unknown = sum_of_first(K, dimensions);
+      constexpr bool is_constant =
+          std::max(first_unknown, First) >= std::min(first_unknown + dimensions[K], First + Count);
       T constants[M::stored];
       RESIDUA_UNROLL
       for (int k = 0; k < M::stored; ++k) constants[k] = T::constant(numbers[first_number + k]);
-      if constexpr (std::max(first_unknown, 0) >= std::min(first_unknown + dimensions[K], Count)) {
+      if constexpr (is_constant) {
         return M::load(constants);
       } else {
         Vector<T, M::dimension> step;
-        RESIDUA_UNROLL
-        for (int j = 0; j < M::dimension; ++j) step[j] = T(V(0), Partials<V, Count>::unit(first_unknown + j));
+        seed_zero_step(step, First - first_unknown);
         return M::template retract<T>(M::load(constants), step);
       }
     }
@@ -83,21 +88,23 @@ struct BlockKernel {
     const Functor& functor_;
   };
 
-  /// Fills in the values alone where `out` has room for no more.
+  /// Fills `out` with the derivatives and the values, or with the values alone if it has only `length` columns.
   static void evaluate(const Functor& functor, Block<Scalar> in, Block<Scalar> out) {
     std::array<const Scalar*, std::size_t{inputs}> columns;
     for (int k = 0; k < inputs; ++k) columns.data()[k] = in.column(k);
-    if (out.columns == length) run_lanes<Pass<0, 0>>(functor, in.data, 0, columns, out);
+    if (out.columns == length) run_lanes<Pass<0, 0>>(functor, no_parameters, 0, columns, out);
     else differentiate<0>(functor, columns, out);
   }
 
  private:
-  /// A dual number carries at most 16 derivatives, so more take several passes.
+  static constexpr const Scalar* no_parameters = nullptr;
+
+  /// Makes as many passes as the unknowns from `First` on need. Each overwrites the values of the pass before it.
   template <int First>
   static void differentiate(const Functor& functor, const std::array<const Scalar*, std::size_t{inputs}>& columns,
                             Block<Scalar> out) {
-    constexpr int count = std::min(unknowns - First, 16);
-    run_lanes<Pass<First, count>>(functor, columns[0], 0, columns,
+    constexpr int count = std::min(unknowns - First, most_forward);
+    run_lanes<Pass<First, count>>(functor, no_parameters, 0, columns,
                                   out.middle_columns(Index{First} * length, Index{count + 1} * length));
     if constexpr (First + count < unknowns) differentiate<First + count>(functor, columns, out);
   }
