@@ -100,8 +100,7 @@ class LaneModel {
   using Run = FunctionRef<bool(const LaneArray<V, N>&, const Scalar*, Index, Index, Scalar*, unsigned*)>;
   explicit LaneModel(Run run) : run_(run) {}
 
-  /// Fills `rows` with [J | f - y] for a block [x | y]. Each lane gets the outputs of the branches that it takes
-  /// itself.
+  /// Fills `rows` with [J | f - y] for a block [x | y]. Each lane gets the outputs of its own branches.
   void fill(const LaneArray<V, N>& p, Block<Scalar> data, Rows& rows) {
     if (run_(p, data.data, data.stride, data.rows, rows.entries, divergent_.data()))
       redo_divergent_lanes(p, data, rows);

@@ -15,8 +15,8 @@
 
 namespace residua::detail {
 
-/// Lists of numbers or of fixed-size vectors. The functor takes one argument from each list. `Lists` are the types of
-/// their Predictors.
+/// Lists of numbers or of fixed-size vectors, from each of which the functor takes one argument.
+/// `Lists` are the types of their Predictors.
 template <class Scalar, class... Lists>
 class NumberData {
  public:

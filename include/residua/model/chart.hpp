@@ -13,8 +13,8 @@ namespace detail {
 /// Lets a solver that works on a plain vector x move a point on a manifold, such as a rotation.
 ///
 /// x is the sum of all the steps taken so far. Steps on a manifold do not commute, so x alone does not determine a
-/// point. The chart therefore remembers the points of a few recent x, and reaches any other x by one step from the
-/// current iterate.
+/// point. The chart therefore remembers the points of a few recent x, and reaches any other x by a single step from
+/// the point of the current iterate.
 template <class Scalar>
 class Chart {
  public:

@@ -44,8 +44,8 @@ concept ReturnsResiduals = requires(F& f, const CheckedParameters<FunctorParamet
 
 }  // namespace detail
 
-/// A callable `f(p)` that maps the parameters p, an Eigen vector of N entries, to the residuals r. A solver minimises
-/// |r|^2 / 2.
+/// A callable `f(p)` that maps the parameters p, an Eigen vector of N entries, to the residuals r.
+/// A solver minimises |r|^2 / 2.
 ///
 /// It returns an Eigen vector, a std::array or a std::vector, always of the same length, or else one number, as an
 /// `objective` does. End an Eigen expression with `.eval()`. Where it cannot be evaluated, it returns NaN or an empty

@@ -23,7 +23,7 @@ const auto* unless_failed(const T& result) {
   } else {
     static_assert(
         !EigenDense<T> || requires { requires std::derived_from<T, typename T::PlainObject>; },
-        "The functor returns an Eigen expression, which may refer to its dead locals: end it with .eval().");
+        "The functor returns an Eigen expression, which may refer to its local variables: end it with .eval().");
     return &result;
   }
 }

@@ -45,7 +45,7 @@ CheckedParameters<Parameters> copy_parameters(const Scalar* p, Index size) {
 /// Sets `parameters` to the values p, as the variables of a tape for reverse-mode differentiation.
 template <class Parameters, class Scalar, class Recording>
 void seed_on_tape(Parameters& parameters, const Scalar* p, Recording& tape) {
-  for (Index j = 0; j < parameters.size(); ++j) parameters.coeffRef(j) = {p[j], tape.variable(j)};
+  for (Index j = 0; j < parameters.size(); ++j) parameters[j] = {p[j], tape.variable(j)};
 }
 
 RESIDUA_BEGIN_INLINE
@@ -62,7 +62,7 @@ template <class Variables, class ValueOf>
 void seed_variables(Variables& variables, Index first, ValueOf value_of) {
   constexpr int size = Variables::SizeAtCompileTime;
   const auto seed = [&](Index j) {
-    variables.coeffRef(j) = seeded_variable<typename Variables::Scalar>(value_of(j), j - first);
+    variables[j] = seeded_variable<typename Variables::Scalar>(value_of(j), j - first);
   };
   if constexpr (fits_one_pass<size>) {
     // This is not a loop, because GCC unrolls one too late to see which derivatives of a pose are zero.
@@ -109,11 +109,13 @@ template <class T, int Count, class Result, class Scalar>
 void store_residuals(const Result& result, Scalar* row, Index residual_stride, Index stride, Index first = 0,
                      Index size = derivative_count<T>) {
   const auto* residuals = unless_failed(result);
+  if (is_optional<Result> && residuals == nullptr) {
+    for (int c = 0; c < Count; ++c) store_row(T(not_a_number<Scalar>), row + c * residual_stride, stride, first, size);
+    return;
+  }
   RESIDUA_UNROLL
   for (int c = 0; c < Count; ++c) {
-    const bool has_failed = is_optional<Result> && residuals == nullptr;
-    const T residual = has_failed ? T(not_a_number<Scalar>) : static_cast<T>(entry_of(*residuals, c));
-    store_row(residual, row + c * residual_stride, stride, first, size);
+    store_row(static_cast<T>(entry_of(*residuals, c)), row + c * residual_stride, stride, first, size);
   }
 }
 

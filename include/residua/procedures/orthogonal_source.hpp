@@ -37,8 +37,7 @@ class SlopeEvaluator {
 ///
 /// A Projection finds the shift of x that leads to the nearest point of the curve, so the solver sees only the
 /// parameters. The distance is stationary in that shift. Its derivatives are therefore those of the model at the
-/// shifted x, times a factor from the projection. At a kink that factor is NaN, and the row is redone by finite
-/// differences.
+/// shifted x, times a factor from the projection. At a kink that factor is NaN, and finite differences take over.
 ///
 /// Each row is multiplied by sigma_y, because the noise of y is applied to it later, as in any other fit.
 template <class Model, class Data, class Scalar, int N>
@@ -48,8 +47,8 @@ class OrthogonalSource final : public Source<Scalar> {
   using Columns = typename Search::Columns;
   static constexpr Index predictors = Data::count;
 
-  /// The step of a central difference in x, as a fraction of the sigma of x. That sigma is usually far below the scale
-  /// on which the curve bends, so the usual cube root of epsilon would leave more rounding error than truncation error.
+  /// The step of a central difference in x, as a fraction of the sigma of x. A much shorter step is lost in the
+  /// rounding of f, and a much longer one averages the slope over a bend of the curve.
   static constexpr Scalar slope_step = epsilon_to<Scalar>(1, 4);
 
   /// The step is at least this fraction of |x|, so that it changes x by a few units in the last place.
@@ -192,9 +191,12 @@ class OrthogonalSource final : public Source<Scalar> {
     Scalar* slopes = out.column(static_cast<Index>(k));
     for (Index i = 0; i < out.rows; ++i) {
       if (std::isfinite(slopes[i])) continue;
-      const bool has_lower = std::isfinite(at_lower(i, predictors));
-      const bool has_upper = std::isfinite(at_upper(i, predictors));
-      const Scalar rise = (has_upper ? at_upper : out)(i, predictors) - (has_lower ? at_lower : out)(i, predictors);
+      const Scalar f = out(i, predictors);
+      const Scalar f_lower = at_lower(i, predictors);
+      const Scalar f_upper = at_upper(i, predictors);
+      const bool has_lower = std::isfinite(f_lower);
+      const bool has_upper = std::isfinite(f_upper);
+      const Scalar rise = (has_upper ? f_upper : f) - (has_lower ? f_lower : f);
       const Scalar width = (has_upper ? upper : x)[k].data()[i] - (has_lower ? lower : x)[k].data()[i];
       slopes[i] = rise / width;
     }
