@@ -131,8 +131,10 @@ TEST_CASE("A derivative that returns an empty optional counts as NaN", "[solvers
     double operator()(const VectorXd& p) const { return p.squaredNorm(); }
     [[nodiscard]] static std::optional<VectorXd> gradient(const VectorXd& /*p*/) { return std::nullopt; }
   };
-  CHECK(residua::Lbfgs<double>{}.solve(residua::objective(Bowl{}), list({1, 2})).status ==
-        residua::Status::invalid_input);
+  // Finite differences take over, as they do for any derivative that is not finite.
+  const auto result = residua::Lbfgs<double>{}.solve(residua::objective(Bowl{}), list({1, 2}));
+  CHECK(result.converged());
+  CHECK(result.parameters.norm() < 1e-6);
 
   struct Line {
     double operator()(double x, const VectorXd& p) const { return p[0] + p[1] * x; }

@@ -68,7 +68,7 @@ concept ReturnsResiduals = requires(F& f, const CheckedParameters<FunctorParamet
 ///       }
 ///
 ///       // Optional, for Newton and DampedNewton. Entry (j, k) is d^2 r[i] / d p[j] d p[k].
-///       Eigen::Matrix2d hessian(const Eigen::Vector2d& p, Eigen::Index i) const {
+///       Eigen::Matrix2d hessian(const Eigen::Vector2d& /*p*/, Eigen::Index i) const {
 ///         return Eigen::Matrix2d{{i == 0 ? -20.0 : 0.0, 0}, {0, 0}};
 ///       }
 ///     };
