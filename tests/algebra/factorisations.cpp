@@ -58,13 +58,13 @@ TEST_CASE("Packed products give A'A", "[algebra]") {
       pack_products<N>(block, adds, products);
     }
     for (int j = 0; j < a.cols(); ++j) {
-      for (int i = 0; i <= j; ++i) CHECK(std::abs(products[upper_place(i, j)] - 2 * a.col(i).dot(a.col(j))) < 1e-13);
+      for (int i = 0; i <= j; ++i) CHECK(std::abs(products[packed_index(i, j)] - 2 * a.col(i).dot(a.col(j))) < 1e-13);
     }
   };
   for (const Index rows : {1, 8, 37}) {
     check(Extent<1>(1), rows);
     check(Extent<7>(7), rows);
-    check(Extent<dynamic>(most_packed), rows);
+    check(Extent<dynamic>(max_packed_size), rows);
   }
 }
 
@@ -88,7 +88,7 @@ TEST_CASE("Ldlt solves and inverts a positive definite matrix", "[algebra]") {
     Ldlt<double, dynamic> factor(size);
     REQUIRE(factor.factor([&](Index i, Index j) { return a(i, j); }));
     VectorXd v = a.lazyProduct(truth);
-    CHECK_THAT(factor.inverse_form(v), WithinRel(v.dot(truth), 1e-12));
+    CHECK_THAT(factor.inverse_quadratic_form(v), WithinRel(v.dot(truth), 1e-12));
     factor.solve(v);
     CHECK(v.isApprox(truth, 1e-12));
     Matrix root;

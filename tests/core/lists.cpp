@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "residua/core/bounds.hpp"
-#include "residua/core/start.hpp"
+#include "residua/core/list_traits.hpp"
 #include "support/catch.hpp"
 
 namespace core::lists {
@@ -52,7 +52,7 @@ TEST_CASE("A list of bounds may be longer than its inline storage", "[core]") {
 
 TEST_CASE("A box names what is wrong with its bounds or the start", "[core]") {
   const auto fault = [](const Bounds& bounds, const Fixed& fixed = {0}) {
-    return Box<double, 2>(2).enclose({1, 2}, &bounds, &fixed).message();
+    return Box<double, 2>(2).set_up({1, 2}, &bounds, &fixed).message();
   };
   CHECK(fault({{0, 2}, {}}).empty());
   CHECK(fault({{0, 0, 0}, {}}) == "Bounds has 3 entries for 2 parameters");
@@ -64,7 +64,7 @@ TEST_CASE("A box names what is wrong with its bounds or the start", "[core]") {
 
 TEST_CASE("A move is cut off at the box, and ends exactly on a bound that it all but reaches", "[core]") {
   Box<double, 2> box(2);
-  REQUIRE_FALSE(box.limit({{0.1, 0}, {1, INFINITY}}));
+  REQUIRE_FALSE(box.set_bounds({{0.1, 0}, {1, INFINITY}}));
   CHECK(box.move({0.5, 1}, {5, 5}) == Vector2d{1, 6});
   CHECK(box.move({0.7, 1}, {0.1 - 0.7 + 1e-16, -5}) == Vector2d{0.1, 0});
   CHECK(box.blocks(0, 1, 1e-300));

@@ -69,7 +69,7 @@ bool check_replay(const Formula& formula, Index rows) {
   REQUIRE_FALSE(program.is_empty());
   const Buffer<double, 1> found(rows, size + 1);
   if (!program.run(
-          columns.data(), [&](int j) { return Sweeping<double>(p[j]); }, found))
+          columns.data(), [&](int j) { return ReplayLanes<double>(p[j]); }, found))
     return false;
 
   using T = Forward<OneLane<double>, size>;

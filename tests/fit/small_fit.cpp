@@ -56,7 +56,7 @@ struct Recorded {
     using T = typename Parameters::Scalar;
     Eigen::VectorX<T> residuals(task.x.size());
     for (Eigen::Index i = 0; i < task.x.size(); ++i) residuals[i] = task.model(T(task.x[i]), p) - task.y[i];
-    least = std::fmin(least, residua::detail::number_in(residuals.dot(residuals)));
+    least = std::fmin(least, residua::detail::first_lane_value(residuals.dot(residuals)));
     return residuals;
   }
 };

@@ -68,7 +68,7 @@ TEST_CASE("One minimum is counted once, with exact data or undetermined paramete
 TEST_CASE("Starts depend on the seed alone, and fill every slice of the box", "[multi_start]") {
   const VectorXd start = list({0.5, 1, 3});
   residua::detail::Box<double, residua::dynamic> box(3);
-  REQUIRE_FALSE(box.limit(Bounds{{0, 1e-6, 0}, {100, 1e6, infinity}}));
+  REQUIRE_FALSE(box.set_bounds(Bounds{{0, 1e-6, 0}, {100, 1e6, infinity}}));
   const MatrixXd points = residua::detail::draw_starts(start, box, {101, 5});
   CHECK(points == residua::detail::draw_starts(start, box, {101, 5}));
   CHECK(points != residua::detail::draw_starts(start, box, {101, 6}));
@@ -90,7 +90,7 @@ TEST_CASE("The pseudo-random numbers are the same on every platform", "[multi_st
 TEST_CASE("The starts of two parameters are independent, whatever the seed", "[multi_start]") {
   constexpr int seeds = 50, draws = 400, side = 5;
   residua::detail::Box<double, residua::dynamic> box(2);
-  REQUIRE_FALSE(box.limit(Bounds{{0, 0}, {side, side}}));
+  REQUIRE_FALSE(box.set_bounds(Bounds{{0, 0}, {side, side}}));
   double chi_square = 0;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     const MatrixXd points = residua::detail::draw_starts(list({1, 1}), box, {draws + 1, seed});

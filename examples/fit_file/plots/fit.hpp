@@ -92,7 +92,7 @@ inline const char* residual_label(const Data& data) { return data.sigma.empty() 
 
 /// A figure with the data, the curve and its band above, and the residuals below. It needs at least one point.
 inline Figure curve_figure(const Data& data, const Curve& curve, Values fitted) {
-  const std::vector<double> misfits = residuals(data, fitted);
+  const std::vector<double> loss_residuals = residuals(data, fitted);
   constexpr std::size_t most_distinct = 300;  // more error bars or large dots than these run into each other
   const bool is_crowded = data.x.size() > most_distinct;
   const bool has_bars = !data.sigma.empty() && !is_crowded;
@@ -100,7 +100,7 @@ inline Figure curve_figure(const Data& data, const Curve& curve, Values fitted) 
   for (const std::size_t i : visible(data.x, data.y)) {
     points += row({data.x[i], data.y[i], has_bars ? data.sigma[i] : 0, data.truth.empty() ? 0 : data.truth[i]});
   }
-  for (const std::size_t i : visible(data.x, misfits)) below += row({data.x[i], misfits[i]});
+  for (const std::size_t i : visible(data.x, loss_residuals)) below += row({data.x[i], loss_residuals[i]});
   bool has_band = false;
   for (std::size_t i = 0; i < curve.x.size(); ++i) {
     line += row({curve.x[i], curve.value[i], curve.lower[i], curve.upper[i]});
@@ -151,10 +151,10 @@ Figure fit_figure(const Fit& fit, Model& model, const Data& data) {
 
 /// The picture of a fit of two predictors: maps of the data, the fit and the residuals.
 inline Figure surface_figure(const Data& data, Values second, const std::string& second_label, Values fitted) {
-  const std::vector<double> misfits = residuals(data, fitted);
+  const std::vector<double> loss_residuals = residuals(data, fitted);
   const std::vector<std::size_t> kept = visible(data.x, second);
   std::string points;
-  for (const std::size_t i : kept) points += row({data.x[i], second[i], data.y[i], fitted[i], misfits[i]});
+  for (const std::size_t i : kept) points += row({data.x[i], second[i], data.y[i], fitted[i], loss_residuals[i]});
   const std::string dots =
       " pt 5 ps " + std::to_string(std::clamp(36 / std::sqrt(kept.size()), 0.2, 2.0)) + " palette\n";
   return {block("points", points) + "set multiplot layout 1, 3 title " + literal(data.title) +

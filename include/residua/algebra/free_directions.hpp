@@ -47,7 +47,7 @@ class FreeDirections {
 
   /// The shortest step from x that has the effect of `step`, or as near to that as the box allows.
   [[nodiscard]] Vec shortest(const Vec& step, const Vec& x, const Box<Scalar, N>& box) const {
-    return step + box.cut_short(x + step, -part_of(step));
+    return step + box.feasible_part(x + step, -part_of(step));
   }
 
  private:

@@ -31,7 +31,7 @@ class Ldlt {
   bool factor(Entry entry) {
     smallest_pivot_ = infinity<Scalar>;
     if constexpr (!is_unrolled) {
-      if (size() > most_packed) return factor_by_rows(entry);
+      if (size() > max_packed_size) return factor_by_rows(entry);
     }
     for (column_ = 0; column_ < size(); ++column_) {
       const Index j = column_;
@@ -50,7 +50,7 @@ class Ldlt {
 
   /// Takes the factor from an upper triangle R with R'R = A, as QR gives it, which has kept the digits that forming A
   /// would lose. False if R is singular.
-  bool adopt(Block<Scalar> root) {
+  bool set_from_root(Block<Scalar> root) {
     smallest_pivot_ = infinity<Scalar>;
     for (column_ = 0; column_ < size(); ++column_) {
       for (Index i = 0; i < column_; ++i) upper_(i, column_) = root(i, column_) / root(i, i);
@@ -69,11 +69,11 @@ class Ldlt {
   void solve(Vec& v) const {
     forward_substitute(v);
     for (Index j = 0; j < size(); ++j) v[j] *= inverse_pivots_[j];
-    backward(v.data(), size());
+    back_substitute(v.data(), size());
   }
 
   /// v <- U^-1 v, for the first `count` entries.
-  void backward(Scalar* v, Index count) const {
+  void back_substitute(Scalar* v, Index count) const {
     for (Index j = count - 1; j > 0; --j) {
       if constexpr (is_unrolled) {
         for (Index i = 0; i < j; ++i) v[i] -= v[j] * upper_(i, j);
@@ -84,7 +84,7 @@ class Ldlt {
   }
 
   /// v' A^-1 v.
-  [[nodiscard]] Scalar inverse_form(Vec v) const {
+  [[nodiscard]] Scalar inverse_quadratic_form(Vec v) const {
     forward_substitute(v);
     Scalar result = 0;
     for (Index j = 0; j < size(); ++j) result += v[j] * v[j] * inverse_pivots_[j];
@@ -98,7 +98,7 @@ class Ldlt {
     Scalar trace = 0;
     for (Index j = 0; j < size(); ++j) {
       root(j, j) = std::sqrt(inverse_pivots_[j]);
-      backward(&root(0, j), j + 1);
+      back_substitute(&root(0, j), j + 1);
       trace += short_dot(&root(0, j), &root(0, j), j + 1);
     }
     return trace;
@@ -119,13 +119,13 @@ class Ldlt {
   [[nodiscard]] Vec failed_direction() const {
     Vec v = Vec::Zero(size());
     v[column_] = 1;
-    backward(v.data(), column_ + 1);
+    back_substitute(v.data(), column_ + 1);
     return v;
   }
 
  private:
   /// For a small fixed size, plain loops that the compiler can unroll are faster than SIMD ones.
-  static constexpr bool is_unrolled = N != dynamic && N <= most_packed;
+  static constexpr bool is_unrolled = N != dynamic && N <= max_packed_size;
 
   static Scalar short_dot(const Scalar* a, const Scalar* b, Index count) {
     if constexpr (!is_unrolled) return dot(a, b, count);

@@ -14,11 +14,11 @@ RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
 /// The index of entry (i, j), with i <= j, in a packed triangle. That of (0, n) is the length of a triangle of size n.
-constexpr int upper_place(int i, int j) { return j * (j + 1) / 2 + i; }
+constexpr int packed_index(int i, int j) { return j * (j + 1) / 2 + i; }
 
 /// The most parameters for which packed triangles are used. Their loops are unrolled, so the code grows as the cube of
 /// this, and larger matrices are better served by SIMD loops along their rows.
-inline constexpr int most_packed = 16;
+inline constexpr int max_packed_size = 16;
 
 /// An array of numbers or lanes that can be copied, and is indexed by int.
 template <class V, int Size>
@@ -35,7 +35,7 @@ template <int N>
 class Extent {
  public:
   /// The length that an array needs to hold an entry for each parameter.
-  static constexpr int most = N == dynamic ? most_packed : N;
+  static constexpr int most = N == dynamic ? max_packed_size : N;
 
   explicit Extent(Index count) : count_(static_cast<int>(count)) {}
   [[nodiscard]] int size() const { return N == dynamic ? count_ : N; }
@@ -75,13 +75,13 @@ class Extent {
 /// Adds to `totals` the `Count` entries of the packed A'A from index `First` on, for `count` rows of A. Each lane has
 /// its own sums, so the lanes may be different rows of one matrix, or the same row of different ones.
 template <int First, class V, int Count, class Scalar>
-void add_places(const Scalar* columns, Index stride, Index count, V (&totals)[Count]) {
+void add_packed_entries(const Scalar* columns, Index stride, Index count, V (&totals)[Count]) {
   // The two columns of A whose product each entry is.
   static constexpr auto pairs = [] {
     std::array<std::array<Index, 2>, std::size_t{Count}> result{};
-    for (int j = 0; upper_place(0, j) < First + Count; ++j) {
+    for (int j = 0; packed_index(0, j) < First + Count; ++j) {
       for (int i = 0; i <= j; ++i) {
-        if (const int k = upper_place(i, j) - First; k >= 0 && k < Count) result.data()[k] = {i, j};
+        if (const int k = packed_index(i, j) - First; k >= 0 && k < Count) result.data()[k] = {i, j};
       }
     }
     return result;
@@ -103,13 +103,13 @@ void add_places(const Scalar* columns, Index stride, Index count, V (&totals)[Co
 
 /// Room for the packed [J r]'[J r] of N parameters, in whole registers.
 template <class Scalar, int N>
-using PackedProducts = LaneArray<Scalar, static_cast<int>(padded(upper_place(0, Extent<N>::most + 1)))>;
+using PackedProducts = LaneArray<Scalar, static_cast<int>(padded(packed_index(0, Extent<N>::most + 1)))>;
 
 /// Sets `products` to the packed A'A or, with `adds`, adds that to it. A is a padded block with N + 1 columns.
 template <int N, class Scalar, class V = NativeLanes<Scalar>>
 requires(N != dynamic) RESIDUA_KERNEL
     void pack_products(const Block<Scalar>& block, bool adds, PackedProducts<Scalar, N>& products) {
-  constexpr int entries = upper_place(0, N + 1);
+  constexpr int entries = packed_index(0, N + 1);
   // One pass over the rows takes as many entries as a tile does, so that their sums stay in registers.
   constexpr int per_pass = std::max(tile_height * tile_width / V::width, 1) * V::width;
   const Block<Scalar> rows{block.data, block.rows, N + 1, block.stride};
@@ -118,7 +118,7 @@ requires(N != dynamic) RESIDUA_KERNEL
     constexpr int count = std::min(per_pass, entries - First);
     V totals[count];
     Extent<N>::repeat(count, [&](int k) { totals[k] = 0; });
-    add_places<First>(rows.data, rows.stride, rows.rows, totals);
+    add_packed_entries<First>(rows.data, rows.stride, rows.rows, totals);
     RESIDUA_UNROLL
     for (int k = 0; k < count; k += V::width) {
       const V sums = sum_each<V>([&](int lane) { return totals[std::min(k + lane, count - 1)]; });

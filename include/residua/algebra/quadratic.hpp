@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "residua/algebra/ldlt.hpp"
-#include "residua/algebra/qr.hpp"
+#include "residua/algebra/pivoted_qr.hpp"
 
 namespace residua::detail {
 
@@ -184,9 +184,9 @@ class Quadratic {
     }
     std::copy_n(z.data(), size(), rows.last_column());
     absorb_rows<Scalar>(rows, triangle);
-    if (!factor.adopt(triangle)) return false;
+    if (!factor.set_from_root(triangle)) return false;
     for (Index j = 0; j < size(); ++j) z[j] = triangle(j, size()) / triangle(j, j);
-    factor.backward(z.data(), size());
+    factor.back_substitute(z.data(), size());
     return true;
   }
 

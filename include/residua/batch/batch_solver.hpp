@@ -18,7 +18,7 @@ class BatchSolver {
  public:
   using V = NativeLanes<Scalar>;
   /// Weighs rows by the loss, given the lanes that use its curvature and its scale. Returns the sum of the loss.
-  using LaneLoss = FunctionRef<V(Weighing<Scalar>, typename V::Condition, V)>;
+  using LaneLoss = FunctionRef<V(RowWeighting<Scalar>, typename V::Condition, V)>;
 
   /// Whether lanes can honour the options. A long curve fills the lanes by itself, and stays in the cache that way.
   static bool suits(const Curves<Scalar, N>& curves) {
@@ -54,7 +54,7 @@ class BatchSolver {
     }
     while (busy_ > 0) {
       const auto uses_curvature = lanes_.removable_share() < share_for_loss_curvature;
-      alignas(64) Scalar products[upper_place(0, N + 1) * V::width] = {};
+      alignas(64) Scalar products[packed_index(0, N + 1) * V::width] = {};
       const V cost = sum_up(uses_curvature, products);
       const auto outcome = lanes_.advance([&](int place) { return V::load(products + place * V::width); }, cost);
       if (!any(outcome.converged | outcome.given_up)) continue;
@@ -104,7 +104,7 @@ class BatchSolver {
   bool load(Index k, int lane) {
     const bool is_same_for_all = curves_.starts.is_shared() && curves_.bounds == nullptr;
     const bool has_start = k == enclosed_ || (enclosed_ >= 0 && is_same_for_all);
-    if (!has_start && !enclose(k)) return false;
+    if (!has_start && !set_up(k)) return false;
     if (!data_.load(k, lane)) return false;
     const Condition which = V::first(lane + 1) & !V::first(lane);
     for (int j = 0; j < N; ++j) lanes_.subproblem.trial[j] = select(which, start_[j], lanes_.subproblem.trial[j]);
@@ -117,7 +117,7 @@ class BatchSolver {
   }
 
   /// Sets the start and the box to those of curve k.
-  bool enclose(Index k) {
+  bool set_up(Index k) {
     start_ = curves_.column_of(curves_.starts, k);
     box_ = Box<Scalar, N>(N);
     if (curves_.bounds != nullptr) {
@@ -126,7 +126,7 @@ class BatchSolver {
       box_.bounded = true;
     }
     const bool is_sound =
-        !box_.lower.hasNaN() && !box_.upper.hasNaN() && !box_.enclose(start_, settings_.bounds, settings_.fixed);
+        !box_.lower.hasNaN() && !box_.upper.hasNaN() && !box_.set_up(start_, settings_.bounds, settings_.fixed);
     enclosed_ = is_sound ? k : -1;
     return is_sound;
   }
@@ -140,14 +140,14 @@ class BatchSolver {
     for (Index first = 0; first < entries; first += Rows::most_points * V::width) {
       const Index count = std::min(Rows::most_points * V::width, entries - first);
       model_.fill(lanes_.subproblem.trial, data_.inputs().middle_rows(first, count), rows_);
-      Scalar* misfits = loss_ ? data_.misfits() + first : nullptr;
+      Scalar* loss_residuals = loss_ ? data_.loss_residuals() + first : nullptr;
       const Scalar* weights = data_.weights() + first;
-      const Weighing<Scalar> weighing{count, rows_.column(N), factors, misfits};
+      const RowWeighting<Scalar> weighing{count, rows_.column(N), factors, loss_residuals};
       if (data_.is_poisson()) {
-        deviance += weigh_curve_counts<V>(weighing, data_.y() + first, weights, misfits);
+        deviance += weigh_curve_counts<V>(weighing, data_.y() + first, weights, loss_residuals);
       } else {
         if (data_.is_weighted()) scale_rows<Scalar>({weighing.residuals, count, 1, 0}, weights);
-        if (loss_) std::copy_n(weighing.residuals, count, misfits);
+        if (loss_) std::copy_n(weighing.residuals, count, loss_residuals);
         if (loss_) std::copy_n(weights, count, factors);
       }
       if (loss_) loss += loss_(weighing, uses_curvature, fit_.loss_scale);
@@ -155,7 +155,7 @@ class BatchSolver {
       add_curve_products(rows_, count, products);
     }
     if (loss_) return loss * fit_.loss_scale * fit_.loss_scale;
-    return data_.is_poisson() ? deviance : V::load(products + upper_place(N, N) * V::width) * 0.5;
+    return data_.is_poisson() ? deviance : V::load(products + packed_index(N, N) * V::width) * 0.5;
   }
 
   /// Writes the results of the lanes that have converged, with the statistics of `summarise`.

@@ -86,7 +86,7 @@ void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, 
     });
   };
   using Traits = CurveTraits<Model, Data, Scalar, N>;
-  constexpr bool has_few_parameters = N > 0 && N <= most_forward;
+  constexpr bool has_few_parameters = N > 0 && N <= max_forward_derivatives;
   constexpr bool model_takes_lanes = !Traits::plain_x && Traits::derivatives == Derivatives::dual_numbers;
   constexpr bool names_solver = count_of<Role::solver, Options...> != 0;
   if constexpr (has_few_parameters && model_takes_lanes && !names_solver) {

@@ -28,14 +28,15 @@ struct LaneRows {
 
 /// Turns model values into rows for Fisher scoring, and returns the cost of each curve.
 template <class V, class Scalar>
-V weigh_curve_counts(Weighing<Scalar> rows, const Scalar* counts, const Scalar* weights, Scalar* deviance_residuals) {
+V weigh_curve_counts(RowWeighting<Scalar> rows, const Scalar* counts, const Scalar* weights,
+                     Scalar* deviance_residuals) {
   return reweight_for_counts<V, LastRegister::full>(rows, counts, weights, deviance_residuals);
 }
 
 /// Reweights the rows for a loss, and returns the sum of rho for each curve. Curves that are near their minimum take
-/// LossMode::curved, and the others LossMode::cautious.
+/// LossMode::newton, and the others LossMode::irls.
 template <class Loss, class V, class Scalar>
-V weigh_curve_loss(const Loss& loss, Weighing<Scalar> rows, typename V::Condition is_near_minimum, V scale) {
+V weigh_curve_loss(const Loss& loss, RowWeighting<Scalar> rows, typename V::Condition is_near_minimum, V scale) {
   const auto factors_of = [is_near_minimum](const LossTerms<V>& terms) {
     const V h = select(is_near_minimum, floored_curvature(terms), terms.weight);
     return LossFactors<V>::for_curvature(h, terms.weight);
@@ -49,7 +50,7 @@ void add_tile(const Scalar* rows, Index count, Scalar* products) {
   constexpr int size = End - First;
   V totals[size];
   Extent<N>::repeat(size, [&](int k) { totals[k] = V::load(products + (First + k) * V::width); });
-  add_places<First>(rows, LaneRows<V, N>::stride, count, totals);
+  add_packed_entries<First>(rows, LaneRows<V, N>::stride, count, totals);
   Extent<N>::repeat(size, [&](int k) { totals[k].store(products + (First + k) * V::width); });
 }
 
@@ -57,7 +58,7 @@ void add_tile(const Scalar* rows, Index count, Scalar* products) {
 template <class V, int N, class Scalar>
 RESIDUA_KERNEL void add_curve_products(const LaneRows<V, N>& rows, Index count, Scalar* products) {
   constexpr int most_per_tile = 11;  // so that a tile's sums and their operands fit the 16 registers of AVX2
-  constexpr int entries = upper_place(0, N + 1);
+  constexpr int entries = packed_index(0, N + 1);
   constexpr int tiles = (entries + most_per_tile - 1) / most_per_tile;
   const auto add_tiles = [&]<int... T>(std::integer_sequence<int, T...>) {
     (add_tile<V, N, T * entries / tiles, (T + 1) * entries / tiles>(rows.entries, count, products), ...);

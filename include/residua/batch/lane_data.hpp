@@ -32,7 +32,7 @@ class LaneData {
   [[nodiscard]] Scalar* y() const { return is_poisson() ? columns_.column(0) : columns_.last_column(); }
   [[nodiscard]] Scalar* weights() const { return columns_.column(1); }
   /// Room for the residuals that a loss is applied to, which are kept until the curve has converged.
-  [[nodiscard]] Scalar* misfits() const { return columns_.column(2); }
+  [[nodiscard]] Scalar* loss_residuals() const { return columns_.column(2); }
   /// The predictors, and then what is subtracted from the model: y, or zeros for counts.
   [[nodiscard]] Block<Scalar> inputs() const {
     return columns_.middle_columns(first_input, columns_.columns - first_input);
@@ -69,9 +69,9 @@ class LaneData {
   }
 
   /// Copies a lane's weights, and the residuals that its loss is applied to, into columns of their own.
-  [[nodiscard]] Weighing<Scalar> gather(int lane) const {
+  [[nodiscard]] RowWeighting<Scalar> gather(int lane) const {
     for (Index i = 0; i < points_; ++i) {
-      scratch_(i, 0) = misfits()[i * V::width + lane];
+      scratch_(i, 0) = loss_residuals()[i * V::width + lane];
       scratch_(i, 1) = weights()[i * V::width + lane];
     }
     return {points_, scratch_.column(0), scratch_.column(1), scratch_.column(0)};

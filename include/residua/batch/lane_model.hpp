@@ -22,7 +22,7 @@ template <class Data, class Model, class V, int N, class Scalar = typename V::Sc
 RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Scalar* columns, Index spacing,
                                Index count, Scalar* rows, unsigned* divergent, bool& is_folded) {
   constexpr Index stride = LaneRows<V, N>::stride;
-  const ScopedValue own_record(stray_lanes, 0U);  // The batch may be running inside another model.
+  const ScopedValue own_record(divergent_lane_bits, 0U);  // The batch may be running inside another model.
   const ParameterWatch watch;
   const ForwardEvaluator<Model, Data, V, false, N> evaluator(model, p.entries, N);
   bool has_diverged = false;
@@ -33,8 +33,8 @@ RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Sca
     is_folded = evaluator.evaluate(x, rows + i, stride);
     Scalar* residual = rows + N * stride + i;
     (V::load(residual) - V::load(columns + Index{Data::count} * spacing + i)).store(residual);
-    if (V::width > 1 && stray_lanes != 0) [[unlikely]] {
-      divergent[i / V::width] = std::exchange(stray_lanes, 0);
+    if (V::width > 1 && divergent_lane_bits != 0) [[unlikely]] {
+      divergent[i / V::width] = std::exchange(divergent_lane_bits, 0);
       has_diverged = true;
     }
   }
@@ -63,10 +63,10 @@ class CurveRunner {
       const Block<Scalar> out{rows, count, N + 1, LaneRows<V, N>::stride};
       // A trace runs on several registers at once, so the lanes of each parameter are repeated to fill them.
       const auto parameter = [&](int j) {
-        return Sweeping<Scalar>::of(
-            gather_lanes<typename Sweeping<Scalar>::Values>([&](Index k) { return p[j][k % V::width]; }));
+        return ReplayLanes<Scalar>::of(
+            gather_lanes<typename ReplayLanes<Scalar>::Values>([&](Index k) { return p[j][k % V::width]; }));
       };
-      if (!program_.is_empty() && !program_.has_tests() && program_.run(x.data(), parameter, out)) {
+      if (!program_.is_empty() && !program_.has_guards() && program_.run(x.data(), parameter, out)) {
         add_multiple(Scalar(-1), columns + Index{Data::count} * spacing, out.last_column(), count);
         return false;
       }

@@ -27,7 +27,7 @@ class Table {
   /// Views numbers that outlive the argument, such as those of a Map, and copies any others.
   template <EigenNumbers T>
   Table(T&& matrix) : columns_(matrix.cols()) {  // NOLINT(bugprone-forwarding-*)
-    if constexpr (InMemory<T> && Lasting<T>) {
+    if constexpr (InMemory<T> && OutlivesCall<T>) {
       view(matrix, {});
     } else {
       const auto copy = std::make_shared<typename std::remove_cvref_t<T>::PlainObject>(std::forward<T>(matrix));

@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
+#include "residua/core/list_traits.hpp"
 #include "residua/core/scratch.hpp"
 #include "residua/core/series.hpp"
-#include "residua/core/start.hpp"
 #include "residua/core/status.hpp"
 
 namespace residua {  // the same in every build
@@ -106,7 +106,7 @@ struct Box {
         upper(Vector<Scalar, N>::Constant(size, infinity<Scalar>)) {}
 
   /// Takes over the bounds of the option, or says what is wrong with them.
-  Cause limit(const Bounds& bounds) {
+  Cause set_bounds(const Bounds& bounds) {
     const Index size = lower.size();
     for (const ParameterList* side : {&bounds.lower, &bounds.upper}) {
       if (side->size() != 0 && side->size() != size)
@@ -123,12 +123,12 @@ struct Box {
   }
 
   /// Sets the box up for a solve from `start`, or says what is wrong with that or the options, which may be null.
-  Cause enclose(const Vector<Scalar, N>& start, const Bounds* bounds, const Fixed* fixed) {
+  Cause set_up(const Vector<Scalar, N>& start, const Bounds* bounds, const Fixed* fixed) {
     if (start.size() == 0) return {"the start is empty"};
     if (const Index j = first_not_finite(start.data(), start.size()); j >= 0) {
       return Cause::at("start[#] is not finite", j);
     }
-    if (const Cause cause = bounds != nullptr ? limit(*bounds) : Cause()) return cause;
+    if (const Cause cause = bounds != nullptr ? set_bounds(*bounds) : Cause()) return cause;
     for (Index j = 0; bounded && j < start.size(); ++j) {
       if (start[j] < lower[j] || start[j] > upper[j]) return Cause::at("start[#] is outside its bounds", j);
     }
@@ -150,7 +150,7 @@ struct Box {
   }
 
   /// The longest part of a step from x that stays inside the box, with its direction unchanged.
-  [[nodiscard]] Vector<Scalar, N> cut_short(const Vector<Scalar, N>& x, const Vector<Scalar, N>& step) const {
+  [[nodiscard]] Vector<Scalar, N> feasible_part(const Vector<Scalar, N>& x, const Vector<Scalar, N>& step) const {
     Scalar fraction = 1;
     for (Index j = 0; bounded && j < x.size(); ++j) {
       if (step[j] != 0) fraction = std::min(fraction, ((step[j] < 0 ? lower[j] : upper[j]) - x[j]) / step[j]);

@@ -47,7 +47,7 @@ inline constexpr bool is_eigen_map<Eigen::Map<Plain, Options, Stride>> = true;
 
 /// Whether the numbers outlive an argument that was passed as `T&&`, so that it is safe to keep a view of them.
 template <class T>
-concept Lasting = std::is_lvalue_reference_v<T> || is_eigen_map<std::remove_cvref_t<T>> ||
+concept OutlivesCall = std::is_lvalue_reference_v<T> || is_eigen_map<std::remove_cvref_t<T>> ||
     std::ranges::enable_borrowed_range<std::remove_cvref_t<T>>;
 
 /// A list of the caller's numbers, with their type and stride hidden, so that no solver is compiled again for another
@@ -141,12 +141,12 @@ class Series {
   /// A view of the numbers if they outlive the call and have a constant stride, and else a Series that owns a copy.
   template <class T>
   static Series view_or_copy(T&& numbers) {
-    if constexpr (InMemory<T> && Lasting<T>) {
+    if constexpr (InMemory<T> && OutlivesCall<T>) {
       return {numbers.data(), numbers.size(), numbers.innerStride() * Index{sizeof(*numbers.data())}};
     } else if constexpr (EigenDense<T>) {
       auto copy = std::make_shared<typename std::remove_cvref_t<T>::PlainObject>(std::forward<T>(numbers));
       return {copy->data(), copy->size(), sizeof(*copy->data()), copy};
-    } else if constexpr (std::ranges::contiguous_range<T> && Lasting<T>) {
+    } else if constexpr (std::ranges::contiguous_range<T> && OutlivesCall<T>) {
       return {std::ranges::data(numbers), std::ranges::ssize(numbers), sizeof(std::ranges::range_value_t<T>)};
     } else {
       Vector<std::ranges::range_value_t<T>> copy(std::ranges::ssize(numbers));

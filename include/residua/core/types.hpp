@@ -55,6 +55,10 @@ concept EigenDense = requires(const std::remove_cvref_t<T>& dense) {
 
 namespace detail {
 
+/// An Eigen matrix or array that owns its entries, as opposed to an expression or a map.
+template <class T>
+concept EigenPlain = std::derived_from<T, Eigen::PlainObjectBase<T>>;
+
 template <class Scalar>
 inline constexpr Scalar epsilon = std::numeric_limits<Scalar>::epsilon();
 template <class Scalar>
@@ -82,14 +86,14 @@ inline constexpr Scalar cbrt_epsilon = epsilon_to<Scalar>(1, 3);
 /// The range in which a sum of squares has all its digits. It keeps a factor of epsilon^2 from overflow and from
 /// underflow, so that every entry that matters beside the norm has a square that is a normal number.
 template <class Scalar>
-inline constexpr Scalar least_safe_squares = std::numeric_limits<Scalar>::min() / (epsilon<Scalar> * epsilon<Scalar>);
+inline constexpr Scalar min_safe_squares = std::numeric_limits<Scalar>::min() / (epsilon<Scalar> * epsilon<Scalar>);
 template <class Scalar>
-inline constexpr Scalar most_safe_squares = std::numeric_limits<Scalar>::max() * (epsilon<Scalar> * epsilon<Scalar>);
+inline constexpr Scalar max_safe_squares = std::numeric_limits<Scalar>::max() * (epsilon<Scalar> * epsilon<Scalar>);
 
 /// Whether a sum of squares is in that range. False for 0 and NaN.
 template <class Scalar>
 constexpr bool in_safe_range(Scalar squares) {
-  return squares >= least_safe_squares<Scalar> && squares <= most_safe_squares<Scalar>;
+  return squares >= min_safe_squares<Scalar> && squares <= max_safe_squares<Scalar>;
 }
 
 /// The Euclidean norm of entry(0), ..., entry(size - 1), also where their squares overflow or underflow.

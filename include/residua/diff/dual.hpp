@@ -109,7 +109,7 @@ class Dual : public DualFunctions<Dual<Value, Slopes>, Value> {
   friend Dual select(bool condition, const Dual& a, const Dual& b) { return condition ? a : b; }
 
   /// Prints the value in lane 0, for debugging a model.
-  friend std::ostream& operator<<(std::ostream& out, const Dual& a) { return out << number_in(a); }
+  friend std::ostream& operator<<(std::ostream& out, const Dual& a) { return out << first_lane_value(a); }
 
   // These two turn likely mistakes in a model into errors that explain them. A conversion to a plain number cannot be
   // caught in the same way, since even a deleted one makes `?:` ambiguous.
@@ -131,9 +131,9 @@ using write_exp_not_std_exp_and_auto_not_double::Dual;
 
 /// The value in lane 0 of a dual number or of lanes. A plain number is returned as it is.
 template <class T>
-auto number_in(const T& a) {
+auto first_lane_value(const T& a) {
   if constexpr (Arithmetic<T>) return a;
-  else if constexpr (requires { a.value; }) return number_in(a.value);
+  else if constexpr (requires { a.value; }) return first_lane_value(a.value);
   else return a[0];
 }
 

@@ -51,7 +51,7 @@ class NodePartials {
 
 /// An adjoint times the weight of an edge, in the reverse sweep. It is zero for a zero adjoint even if the weight is
 /// not finite, so that the side of a `select` that was not chosen cannot spoil the gradient.
-struct UsedProduct {
+struct AdjointProduct {
   template <class V>
   V operator()(V adjoint, V multiple) const {
     return select(adjoint == 0, 0, adjoint * multiple);

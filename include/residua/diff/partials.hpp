@@ -10,7 +10,7 @@ namespace residua::detail {
 
 /// The most derivatives that one forward pass carries. Its cost and its compile time grow with their number, so beyond
 /// this reverse mode is used, or several passes.
-inline constexpr int most_forward = 16;
+inline constexpr int max_forward_derivatives = 16;
 
 /// The N derivatives that a forward-mode dual number carries.
 ///
@@ -20,7 +20,7 @@ inline constexpr int most_forward = 16;
 /// result is right, only slower.
 template <class Value, int N>
 class Partials {
-  static_assert(N >= 0 && N <= most_forward);
+  static_assert(N >= 0 && N <= max_forward_derivatives);
 
  public:
   Partials() {

@@ -52,7 +52,7 @@ class Tape {
       const Node& node = nodes_[index];
       for (int side = 0; side < 2 && is_reached_[variables_ + index]; ++side) {
         add_to_adjoints(side == 0 ? node.sources.left : node.sources.right, count,
-                        [&](int k) { return UsedProduct()(node.adjoints[k], node.multiples[side][k]); });
+                        [&](int k) { return AdjointProduct()(node.adjoints[k], node.multiples[side][k]); });
       }
     }
     for (int j = 0; j < variables_; ++j) {

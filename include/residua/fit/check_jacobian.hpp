@@ -59,7 +59,7 @@ inline constexpr Scalar jacobian_column_fraction = Scalar(1) / 64;
 /// Compares two blocks [J | f] at p, of which `expected` was filled by these differences.
 template <class Scalar>
 JacobianCheck compare_jacobians(const Block<Scalar>& supplied, const Block<Scalar>& expected,
-                                const Differences<Scalar>& differences, const Scalar* p) {
+                                const FiniteDifferences<Scalar>& differences, const Scalar* p) {
   JacobianCheck check;
   const Index size = expected.columns - 1;
   const Scalar relative = std::max(least_jacobian_tolerance<Scalar>, jacobian_safety_factor * differences.error());
@@ -92,7 +92,7 @@ JacobianCheck check_source(Source<Scalar>& source, const Vector<Scalar, N>& p) {
   const Index size = p.size();
   Box<Scalar, N> box(size);
   if (source.derivatives == Derivatives::finite_differences) check.refusal = {"there is no jacobian member to check"};
-  if (!check.refusal) check.refusal = box.enclose(p, nullptr, nullptr);
+  if (!check.refusal) check.refusal = box.set_up(p, nullptr, nullptr);
   if (!check.refusal) check.refusal = source.open(p.data(), size);
   if (!check.refusal && source.rows == 0) check.refusal = {"there are no residuals"};
   if (check.refusal) return check;
@@ -105,11 +105,11 @@ JacobianCheck check_source(Source<Scalar>& source, const Vector<Scalar, N>& p) {
   if (const Index row = first_not_finite(expected.last_column(), source.rows); row >= 0) {
     check.refusal = MissingParameter::cause_in(expected.last_column()[row], Cause::at("residual # is not finite", row));
   }
-  Differences<Scalar> differences(size, box.lower.data(), box.upper.data());
+  FiniteDifferences<Scalar> differences(size, box.lower.data(), box.upper.data());
   differences.central = true;
   // The differences are repeated until their steps need no more adjusting.
   do differences.fill(values, p.data(), 0, expected, false);
-  while (differences.retune(values, p.data(), source.rows, source.rows));
+  while (differences.adjust_steps(values, p.data(), source.rows, source.rows));
   if (source.fault) check.refusal = source.fault;
   return check.refusal ? check : compare_jacobians<Scalar>(supplied, expected, differences, p.data());
 }

@@ -72,7 +72,7 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
     return result;
   }
 
-  void look_from(const Scalar* x) override { current_ = find(x); }
+  void begin_pass_at(const Scalar* x) override { current_ = find(x); }
 
   void recentre(const Scalar* x, const Scalar* best) override {
     best_ = find(best);
@@ -90,7 +90,7 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
   }
 
   /// The stored numbers of that point, for an x of plain numbers.
-  [[nodiscard]] Stored numbers_beside(const Scalar* x) const {
+  [[nodiscard]] Stored stored_numbers_at(const Scalar* x) const {
     return current_.is_at(x) ? current_.numbers : numbers_of<Point>(point_at(load_vector<Scalar, M::dimension>(x)));
   }
 
@@ -136,7 +136,8 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
                                         state.cost,
                                         state.gradient_norm,
                                         state.step_norm,
-                                        {position.numbers.data(), M::stored}, state.is_repeat});
+                                        {position.numbers.data(), M::stored},
+                                        state.is_repeat});
       });
     } else {
       return option;

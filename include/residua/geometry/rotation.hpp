@@ -15,7 +15,7 @@ namespace detail {
 
 /// The floating-point type that a T is made of.
 template <class T>
-using NumberOf = decltype(number_in(std::declval<T>()));
+using NumberOf = decltype(first_lane_value(std::declval<T>()));
 
 /// For a squared angle below this, the terms of a power series beyond the cube are lost in rounding.
 template <class T>

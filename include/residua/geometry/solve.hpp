@@ -9,39 +9,22 @@
 
 namespace residua::detail {
 
-/// A functor that is not generic. A braced argument lets no template deduce its type, so this test never instantiates
-/// the body of a generic one.
-template <class F, class Point>
-concept TakesPlainPoint = is_numeric<F> || requires(F& f, const Point& point) {
-  f({point});
-};
-
-template <class F, class Point>
-concept HasJacobianAt = requires(F& f, const Point& point) {
-  f.jacobian(point);
-};
-
-template <class F, class Point>
-concept HasGradientAt = requires(F& f, const Point& point) {
-  f.gradient(point);
-};
-
 /// Presents a functor of a point as a functor of the solver's vector. It is generic if F is, and has a `jacobian` or a
 /// `gradient` if F has.
 template <class F, OnManifold Point>
 struct ChartFunctor {
   using Vec = typename MovingChart<Point>::Vec;
 
-  auto operator()(const Vec& x) const requires TakesPlainPoint<F, Point> { return at(x); }
+  auto operator()(const Vec& x) const requires TakesPlainArguments<F, const Point> { return at(x); }
   template <class T>
-  requires(!TakesPlainPoint<F, Point>) auto operator()(const Vector<T, Manifold<Point>::dimension>& x) const {
+  requires(!TakesPlainArguments<F, const Point>) auto operator()(const Vector<T, Manifold<Point>::dimension>& x) const {
     return at(x);
   }
 
-  [[nodiscard]] auto jacobian(const Vec& x) const requires HasJacobianAt<F, Point> {
+  [[nodiscard]] auto jacobian(const Vec& x) const requires HasJacobian<F, const Point> {
     return functor.jacobian(chart.point_at(x));
   }
-  [[nodiscard]] auto gradient(const Vec& x) const requires HasGradientAt<F, Point> {
+  [[nodiscard]] auto gradient(const Vec& x) const requires HasGradient<F, const Point> {
     return functor.gradient(chart.point_at(x));
   }
 

@@ -20,7 +20,7 @@ struct VectorLayout {
 
   /// How many observations a block should hold: a multiple of the lanes of any register, and if possible few enough for
   /// their rows to stay in the first-level cache.
-  static Index batch_for(Index residuals, Index parameters) {
+  static Index observations_per_block(Index residuals, Index parameters) {
     constexpr Index most_for_full_block = 9;  // with more parameters a RowStream halves its blocks too
     constexpr Index most_lanes = padded(1);
     const Index rows = parameters > most_for_full_block ? block_rows / 2 : block_rows;
@@ -44,7 +44,7 @@ void store_some(V lanes, typename V::Scalar* to, Index room) {
 
 /// Multiplies the residuals of each observation, and their derivatives, by the whitening matrix `root`.
 template <int M, class Scalar, class V = NativeLanes<Scalar>>
-RESIDUA_KERNEL void mix_residuals(Block<Scalar> block, const Square<Scalar, M>& root) {
+RESIDUA_KERNEL void whiten_observations(Block<Scalar> block, const Square<Scalar, M>& root) {
   const Index n = block.rows / M;
   for (Index j = 0; j < block.columns; ++j) {
     for (Index i = 0; i < n; i += V::width) {
@@ -84,12 +84,12 @@ class LossOfLength : public LossScale {
   /// of what it sees to be 0.6745 standard deviations, but the root mean square of M normal numbers has a median of (1
   /// - 2 / 9M)^(3/2) (Wilson and Hilferty). The tuning makes up for both.
   template <class Scalar>
-  [[nodiscard]] LossRule<Scalar> rule() const {
-    LossRule<Scalar> result(*this);
+  [[nodiscard]] AnyLoss<Scalar> rule() const {
+    AnyLoss<Scalar> result(*this);
     constexpr double median_of_one = 0.6745;
     const double median_of_rms = std::pow(1 - 2.0 / (9 * M), 1.5);
     result.tuning *= static_cast<Scalar>(std::sqrt(M) * median_of_one / median_of_rms);
-    result.weigh = {this, [](const void* self, Weighing<Scalar> rows, Scalar its_scale, LossMode mode,
+    result.weigh = {this, [](const void* self, RowWeighting<Scalar> rows, Scalar its_scale, LossMode mode,
                              LossSums<Scalar>& loss_sums) {
                       static_cast<const LossOfLength*>(self)->weigh(rows, its_scale, mode, loss_sums);
                     }};
@@ -100,7 +100,8 @@ class LossOfLength : public LossScale {
   /// Applies the loss to one row for each observation, which stands for the root mean square of its residuals, and
   /// copies the factors of that row to all M. Under LossMode::measure it writes that root mean square in their place.
   template <class Scalar, class V = NativeLanes<Scalar>>
-  RESIDUA_KERNEL void weigh(Weighing<Scalar> rows, Scalar its_scale, LossMode mode, LossSums<Scalar>& loss_sums) const {
+  RESIDUA_KERNEL void weigh(RowWeighting<Scalar> rows, Scalar its_scale, LossMode mode,
+                            LossSums<Scalar>& loss_sums) const {
     const Index n = rows.count / M;
     const Scalar row_scale = its_scale / std::sqrt(Scalar(M));
     const V inverse_scale = 1 / its_scale;
@@ -112,7 +113,7 @@ class LossOfLength : public LossScale {
       V::load(rows.factors + i, n - i).store(of_derivatives + i);
     }
     LossSums<Scalar> own;
-    weigh_loss(*this, Weighing<Scalar>{n, of_residuals, of_derivatives, rms}, row_scale, mode, own);
+    weigh_loss(*this, RowWeighting<Scalar>{n, of_residuals, of_derivatives, rms}, row_scale, mode, own);
     // These sums are later divided by the number of rows, so each observation must count M times.
     for (Scalar* sum :
          {&own.weight, &own.curvature, &own.curvature_squares, &own.floored_curvature, &own.unit_score_squares}) {

@@ -32,9 +32,9 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
     refusal_ = data.open(settings.omit_missing);
     // The noise is checked while there is still one row for each observation, so that a message counts observations.
     if (!refusal_ && settings.noise.values != nullptr) refusal_ = Observations<Scalar>(*this, nullptr, settings).open();
-    layout_ = {data.size(), residuals, VectorLayout::batch_for(residuals, size)};
+    layout_ = {data.size(), residuals, VectorLayout::observations_per_block(residuals, size)};
     this->rows *= residuals;
-    this->fixed_block = residuals * layout_.batch;
+    this->fixed_block_rows = residuals * layout_.batch;
     if (!refusal_ && settings.noise.values != nullptr) repeat_for_rows(settings.noise);
     if (!refusal_ && settings.noise.kind == NoiseKind::correlated) refusal_ = make_whitener(settings.noise);
   }
@@ -48,10 +48,10 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
     if constexpr (EigenPlain<Point>) {
       evaluate(p, first / residuals, block);
     } else {
-      const auto point = static_cast<MovingChart<Point>*>(this->chart)->numbers_beside(p);
+      const auto point = static_cast<MovingChart<Point>*>(this->chart)->stored_numbers_at(p);
       evaluate(point.data(), first / residuals, block);
     }
-    if (whitener_) mix_residuals<residuals>(block, *whitener_);
+    if (whitener_) whiten_observations<residuals>(block, *whitener_);
   }
 
   void drop_missing(Index first, Index count, Scalar* weights) const override {
@@ -107,17 +107,13 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
 
   /// Factors the noise matrix of one observation. `fill` then whitens the rows itself, so they all have a sigma of 1.
   Cause make_whitener(Noise<Scalar>& noise) {
-    std::array<Scalar, residuals> all_kept;
-    all_kept.fill(1);
-    Whitener<Scalar> whiten;
-    const Cause cause = noise.factor(all_kept, whiten);
+    const Cause cause = find_whitening_matrix(noise, block_of(whitener_.emplace()));
     noise = {NoiseKind::sigma, nullptr, 1, {}};
     // A cause that names no entry is about the matrix as a whole, and is put in terms of one observation.
     if (cause && cause.index() < 0) {
       return {"the noise matrix must be positive definite, and # by # as it is that of one observation", residuals,
               residuals};
     }
-    if (!cause) whiten(block_of(whitener_.emplace(Square<Scalar, residuals>::Identity())));
     return cause;
   }
 

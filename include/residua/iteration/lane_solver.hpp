@@ -113,7 +113,7 @@ class LaneSolver {
     Trial<V> trial{cost - cost_, subproblem.linear_change};
     const Condition is_rounding = is_lost_in_rounding(trial.cost_change, trial.linear_change, cost_noise_);
     if (any(is_rounding)) {
-      const auto slope_in = [&](int j) { return product(upper_place(j, subproblem.size())) * subproblem.step[j]; };
+      const auto slope_in = [&](int j) { return product(packed_index(j, subproblem.size())) * subproblem.step[j]; };
       const V by_slopes = change_by_slopes(trial.linear_change, subproblem.sum_of(slope_in));
       trial.cost_change = select(is_rounding, by_slopes, trial.cost_change);
     }

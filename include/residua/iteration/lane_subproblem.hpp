@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "residua/algebra/lane_factor.hpp"
+#include "residua/algebra/lane_ldlt.hpp"
 #include "residua/algebra/ldlt.hpp"
 #include "residua/iteration/step_rules.hpp"
 
@@ -18,8 +18,8 @@ class LaneSubproblem : public Extent<N> {
 
  public:
   using Extent<N>::each, Extent<N>::size, Extent<N>::sum_of;
-  using Vec = typename LaneFactor<V, N>::Vec;
-  using Triangle = typename LaneFactor<V, N>::Triangle;
+  using Vec = typename LaneLdlt<V, N>::Vec;
+  using Triangle = typename LaneLdlt<V, N>::Triangle;
 
   /// The trust region |D (x - centre)| <= radius.
   struct Region {
@@ -32,7 +32,7 @@ class LaneSubproblem : public Extent<N> {
     each([&](int j) {
       trial[j] = lower[j] = upper[j] = region.centre[j] = region.metric[j] = gradient_[j] = step[j] = 0;
     });
-    for (int k = 0; k < upper_place(0, size()); ++k) hessian_[k] = 0;
+    for (int k = 0; k < packed_index(0, size()); ++k) hessian_[k] = 0;
     region.radius = 0;
   }
 
@@ -50,7 +50,7 @@ class LaneSubproblem : public Extent<N> {
   V predicted_change = 0;  ///< in the cost, by the quadratic model
 
   /// Entry j of the diagonal of J'J.
-  [[nodiscard]] V curvature(int j) const { return hessian_[upper_place(j, j)]; }
+  [[nodiscard]] V curvature(int j) const { return hessian_[packed_index(j, j)]; }
   /// Entry j of the gradient, or 0 if that parameter is held.
   [[nodiscard]] V free_gradient(int j) const { return moves_[j] * gradient_[j]; }
 
@@ -59,12 +59,12 @@ class LaneSubproblem : public Extent<N> {
   void move_to_trial(Condition which, Condition is_first, Product product) {
     each([&](int j) {
       Extent<N>::repeat(j + 1, [&](int i) {
-        hessian_[upper_place(i, j)] = select(which, product(upper_place(i, j)), hessian_[upper_place(i, j)]);
+        hessian_[packed_index(i, j)] = select(which, product(packed_index(i, j)), hessian_[packed_index(i, j)]);
       });
     });
     each([&](int j) {
       region.centre[j] = select(which, trial[j], x(j));
-      gradient_[j] = select(which, product(upper_place(j, size())), gradient_[j]);
+      gradient_[j] = select(which, product(packed_index(j, size())), gradient_[j]);
       region.metric[j] = max(curvature(j), select(is_first, 0, region.metric[j]));
     });
   }
@@ -81,7 +81,7 @@ class LaneSubproblem : public Extent<N> {
       is_safe = is_safe & (in_safe_range(curvature(j)) | (moves_[j] == 0));
     });
     factor_.factor(hessian_, 0, region.metric, moves_);
-    const V squared_decrement = factor_.descend(gradient_, step);
+    const V squared_decrement = factor_.newton_step(gradient_, step);
     decrement = sqrt(squared_decrement);
     linear_change = -squared_decrement;
     predicted_change = -0.5 * squared_decrement;
@@ -103,7 +103,7 @@ class LaneSubproblem : public Extent<N> {
     return sum_of([&](int j) { return select(crosses(j, x(j) + step[j]), V(1), 0); }) != 0;
   }
 
-  /// After `solve_gauss_newton`, inverts J'J as a LaneFactor does. False where the variances have too few digits, or
+  /// After `solve_gauss_newton`, inverts J'J as a LaneLdlt does. False where the variances have too few digits, or
   /// the solution lies on a bound without being held by it.
   Condition invert(const Vec& solution, Triangle& inverse, Vec& variances) const {
     factor_.invert(inverse, variances);
@@ -115,8 +115,8 @@ class LaneSubproblem : public Extent<N> {
   }
 
   static Condition in_safe_range(V squares) {
-    const Condition is_large_enough = squares >= least_safe_squares<Scalar>;
-    return is_large_enough & (squares <= most_safe_squares<Scalar>);
+    const Condition is_large_enough = squares >= min_safe_squares<Scalar>;
+    return is_large_enough & (squares <= max_safe_squares<Scalar>);
   }
 
  private:
@@ -133,13 +133,13 @@ class LaneSubproblem : public Extent<N> {
   /// (H v)[i].
   [[nodiscard]] V times(const Vec& v, int i) const {
     V total = 0;
-    for (int j = 0; j < size(); ++j) total += hessian_[upper_place(std::min(i, j), std::max(i, j))] * v[j];
+    for (int j = 0; j < size(); ++j) total += hessian_[packed_index(std::min(i, j), std::max(i, j))] * v[j];
     return total;
   }
 
   // The rare paths share one copy of each of these, which keeps the code short.
   RESIDUA_KERNEL void refactor(V lambda, const Vec& moves) { factor_.factor(hessian_, lambda, region.metric, moves); }
-  RESIDUA_KERNEL V descend(const Vec& gradient, Vec& result) const { return factor_.descend(gradient, result); }
+  RESIDUA_KERNEL V descend(const Vec& gradient, Vec& result) const { return factor_.newton_step(gradient, result); }
 
   /// Damps the step until it fits in the region, and returns lambda. It uses Newton's method on 1 / |D d(lambda)|. That
   /// is concave, so from zero it rises to the radius and needs no bracket.
@@ -191,7 +191,7 @@ class LaneSubproblem : public Extent<N> {
   Vec gradient_;
   Triangle hessian_;
   Vec moves_;  ///< 0 for a parameter that is held
-  LaneFactor<V, N> factor_;
+  LaneLdlt<V, N> factor_;
 };
 
 }  // namespace residua::detail

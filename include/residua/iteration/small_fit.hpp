@@ -137,7 +137,7 @@ class SmallFit {
     fit.cost = lanes_.least_cost[0];
     fit.parameters.resize(size);
     extent_.each([&](int j) { fit.parameters[j] = lanes_.solution[j][0]; });
-    fit.uncertainty.adopt_inverse(size, [&](int i, int j) { return lanes_.inverse[upper_place(i, j)][0]; });
+    fit.uncertainty.set_from_inverse(size, [&](int i, int j) { return lanes_.inverse[packed_index(i, j)][0]; });
     return true;
   }
 

@@ -54,7 +54,7 @@ OutcomeOf<P, N> with_problem(
     return static_cast<bool>(fault);
   };
   if (refuses(method.fault()) || refuses(fault_of_size(P::is_least_squares || Method::order == Order::newton, size)) ||
-      refuses(settings.fault(size)) || refuses(box.enclose(start, settings.bounds, settings.fixed)) ||
+      refuses(settings.fault(size)) || refuses(box.set_up(start, settings.bounds, settings.fixed)) ||
       refuses(rounding_fault(source, y)) || refuses(stream.open(start.data())))
     return fit;
 
@@ -86,7 +86,7 @@ OutcomeOf<P, N> solve_source(const Method& method, Source<Scalar>& source, const
                              Monitor<Scalar>& monitor) {
   const auto work = [&](P& problem, const Box<Scalar, N>& box, OutcomeOf<P, N>& fit) {
     WarmStart<Scalar, N> warm_start;
-    if constexpr (P::is_least_squares && Method::has_small_fit && N <= most_packed) {
+    if constexpr (P::is_least_squares && Method::has_small_fit && N <= max_packed_size) {
       if (method.uses_small_fit() && SmallFit<Scalar, N>::suits(problem, settings) &&
           SmallFit(problem, box, start, settings.stopping, monitor).solve(fit, warm_start))
         return Work::concluded;

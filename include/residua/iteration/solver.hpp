@@ -67,7 +67,8 @@ class Solver {
       return solve_as<ObjectiveProblem<Scalar>>(source, nullptr, start, options...);
     } else {
       static_assert(ResidualFunctor<F, Scalar, size>,
-                    "Write the residuals as [](const auto& p) { return std::array{...}; }, with one argument.");
+                    "Write the residuals as [](const auto& p) { return std::array{...}; }: one argument, and a "
+                    "std::array, a std::vector or an Eigen vector of numbers as the result.");
       FunctorSource<std::remove_reference_t<F>, Scalar, size, false, with_hessian> source(functor);
       source.chart = chart_of(functor);
       return solve_as<LeastSquaresProblem<Scalar>>(source, nullptr, start, options...);

@@ -135,7 +135,7 @@ class ComplexSource final : public Source<Scalar> {
   void fill(const Scalar* p, Index first, const Block<Scalar>& block) override {
     constexpr Index most_points = block_rows / 2;
     // The outputs of one forward pass fit on the stack, with the padding that a Buffer adds to each column.
-    constexpr Index on_stack = 2 * (most_points + padded(1)) * (most_forward + 1);
+    constexpr Index on_stack = 2 * (most_points + padded(1)) * (max_forward_derivatives + 1);
     const ResidualBuffer<Scalar, 2, on_stack> parts(most_points, uses_duals ? curve_.size + 1 : 1);
     for (Index done = 0; done < block.rows;) {
       const Index skipped = (first + done) % 2;  // This is 1 if the rows begin with an imaginary part.

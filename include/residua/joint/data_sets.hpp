@@ -8,7 +8,7 @@
 #include "residua/joint/joint_fit.hpp"
 #include "residua/joint/joint_source.hpp"
 #include "residua/joint/shared.hpp"
-#include "residua/models/sum.hpp"
+#include "residua/models/stock_model.hpp"
 #include "residua/problem/own_options.hpp"
 
 namespace residua::RESIDUA_TARGET {
@@ -32,7 +32,7 @@ class DataSets {
     Names own_names{};
     if constexpr (StockModel<Model>) {
       own_names = model.names();
-      if (settings.names == nullptr && std::ssize(start) == Model::size) settings.names = &own_names;
+      if (settings.names == nullptr && std::ssize(start) == model.parameter_count()) settings.names = &own_names;
     }
     constexpr int size = detail::ParametersFor<Model, Scalar, detail::static_size<Start>()>::SizeAtCompileTime;
     sets_.push_back(
@@ -66,7 +66,7 @@ class DataSets {
     };
     record(settings.fault(start.size()));
     detail::Box<Scalar, dynamic> box(start.size());
-    record(box.enclose(start, settings.bounds, settings.fixed));
+    record(box.set_up(start, settings.bounds, settings.fixed));
     const std::span<const std::string> names =
         settings.names != nullptr ? settings.names->names : std::span<const std::string>();
     record(parameters_.add(set, start, box, names, sets_.back().columns));

@@ -33,7 +33,7 @@ class JointSource final : public Source<Scalar> {
   template <int N, class... Options>
   Fit<Scalar, N> fit(const Vector<Scalar, N>& start, const Options&... options) {
     Box<Scalar, N> box(start.size());
-    Cause refusal = box.enclose(start, settings_.bounds, settings_.fixed);
+    Cause refusal = box.set_up(start, settings_.bounds, settings_.fixed);
     for (const Member& member : members_) {
       if (refusal) break;
       refusal = check(member, start.data());

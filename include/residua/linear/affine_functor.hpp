@@ -16,7 +16,7 @@ class AffineFunctor {
 
   /// Reads the functor at the origin, where its value is -b with no rounding and its Jacobian is A.
   AffineFunctor(Source<Scalar>& functor, const Vec& start) : functor_(functor), size_(start.size()) {
-    fault_ = Box<Scalar, N>(size_).enclose(start, nullptr, nullptr);
+    fault_ = Box<Scalar, N>(size_).set_up(start, nullptr, nullptr);
     if (!fault_) fault_ = functor.open(start.data(), size_);
     if (fault_) return;
     rows_.reshape(functor.rows, size_ + 2);

@@ -80,7 +80,7 @@ class Basis {
     T sum = 0;
     Index next = 0;
     const auto add = [&](const auto& result) {
-      const auto& values = *detail::unless_failed(result);
+      const auto& values = *detail::value_or_null(result);
       const Index count = detail::length_of(values);
       RESIDUA_UNROLL
       for (Index k = 0; k < count; ++k, ++next) {

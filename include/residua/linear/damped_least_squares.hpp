@@ -4,10 +4,7 @@
 #include <optional>
 
 #include "residua/linear/damped_problem.hpp"
-#include "residua/linear/linear_fit.hpp"
-#include "residua/linear/linear_least_squares.hpp"
 #include "residua/linear/linear_solver.hpp"
-#include "residua/linear/weighted_least_squares.hpp"
 
 namespace residua::RESIDUA_TARGET {
 

@@ -58,7 +58,8 @@ class LinearSolver {
     constexpr int size = static_size<Start>();
     static_assert(suits_a_functor<Options...>());
     static_assert(ResidualFunctor<F, Scalar, size>,
-                  "Write the residuals as [](const auto& p) { return std::array{...}; }, with one argument.");
+                  "Write the residuals as [](const auto& p) { return std::array{...}; }: one argument, and a "
+                  "std::array, a std::vector or an Eigen vector of numbers as the result.");
     FunctorSource<std::remove_reference_t<F>, Scalar, size, false, false> source(functor);
     const Vector<Scalar, size> point = to_vector<Scalar>(start);
     using Outcome = decltype(bind_options(options...)(source, Series(), point));

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "residua/core/start.hpp"
+#include "residua/core/list_traits.hpp"
 #include "residua/core/status.hpp"
 
 namespace residua::detail {

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "residua/core/checked_parameters.hpp"
-#include "residua/core/start.hpp"
+#include "residua/core/list_traits.hpp"
 #include "residua/core/status.hpp"
 #include "residua/diff/dual.hpp"
 
@@ -84,10 +84,6 @@ concept HasGradient = requires(F& f, P p) { f.gradient(p); };
 template <class F, class P, class... Row>
 concept HasHessian = requires(F& f, P p) { f.hessian(p, Row{}...); };
 // clang-format on
-
-/// An Eigen matrix or array that owns its entries, as opposed to an expression or a map.
-template <class T>
-concept EigenPlain = std::derived_from<T, Eigen::PlainObjectBase<T>>;
 
 template <class Result, class... Arguments>
 auto last_argument(const std::function<Result(Arguments...)>&)

@@ -19,7 +19,7 @@ template <class Scalar>
 class Chart {
  public:
   /// Announces a pass over the rows at x. Its derivatives are taken with respect to a step from the point at x.
-  virtual void look_from(const Scalar* x) = 0;
+  virtual void begin_pass_at(const Scalar* x) = 0;
 
   /// Makes x the current iterate, from which the next steps begin. The chart also remembers the point at `best` and the
   /// start, since the solve may yet return to them.

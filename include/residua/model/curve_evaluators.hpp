@@ -102,7 +102,7 @@ class JacobianEvaluator {
 
   RESIDUA_CALLS_MODEL void evaluate(const std::array<V, Data::count>& x, typename V::Scalar* to, Index stride) const {
     const auto result = model_.jacobian(as_const_lvalue(make_point<X, Data>(x)), p_);
-    if (const auto* row = unless_failed(result)) {
+    if (const auto* row = value_or_null(result)) {
       const Index count = std::min(p_.size(), length_of(*row));
       for (Index j = 0; j < count; ++j) lanes_of_value(entry_of(*row, j)).store(to + j * stride);
     } else {
@@ -114,7 +114,7 @@ class JacobianEvaluator {
   [[nodiscard]] Index length_at(const std::array<V, Data::count>& x) const {
     const ParameterWatch ignored;  // A read outside p is reported by the first pass over the rows, which repeats it.
     const auto result = model_.jacobian(as_const_lvalue(make_point<X, Data>(x)), p_);
-    const auto* row = unless_failed(result);
+    const auto* row = value_or_null(result);
     return row != nullptr ? length_of(*row) : p_.size();
   }
 

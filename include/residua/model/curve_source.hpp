@@ -108,7 +108,7 @@ class CurveSource final : public Source<Scalar> {
   /// Fills the rows from the trace. If any row of a block takes another branch than the trace did, that whole block is
   /// evaluated again by dual numbers.
   void replay(const Scalar* p, Index first, const Block<Scalar>& block) const {
-    const auto parameter = [p](int j) { return Sweeping<Scalar>(p[j]); };
+    const auto parameter = [p](int j) { return ReplayLanes<Scalar>(p[j]); };
     curve_.x.each_block(first, block.rows, [&](Index offset, Index count, auto x) {
       const Block<Scalar> part = block.middle_rows(offset, count);
       if (program_.run(x.data(), parameter, part)) return;

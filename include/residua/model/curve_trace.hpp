@@ -64,13 +64,13 @@ class SymbolTape {
     Symbol<Scalar> adjoint;
   };
 
-  [[nodiscard]] bool has_overflowed() const { return !trace.is_whole() || size_ >= capacity_; }
+  [[nodiscard]] bool has_overflowed() const { return !trace.is_complete() || size_ >= capacity_; }
 
   /// The chain rule's product. The side of a `select` that is not chosen has an adjoint of zero but may hold NaN, so
   /// where the model has such a choice, the product must be one in which zero wins.
   [[nodiscard]] Symbol<Scalar> contribution(const Symbol<Scalar>& adjoint, const Symbol<Scalar>& multiple) const {
-    const bool may_be_unused = trace.has_choice && !adjoint.is(1) && !multiple.is(1);
-    return may_be_unused ? Symbol<Scalar>::template apply<UsedProduct>(adjoint, multiple) : adjoint * multiple;
+    const bool may_be_unused = trace.has_select && !adjoint.is(1) && !multiple.is(1);
+    return may_be_unused ? Symbol<Scalar>::template apply<AdjointProduct>(adjoint, multiple) : adjoint * multiple;
   }
 
   Scratch<Node, Trace<Scalar>::inline_nodes> nodes_;
@@ -86,7 +86,7 @@ RESIDUA_OUTLINE void trace_curve(Model& model, std::array<const Scalar*, Data::c
                                  Program<Scalar>& program) {
   using T = Dual<Symbol<Scalar>, typename SymbolTape<Scalar>::Partials>;
   // A fit with a small, fixed number of parameters promises not to use the heap.
-  constexpr int capacity = fits_one_pass<N> ? Trace<Scalar>::inline_nodes : Trace<Scalar>::most_nodes;
+  constexpr int capacity = fits_one_pass<N> ? Trace<Scalar>::inline_nodes : Trace<Scalar>::max_nodes;
   SymbolTape<Scalar> tape(static_cast<int>(size), capacity);
   std::array<Symbol<Scalar>, Data::count> point;
   for (std::size_t k = 0; k < Data::count; ++k) point[k] = {tape.trace, tape.trace.argument(true), *x[k]};

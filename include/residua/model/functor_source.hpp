@@ -26,7 +26,7 @@ class FunctorSource final : public Source<Scalar> {
 
  public:
   explicit FunctorSource(F& functor) : functor_(functor) {
-    this->whole = true;
+    this->fills_all_rows = true;
     if (!has_jacobian && !has_gradient) {
       this->derivatives = is_generic ? Derivatives::dual_numbers : Derivatives::finite_differences;
     }
@@ -39,9 +39,9 @@ class FunctorSource final : public Source<Scalar> {
     const ParameterWatch watch;
     const auto result = values_at(p);
     if (const Cause cause = watch.cause()) return cause;
-    const auto* residuals = unless_failed(result);
+    const auto* residuals = value_or_null(result);
     if (residuals == nullptr) return {"the functor fails at the start"};
-    static_assert(!IsObjective || !Indexed<std::remove_cvref_t<decltype(*residuals)>>,
+    static_assert(!IsObjective || !ContiguousList<std::remove_cvref_t<decltype(*residuals)>>,
                   "An objective returns one number: to minimise the squares of a vector, leave objective() out.");
     this->rows = length_of(*residuals);
     cache_.reserve(size + this->rows, 0);
@@ -103,7 +103,7 @@ class FunctorSource final : public Source<Scalar> {
   /// residuals has changed, which also ends the solve.
   template <class T, class Result, class Visit>
   bool each_residual(const Result& result, Visit visit) {
-    const auto* residuals = unless_failed(result);
+    const auto* residuals = value_or_null(result);
     if (residuals == nullptr) return false;
     if (length_of(*residuals) != this->rows) {
       this->fault = {"the functor's length changed from # to # between calls", this->rows, length_of(*residuals)};
@@ -119,7 +119,7 @@ class FunctorSource final : public Source<Scalar> {
   void cache_values(const Scalar* p, const Result& result) {
     using T = FunctorNumber<F, Scalar, N>;
     Scalar* values = std::copy_n(p, size_, cache_.data());
-    const auto store = [&](Index i, const T& residual) { values[i] = number_in(residual); };
+    const auto store = [&](Index i, const T& residual) { values[i] = first_lane_value(residual); };
     if (!each_residual<T>(result, store)) std::fill_n(values, this->rows, not_a_number<Scalar>);
   }
 
@@ -155,7 +155,7 @@ class FunctorSource final : public Source<Scalar> {
 
   template <class Result>
   void copy_jacobian(const Result& result, Block<Scalar> block) {
-    const auto* jacobian = unless_failed(result);
+    const auto* jacobian = value_or_null(result);
     if (jacobian == nullptr) return block.fill(not_a_number<Scalar>);
     if (jacobian->rows() != block.rows || jacobian->cols() != size_) {
       this->fault = {
@@ -168,7 +168,7 @@ class FunctorSource final : public Source<Scalar> {
 
   template <class Result>
   void copy_gradient(const Result& result, Block<Scalar> block) {
-    const auto* gradient = unless_failed(result);
+    const auto* gradient = value_or_null(result);
     if (gradient == nullptr) return block.fill(not_a_number<Scalar>);
     if (length_of(*gradient) != size_) {
       this->fault = {"the gradient has # entries for # parameters", length_of(*gradient), size_};
@@ -179,7 +179,7 @@ class FunctorSource final : public Source<Scalar> {
   template <class Matrix>
   void add_supplied_hessian(const Matrix& hessian, Scalar factor, Block<Scalar> total) {
     // Reading it as a result refuses an Eigen expression at compile time.
-    if (unless_failed(hessian)->cols() != size_ || hessian.rows() != size_) {
+    if (value_or_null(hessian)->cols() != size_ || hessian.rows() != size_) {
       this->fault = {"the Hessian is # by # for # parameters", hessian.rows(), hessian.cols(), size_};
     } else if (factor != 0) {
       total.matrix() += factor * hessian.template cast<Scalar>();

@@ -35,7 +35,7 @@ struct DivergentLanes {
   /// Adds the lanes that have just diverged in the register that begins at row `first`, and clears the thread's record
   /// of them. Lanes from row `end` on are padding.
   RESIDUA_OUTLINE void collect(Index first, Index end) {
-    for (unsigned lanes = std::exchange(stray_lanes, 0); lanes != 0; lanes &= lanes - 1) {
+    for (unsigned lanes = std::exchange(divergent_lane_bits, 0); lanes != 0; lanes &= lanes - 1) {
       const Index row = first + std::countr_zero(lanes);
       if (row < end) rows.data()[count++] = static_cast<std::uint16_t>(row);
     }
@@ -51,7 +51,7 @@ RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::a
   // The compiler knows that no store can change a local copy, and so keeps it in registers.
   const Block<Scalar> out{block.data, block.rows, block.columns, block.stride};
   // This fit may be running inside another model, whose record of divergent lanes must survive.
-  const ScopedValue own_record(stray_lanes, 0U);
+  const ScopedValue own_record(divergent_lane_bits, 0U);
   const ParameterWatch watch;
   Evaluator evaluator(model, p, size);
   for (Index i = 0; i < out.rows; i += V::width) {
@@ -61,7 +61,7 @@ RESIDUA_KERNEL void run_kernel(Model& model, const Scalar* p, Index size, std::a
     constexpr bool reports_folding = !std::is_void_v<decltype(evaluator.evaluate(lanes, out.data, 0))>;
     if constexpr (reports_folding) divergent.is_folded = evaluator.evaluate(lanes, out.data + i, out.stride);
     else evaluator.evaluate(lanes, out.data + i, out.stride);
-    if (V::width > 1 && stray_lanes != 0) [[unlikely]]
+    if (V::width > 1 && divergent_lane_bits != 0) [[unlikely]]
       divergent.collect(i, out.rows);
   }
   if constexpr (requires { evaluator.finish(); }) evaluator.finish();

@@ -89,9 +89,10 @@ class MatrixSource final : public Source<Scalar> {
   explicit MatrixSource(const Matrix& matrix) : matrix_(matrix) {
     this->rows = matrix.rows();
     this->lanes = lane_count<Scalar>;
-    this->mismatch = "A has # rows, but b has # entries";
+    this->y_length_message = "A has # rows, but b has # entries";
     if constexpr (std::same_as<typename Matrix::Scalar, Scalar>) {
-      if (matrix.rowStride() == 1) this->stored = {matrix.data(), matrix.rows(), matrix.cols(), matrix.colStride()};
+      if (matrix.rowStride() == 1)
+        this->stored_jacobian = {matrix.data(), matrix.rows(), matrix.cols(), matrix.colStride()};
     }
   }
 
@@ -118,7 +119,7 @@ class MatrixSource final : public Source<Scalar> {
       for (Index j = 0; j < size; ++j) values += p[j] * rows_of_a.col(j);
       return;
     }
-    if (const Block<const Scalar>& a = this->stored; a.data != nullptr) {
+    if (const Block<const Scalar>& a = this->stored_jacobian; a.data != nullptr) {
       return copy_with_values(a.middle_rows(first, block.rows), p, block, rows_ahead(a, first, block.rows));
     }
     block.middle_columns(0, size).matrix() = rows_of_a;

@@ -6,7 +6,7 @@
 #include <array>
 #include <ranges>
 
-#include "residua/core/start.hpp"
+#include "residua/core/list_traits.hpp"
 
 namespace residua {  // the same in every build
 namespace detail {

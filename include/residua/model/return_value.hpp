@@ -6,7 +6,7 @@
 #include <concepts>
 #include <optional>
 
-#include "residua/core/start.hpp"
+#include "residua/core/list_traits.hpp"
 
 namespace residua::detail {
 
@@ -17,9 +17,9 @@ inline constexpr bool is_optional<std::optional<T>> = true;
 
 /// Points to the number or list in a result, or is null if the evaluation failed.
 template <class T>
-const auto* unless_failed(const T& result) {
+const auto* value_or_null(const T& result) {
   if constexpr (is_optional<T>) {
-    return result ? unless_failed(*result) : nullptr;
+    return result ? value_or_null(*result) : nullptr;
   } else {
     static_assert(
         !EigenDense<T> || requires { requires std::derived_from<T, typename T::PlainObject>; },
@@ -30,7 +30,7 @@ const auto* unless_failed(const T& result) {
 
 /// A list whose entries are contiguous in memory, such as a std::array, a std::vector or an Eigen vector.
 template <class T>
-concept Indexed = requires(const T& list) {
+concept ContiguousList = requires(const T& list) {
   list.size();
   list.data();
 };
@@ -38,7 +38,7 @@ concept Indexed = requires(const T& list) {
 /// The number of entries in a list, or 1 for a single number.
 template <class T>
 Index length_of(const T& result) {
-  if constexpr (Indexed<T> || EigenDense<T>) return static_cast<Index>(result.size());
+  if constexpr (ContiguousList<T> || EigenDense<T>) return static_cast<Index>(result.size());
   else return 1;
 }
 
@@ -46,14 +46,14 @@ Index length_of(const T& result) {
 template <class T>
 consteval int static_length_of() {
   if constexpr (is_optional<T>) return static_length_of<typename T::value_type>();
-  else if constexpr (Indexed<T> || EigenDense<T>) return static_size<T>();
+  else if constexpr (ContiguousList<T> || EigenDense<T>) return static_size<T>();
   else return 1;
 }
 
 /// Entry i of a list, or the single number itself.
 template <class T>
 decltype(auto) entry_of(const T& result, Index i) {
-  if constexpr (Indexed<T>) return result.data()[i];
+  if constexpr (ContiguousList<T>) return result.data()[i];
   else if constexpr (EigenDense<T>) return result(i);
   else return (result);
 }

@@ -21,7 +21,7 @@ inline constexpr int derivatives_per_chunk = 8;
 
 /// Whether one forward pass can carry the derivatives by all N parameters.
 template <int N>
-inline constexpr bool fits_one_pass = (N != dynamic && N <= most_forward);
+inline constexpr bool fits_one_pass = (N != dynamic && N <= max_forward_derivatives);
 
 /// How many derivatives each forward pass carries for N parameters.
 template <int N>
@@ -108,7 +108,7 @@ void store_row(const T& result, Scalar* row, [[maybe_unused]] Index stride, [[ma
 template <class T, int Count, class Result, class Scalar>
 void store_residuals(const Result& result, Scalar* row, Index residual_stride, Index stride, Index first = 0,
                      Index size = derivative_count<T>) {
-  const auto* residuals = unless_failed(result);
+  const auto* residuals = value_or_null(result);
   if (is_optional<Result> && residuals == nullptr) {
     for (int c = 0; c < Count; ++c) store_row(T(not_a_number<Scalar>), row + c * residual_stride, stride, first, size);
     return;

@@ -21,10 +21,10 @@ class Source {
   int lanes = 1;                                    ///< the SIMD lanes on which the model runs, for the report
 
   /// Whether `fill` must be asked for all rows at once. Otherwise it gives any block of them, from any thread.
-  bool whole = false;
+  bool fills_all_rows = false;
 
   /// If this is not 0, `fill` must be asked for exactly this many rows at a time, except in the last block.
-  Index fixed_block = 0;
+  Index fixed_block_rows = 0;
 
   /// Is set when an evaluation shows a mistake by the caller, such as a Jacobian of the wrong shape. It ends the solve.
   Cause fault;
@@ -33,10 +33,10 @@ class Source {
   Chart<Scalar>* chart = nullptr;
 
   /// A view of J if f = J p and J is already in memory by columns. Otherwise its `data` is null.
-  Block<const Scalar> stored;
+  Block<const Scalar> stored_jacobian;
 
   /// The message for a y whose length is not `rows`. It takes `rows` and then that length.
-  const char* mismatch = "there are # observations of x but # of y";
+  const char* y_length_message = "there are # observations of x but # of y";
 
   /// Checks the model and its data against a start p of `size` parameters, and sets `rows` if that is not yet known.
   virtual Cause open(const Scalar* p, Index size) = 0;

@@ -22,7 +22,7 @@ inline constexpr bool is_alternative_of<T, std::variant<Alternatives...>> = (std
 /// The number of predictors in the x that a model is called with, or 0 if that x is a single number.
 template <class X>
 consteval int dimension_of_point() {
-  if constexpr (Indexed<X> || EigenDense<X>) return static_size<X>();
+  if constexpr (ContiguousList<X> || EigenDense<X>) return static_size<X>();
   else return 0;
 }
 

@@ -36,7 +36,7 @@ class Guesser {
   }
 
   Guess run(const Predictors<Dimension>& x, const Series& y, const Settings<Number>& settings) {
-    const bool has_bad_bounds = settings.bounds != nullptr && box_.limit(*settings.bounds);
+    const bool has_bad_bounds = settings.bounds != nullptr && box_.set_bounds(*settings.bounds);
     if (has_bad_bounds) return {start_, {}};
 
     const bool is_smooth = Dimension == 0 && first_term_with(Breadth::wave) == nullptr;

@@ -27,10 +27,10 @@
 namespace residua::detail {
 
 /// Identifies a collective call, by a hash of the values that all ranks must have in common when they make it.
-class Occasion {
+class CollectiveId {
  public:
   template <class... Values>
-  explicit Occasion(const Values&... values) {
+  explicit CollectiveId(const Values&... values) {
     (add(values), ...);
   }
 
@@ -52,7 +52,7 @@ class Occasion {
 /// Gives every rank the values of all ranks, so that each can merge them in the same order and get the same bits.
 ///
 /// Ranks that take different steps would deadlock. So each gather begins with a header of fixed size, which holds the
-/// call's Occasion. If the headers differ, all ranks see that at once, the exchange is *broken*, and none of them
+/// call's CollectiveId. If the headers differ, all ranks see that at once, the exchange is *broken*, and none of them
 /// communicates again. A rank that must leave early breaks it on purpose, with a special header.
 class Exchange {
  public:
@@ -87,7 +87,7 @@ class Exchange {
   }
 
   /// Whether the exchange is broken, because the ranks disagreed, one of them left, or MPI failed.
-  [[nodiscard]] bool has_parted() const { return is_broken_; }
+  [[nodiscard]] bool is_broken() const { return is_broken_; }
 
   /// The lowest rank that has called `leave`, if that is what broke the exchange.
   [[nodiscard]] std::optional<Index> rank_that_left() const {
@@ -103,11 +103,11 @@ class Exchange {
 
   /// Returns the values of rank 0, then those of rank 1, and so on. It is empty once the exchange is broken.
   template <class T>
-  std::vector<T> gather(const Occasion& occasion, std::span<const T> own) {
+  std::vector<T> gather(const CollectiveId& id, std::span<const T> own) {
     static_assert(std::is_trivially_copyable_v<T>);
     // The allocation comes first, since nothing may throw between the two messages.
     std::vector<T> all(own.size() * headers_.size());
-    exchange_headers({occasion.value(), own.size_bytes()});
+    exchange_headers({id.value(), own.size_bytes()});
     is_broken_ = is_broken_ || !gather_bytes(own.data(), own.size_bytes(), all.data());
     if (is_broken_) all.clear();
     return all;
@@ -115,8 +115,8 @@ class Exchange {
 
   /// The same for one value from each rank.
   template <class T>
-  std::vector<T> gather_one(const Occasion& occasion, const T& own) {
-    return gather(occasion, std::span(&own, 1));
+  std::vector<T> gather_one(const CollectiveId& id, const T& own) {
+    return gather(id, std::span(&own, 1));
   }
 
  private:

@@ -70,8 +70,8 @@ class Ranks final : public RowPartition<Scalar> {
   Cause open(Cause own, DataSummary<Scalar>& data_summary) override {
     has_opened_ = true;
     if ((refusal_ = first_of(own))) return refusal_;
-    const Occasion problem(Meeting::data_summary, size_, settings_.noise.kind, settings_.loss.tuning,
-                           settings_.loss.scale);
+    const CollectiveId problem(Meeting::data_summary, size_, settings_.noise.kind, settings_.loss.tuning,
+                               settings_.loss.scale);
     data_summary =
         merge_summaries(exchange_.gather_one(problem, data_summary), settings_.noise.kind == NoiseKind::poisson);
     for (const Index share : exchange_.gather_one(problem, source_.rows)) this->rows += share;
@@ -82,10 +82,10 @@ class Ranks final : public RowPartition<Scalar> {
   void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total, LossSums<Scalar>& loss_sums) override {
     std::vector<Scalar> own;
     for (Index j = 0; j < total.columns; ++j) own.insert(own.end(), total.column(j), total.column(j) + total.rows);
-    const Occasion point(Meeting::sums, std::span(p, static_cast<std::size_t>(size_)));
+    const CollectiveId point(Meeting::sums, std::span(p, static_cast<std::size_t>(size_)));
     const std::vector<Scalar> totals = exchange_.gather<Scalar>(point, own);
     const std::vector<LossSums<Scalar>> all_loss_sums = exchange_.gather_one(point, loss_sums);
-    if (exchange_.has_parted()) {
+    if (exchange_.is_broken()) {
       source_.fault = parted();  // This ends the solve.
       return;
     }
@@ -100,12 +100,12 @@ class Ranks final : public RowPartition<Scalar> {
     }
   }
 
-  void merge(Response<Scalar>& response, bool& is_used) override {
+  void merge(StepResponse<Scalar>& response, bool& is_used) override {
     struct Seen {
-      Response<Scalar> response;
+      StepResponse<Scalar> response;
       bool is_used;
     };
-    for (const Seen& theirs : exchange_.gather_one(Occasion(Meeting::response), Seen{response, is_used})) {
+    for (const Seen& theirs : exchange_.gather_one(CollectiveId(Meeting::response), Seen{response, is_used})) {
       response.merge(theirs.response);
       is_used = is_used || theirs.is_used;
     }
@@ -113,7 +113,8 @@ class Ranks final : public RowPartition<Scalar> {
 
   /// The reason for which all ranks stop, if any rank has one. They all ask at the same points of the solve.
   Interruption agree_to_stop(Interruption own) {
-    for (const Interruption theirs : exchange_.gather_one(Occasion(Meeting::stop), own)) own = std::max(own, theirs);
+    for (const Interruption theirs : exchange_.gather_one(CollectiveId(Meeting::stop), own))
+      own = std::max(own, theirs);
     return own;
   }
 
@@ -125,12 +126,12 @@ class Ranks final : public RowPartition<Scalar> {
       refusal_ = first_of(fit.cause);
     } else if (!refusal_) {
       const std::span parameters(fit.parameters.data(), static_cast<std::size_t>(size_));
-      exchange_.gather_one(Occasion(Meeting::end, fit.status, parameters), 0);
+      exchange_.gather_one(CollectiveId(Meeting::end, fit.status, parameters), 0);
       // Where the model fails at the start, only the ranks that hold such a row can name it.
       if (fit.status == Status::invalid_input) refusal_ = first_of(fit.bad_index() >= 0 ? fit.cause : Cause());
     }
     has_concluded_ = true;
-    if (exchange_.has_parted()) refusal_ = parted();
+    if (exchange_.is_broken()) refusal_ = parted();
     if (!refusal_) return;
     Fit<Scalar, N> refused;
     refused.refuse(refusal_, size_);
@@ -156,7 +157,7 @@ class Ranks final : public RowPartition<Scalar> {
     report.index = own.index();
     own.message().copy(report.text.data(), report.text.size() - 1);
     int rank = 0;
-    for (const Report& theirs : exchange_.gather_one(Occasion(Meeting::faults), report)) {
+    for (const Report& theirs : exchange_.gather_one(CollectiveId(Meeting::faults), report)) {
       if (theirs.text[0] != '\0') {
         return Cause::at(lasting_text("on rank " + std::to_string(rank) + ", " + theirs.text.data()), theirs.index);
       }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "residua/algebra/householder.hpp"
 #include "residua/algebra/ldlt.hpp"
-#include "residua/algebra/qr.hpp"
 #include "residua/prediction/signal.hpp"
 #include "residua/prediction/stability.hpp"
 #include "residua/streams/triangle_fit.hpp"

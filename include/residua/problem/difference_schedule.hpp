@@ -23,14 +23,14 @@ class DifferenceSchedule {
   }
 
   /// Verifies forward differences from now on.
-  void verify() { differences_.checks = true; }
+  void verify() { differences_.verifies = true; }
 
   /// Takes note that the undamped step would remove this share of |r|.
   void approach(Scalar share) {
     const Scalar last = std::exchange(last_share_, share);
     const bool may_end_next = share < near_share && share * share < next_share_at_end * last;
     if (may_end_next) {
-      const bool has_failed = differences_.checks && forward_error_ > most_forward_error;
+      const bool has_failed = differences_.verifies && forward_error_ > most_forward_error;
       if (has_failed || sqrt_epsilon < Scalar >> most_forward_error) differences_.central = true;
       verify();
     }
@@ -52,14 +52,14 @@ class DifferenceSchedule {
     if (tries_long_steps && stream_.lengthen_steps(p)) return Improvement::jacobian;
     if (is_too_rough(candidate.is_ill_conditioned ? 0 : candidate.smallest_pivot)) return Improvement::jacobian;
     // A step that was the best to be had on the way may be a poor one here.
-    if (!candidate.may_retune || !differences_.may_be_stale()) return Improvement::none;
+    if (!candidate.may_retune || !differences_.steps_may_be_stale()) return Improvement::none;
     forget_steps();
     return Improvement::tuning;
   }
 
   /// Returns to the usual steps.
   void forget_steps() {
-    differences_.forget();
+    differences_.reset_steps();
     has_tried_long_steps_ = false;
   }
 
@@ -77,7 +77,7 @@ class DifferenceSchedule {
   static constexpr Scalar least_speedup = 3;
 
   RowStream<Scalar>& stream_;
-  Differences<Scalar>& differences_;
+  FiniteDifferences<Scalar>& differences_;
   Scalar last_share_ = 1;
   Scalar forward_error_ = 0;  ///< of the last derivatives: infinite if forward and unverified, and 0 unless forward
   bool has_tried_long_steps_ = false;

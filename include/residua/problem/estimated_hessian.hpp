@@ -23,11 +23,11 @@ Scalar estimate_hessian(FunctionRef<const Scalar*(const Scalar*)> gradient_at, c
     const Scalar* found = gradient_at(p);
     for (Index i = 0; i < size; ++i) to[i] = found != nullptr ? found[i] * sizes[i] : not_a_number<Scalar>;
   };
-  Differences<Scalar> differences(size, box.lower.data(), box.upper.data());
+  FiniteDifferences<Scalar> differences(size, box.lower.data(), box.upper.data());
   differences.central = true;
   for (Index i = 0; i < size; ++i) matrix(i, size) = gradient[i] * sizes[i];
   do differences.fill(scaled_gradient, x.data(), 0, matrix, false);
-  while (differences.retune(scaled_gradient, x.data(), size, size));
+  while (differences.adjust_steps(scaled_gradient, x.data(), size, size));
   // Each entry off the diagonal has been estimated twice.
   for (Index j = 0; j < size; ++j) {
     for (Index i = 0; i <= j; ++i) matrix(i, j) = (matrix(i, j) / sizes[i] + matrix(j, i) / sizes[j]) / 2;

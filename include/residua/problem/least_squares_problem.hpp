@@ -40,14 +40,14 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
 
   /// Works from the first point on as it otherwise would only near the minimum.
   void expect_minimum_nearby() {
-    stream.loss_mode = LossMode::curved;
+    stream.loss_mode = LossMode::newton;
     schedule_.verify();
   }
 
   /// A source that streams its rows gives the derivatives in the same pass, since most trial points are accepted. A
   /// functor of the whole residual vector is asked for them only once they are needed.
   Scalar cost(const Scalar* p, Linearisation wanted_next) {
-    sum_up(p, stream.source.whole ? Linearisation::none : wanted_next);
+    sum_up(p, stream.source.fills_all_rows ? Linearisation::none : wanted_next);
     return cost_;
   }
 
@@ -89,7 +89,7 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   }
 
   void approach(Scalar share) {
-    stream.loss_mode = share < Scalar(share_for_loss_curvature) ? LossMode::curved : LossMode::cautious;
+    stream.loss_mode = share < Scalar(share_for_loss_curvature) ? LossMode::newton : LossMode::irls;
     schedule_.approach(share);
   }
 
@@ -124,14 +124,14 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   /// Whether a pass is so short that the general loop's bookkeeping shows beside it, and threads could not help.
   [[nodiscard]] bool is_small() const {
     constexpr Index most_rows = 16 * block_rows;
-    return size_ <= most_packed && stream.source.rows <= most_rows && stream.settings.partition == nullptr;
+    return size_ <= max_packed_size && stream.source.rows <= most_rows && stream.settings.partition == nullptr;
   }
 
   /// The cost at p, and [J r]'[J r] as a packed triangle. This is the pass of a small problem: it does without the
   /// threads, the scaling and the kept sums of `cost`. The products may be left out if the cost exceeds `highest`.
   template <int N>
   Scalar cost_and_products(const Scalar* p, Scalar highest, PackedProducts<Scalar, N>& products) {
-    if (stream.source.whole && highest < infinity<Scalar>) {
+    if (stream.source.fills_all_rows && highest < infinity<Scalar>) {
       if (const Scalar cost = cost_until(p, infinity<Scalar>, BlockOrder::in_turn); !(cost <= highest)) return cost;
     }
     LossSums<Scalar> loss_sums;
@@ -140,10 +140,10 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
         pack_products<N>(block.rows, block.first > 0, products);
         return true;
       });
-    } while (stream.retune(p));
+    } while (stream.adjust_steps(p));
     note_derivatives();
     const int last = Extent<N>(size_).size();
-    return cost_of(loss_sums, products[upper_place(last, last)]);
+    return cost_of(loss_sums, products[packed_index(last, last)]);
   }
 
   /// Whether `approach` has any effect.
@@ -155,7 +155,7 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   }
 
   /// Whether those derivatives may be poor because they were tuned at another point.
-  [[nodiscard]] bool may_need_retuning() const { return stream.differences.may_be_stale(); }
+  [[nodiscard]] bool may_need_retuning() const { return stream.differences.steps_may_be_stale(); }
 
   /// How the loss weighed the rows of the last linearisation.
   [[nodiscard]] LossMode loss_mode() const { return loss_mode_; }
@@ -296,7 +296,7 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   Scratch<Scalar, stack_parameters> point_;   ///< where that pass was made
   Linearisation kept_ = Linearisation::none;  ///< the form of those sums
   Scalar cost_ = 0;
-  LossMode loss_mode_ = LossMode::cautious;
+  LossMode loss_mode_ = LossMode::irls;
   ColumnScaling<Scalar> scaling_;
   DifferenceSchedule<Scalar> schedule_;
   RobustScale<Scalar> loss_scale_;

@@ -109,17 +109,17 @@ struct Loss : detail::LossScale {
   template <class V>
   detail::LossTerms<V> terms(V u) const {
     // The fit may be running inside another model, whose record of divergent lanes must survive.
-    const detail::ScopedValue own_record(detail::stray_lanes, 0U);
+    const detail::ScopedValue own_record(detail::divergent_lane_bits, 0U);
     detail::LossTerms<V> result = terms_on_branch_of_lane_0(u);
     // Where rho branches, each pass finishes the pending lanes that take the same branch as the first of them.
-    unsigned pending = std::exchange(detail::stray_lanes, 0);
+    unsigned pending = std::exchange(detail::divergent_lane_bits, 0);
     while (pending != 0) {
       const auto is_pending = detail::lanes_of<V>(pending);
       const V first_pending = u[std::countr_zero(pending)];
       const detail::LossTerms<V> next = terms_on_branch_of_lane_0(select(is_pending, u, first_pending));
       result = {select(is_pending, next.value, result.value), select(is_pending, next.weight, result.weight),
                 select(is_pending, next.curvature, result.curvature)};
-      pending &= std::exchange(detail::stray_lanes, 0);
+      pending &= std::exchange(detail::divergent_lane_bits, 0);
     }
     return result;
   }

@@ -11,7 +11,6 @@
 #include "residua/core/function_ref.hpp"
 #include "residua/core/series.hpp"
 #include "residua/core/status.hpp"
-#include "residua/model/callable.hpp"
 #include "residua/problem/noise_matrix.hpp"
 
 namespace residua {  // the same in every build

@@ -45,7 +45,7 @@ class ObjectiveProblem : public StreamedProblem<Scalar> {
   }
 
   [[nodiscard]] Accuracy<Scalar> accuracy() const { return {.residual_noise = stream.differences.noise()}; }
-  void forget_tuning() { stream.differences.forget(); }
+  void forget_tuning() { stream.differences.reset_steps(); }
   [[nodiscard]] Scalar unit() const { return 1; }
 
  private:

@@ -30,7 +30,7 @@ class Observations {
   /// Fills in the summary and factors a noise matrix. Returns what is wrong with the data or the noise, if anything.
   Cause open() {
     const Index rows = source_.rows;
-    if (y_ != nullptr && y_->size() != rows) return {source_.mismatch, rows, y_->size()};
+    if (y_ != nullptr && y_->size() != rows) return {source_.y_length_message, rows, y_->size()};
     if (rows == 0 && !may_be_empty_) return {"there are no observations"};
     if (noise_.values != nullptr && noise_.values->size() != rows) {
       return {
@@ -54,7 +54,7 @@ class Observations {
   /// Turns `rows.residuals` from the model values of the rows from `first` on into weighted residuals. If
   /// `needs_factors`, which must be set for weighted data, it puts the weights in `rows.factors`. For counts it also
   /// adds to `loss_sums`, and stores the deviance residuals unless their pointer is null. `scratch` is a spare column.
-  void weigh(Index first, Weighing<Scalar> rows, bool needs_factors, Scalar* deviance_residuals, Scalar* scratch,
+  void weigh(Index first, RowWeighting<Scalar> rows, bool needs_factors, Scalar* deviance_residuals, Scalar* scratch,
              LossSums<Scalar>& loss_sums) const {
     const Scalar* y = y_ != nullptr ? y_->read(first, rows.count, scratch) : nullptr;
     if (needs_factors) read_weights(first, rows.count, y, rows.factors);

@@ -39,7 +39,7 @@ class RowPartition {
   virtual void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total,
                      LossSums<Scalar>& loss_sums) = 0;
   /// The same for the model's response to a step of finite differences.
-  virtual void merge(Response<Scalar>& response, bool& is_used) = 0;
+  virtual void merge(StepResponse<Scalar>& response, bool& is_used) = 0;
 
  protected:
   ~RowPartition() = default;

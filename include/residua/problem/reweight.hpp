@@ -24,7 +24,7 @@ struct LossSums {
   Scalar weight = 0;             ///< of psi(u) / u
   Scalar curvature = 0;          ///< of psi'(u)
   Scalar curvature_squares = 0;  ///< of psi'(u)^2
-  Scalar floored_curvature = 0;  ///< of the h of LossMode::curved
+  Scalar floored_curvature = 0;  ///< of the h of LossMode::newton
   Scalar score_squares = 0;      ///< of psi(u)^2
   /// What `score_squares` would be if the inliers had exactly the stated noise, in the units of the weighted residuals.
   /// A row with the weight w counts as an inlier by the fraction w. That part of its (w r)^2 is replaced by its
@@ -43,12 +43,12 @@ struct LossSums {
 /// The columns of a block of rows that the noise and the loss work on. All three are padded. The residuals are weighted
 /// in place, while the weights of J gather in `factors`, so that J is multiplied only once.
 template <class Scalar>
-struct Weighing {
+struct RowWeighting {
   Index count;
   Scalar* residuals;
   Scalar* factors;  ///< what each row of J is to be multiplied by; zero drops the row
   /// What the loss is a function of: the weighted residuals, or for counts the deviance residuals.
-  const Scalar* misfits;
+  const Scalar* loss_residuals;
 };
 
 /// Whether the last register of a column may be only partly filled. In a batch it never is, which saves the tests.
@@ -88,7 +88,7 @@ struct CountTerms {
 /// Turns the model values in `rows.residuals` into rows for Fisher scoring, and returns the cost in each lane. A row
 /// whose weight is zero is dropped. The deviance residuals are stored unless their pointer is null.
 template <class V, LastRegister Last, class Scalar>
-RESIDUA_KERNEL V reweight_for_counts(Weighing<Scalar> rows, const Scalar* counts, const Scalar* weights,
+RESIDUA_KERNEL V reweight_for_counts(RowWeighting<Scalar> rows, const Scalar* counts, const Scalar* weights,
                                      Scalar* deviance_residuals) {
   V total = 0;
   for (Index i = 0; i < rows.count; i += V::width) {
@@ -105,7 +105,7 @@ RESIDUA_KERNEL V reweight_for_counts(Weighing<Scalar> rows, const Scalar* counts
 
 /// The same for the rows of one fit, whose weights are in `rows.factors`. It adds the cost to `loss_sums`.
 template <class Scalar, class V = UnrolledLanes<Scalar, 2>>
-void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Scalar* deviance_residuals,
+void weigh_counts(RowWeighting<Scalar> rows, const Scalar* counts, Scalar* deviance_residuals,
                   LossSums<Scalar>& loss_sums) {
   const V costs = reweight_for_counts<V, LastRegister::partial>(rows, counts, rows.factors, deviance_residuals);
   loss_sums.deviance += sum(costs);
@@ -113,9 +113,9 @@ void weigh_counts(Weighing<Scalar> rows, const Scalar* counts, Scalar* deviance_
 
 /// What a pass does with the loss.
 enum class LossMode {
-  cautious,  ///< reweights with h = psi(u) / u, as IRLS does, which never overshoots but converges only linearly
-  curved,    ///< reweights with h = psi'(u) or its floor, as Newton's method does, which is fast near the minimum
-  measure,   ///< leaves the rows as they are, and fills in the LossSums
+  irls,     ///< reweights with h = psi(u) / u, as IRLS does, which never overshoots but converges only linearly
+  newton,   ///< reweights with h = psi'(u) or its floor, as Newton's method does, which is fast near the minimum
+  measure,  ///< leaves the rows as they are, and fills in the LossSums
 };
 
 /// psi'(u), but at least a fraction of the IRLS weight, since psi' is zero or negative for an outlier.
@@ -148,11 +148,11 @@ struct LossFactors {
 
 /// Multiplies each row by the LossFactors `factors_of(terms)`, and returns the sum of rho in each lane.
 template <LastRegister Last, class Loss, class Scalar, class V, class FactorsOf>
-RESIDUA_KERNEL V reweight_for_loss(const Loss& loss, Weighing<Scalar> rows, V inverse_scale, FactorsOf factors_of) {
+RESIDUA_KERNEL V reweight_for_loss(const Loss& loss, RowWeighting<Scalar> rows, V inverse_scale, FactorsOf factors_of) {
   V total = 0;
   for (Index i = 0; i < rows.count; i += V::width) {
     const Index available = Last == LastRegister::full ? V::width : rows.count - i;
-    const V u = V::load(rows.misfits + i, available) * inverse_scale;
+    const V u = V::load(rows.loss_residuals + i, available) * inverse_scale;
     const LossTerms<V> terms = loss.terms(u);
     // A bounded loss would take an infinite residual for an outlier, so 0 * u makes the cost NaN.
     const V cost = Loss::rejects ? terms.value + 0 * u : terms.value;
@@ -166,12 +166,13 @@ RESIDUA_KERNEL V reweight_for_loss(const Loss& loss, Weighing<Scalar> rows, V in
 
 /// Adds the rows that are not dropped to each sum of the loss in `loss_sums`.
 template <class Loss, class Scalar, class V = NativeLanes<Scalar>>
-RESIDUA_KERNEL void add_loss_sums(const Loss& loss, Weighing<Scalar> rows, Scalar scale, LossSums<Scalar>& loss_sums) {
+RESIDUA_KERNEL void add_loss_sums(const Loss& loss, RowWeighting<Scalar> rows, Scalar scale,
+                                  LossSums<Scalar>& loss_sums) {
   constexpr int sum_count = 8;  // the members of LossSums after `deviance`, in their order
   const V inverse_scale = 1 / scale;
   V sums[sum_count] = {0, 0, 0, 0, 0, 0, 0, 0};
   for (Index i = 0; i < rows.count; i += V::width) {
-    const V r = V::load(rows.misfits + i, rows.count - i);
+    const V r = V::load(rows.loss_residuals + i, rows.count - i);
     const V u = r * inverse_scale;
     const LossTerms<V> terms = loss.terms(u);
     const auto& [value, w, curvature] = terms;
@@ -188,22 +189,22 @@ RESIDUA_KERNEL void add_loss_sums(const Loss& loss, Weighing<Scalar> rows, Scala
 
 /// Applies a loss to the rows of one fit as `mode` says, and adds to `loss_sums`.
 template <class Loss, class Scalar, class V = UnrolledLanes<Scalar, 2>>
-void weigh_loss(const Loss& loss, Weighing<Scalar> rows, Scalar scale, LossMode mode, LossSums<Scalar>& loss_sums) {
+void weigh_loss(const Loss& loss, RowWeighting<Scalar> rows, Scalar scale, LossMode mode, LossSums<Scalar>& loss_sums) {
   if (mode == LossMode::measure) return add_loss_sums(loss, rows, scale, loss_sums);
   const auto factors_of = [mode](const LossTerms<V>& terms) {
-    return mode == LossMode::cautious ? LossFactors<V>::for_irls(terms.weight)
-                                      : LossFactors<V>::for_curvature(floored_curvature(terms), terms.weight);
+    return mode == LossMode::irls ? LossFactors<V>::for_irls(terms.weight)
+                                  : LossFactors<V>::for_curvature(floored_curvature(terms), terms.weight);
   };
   loss_sums.loss += sum(reweight_for_loss<LastRegister::partial>(loss, rows, V(1 / scale), factors_of));
 }
 
 /// Any loss option or none, with its type erased. It views the option, and its members are those of a loss.
 template <class Scalar>
-struct LossRule {
-  LossRule() = default;
+struct AnyLoss {
+  AnyLoss() = default;
 
   template <LossOption Loss>
-  explicit LossRule(const Loss& loss)
+  explicit AnyLoss(const Loss& loss)
       : weigh(&loss, weigh_with<Loss>),
         scale(loss.scale),
         tuning(static_cast<Scalar>(Loss::tuning)),
@@ -212,14 +213,14 @@ struct LossRule {
   /// Whether there is a loss.
   explicit operator bool() const { return static_cast<bool>(weigh); }
 
-  FunctionRef<void(Weighing<Scalar>, Scalar, LossMode, LossSums<Scalar>&)> weigh;  ///< calls weigh_loss
+  FunctionRef<void(RowWeighting<Scalar>, Scalar, LossMode, LossSums<Scalar>&)> weigh;  ///< calls weigh_loss
   std::optional<double> scale;
   Scalar tuning = 1;
   bool rejects = false;
 
  private:
   template <class Loss>
-  static void weigh_with(const void* loss, Weighing<Scalar> rows, Scalar its_scale, LossMode mode,
+  static void weigh_with(const void* loss, RowWeighting<Scalar> rows, Scalar its_scale, LossMode mode,
                          LossSums<Scalar>& loss_sums) {
     weigh_loss(*static_cast<const Loss*>(loss), rows, its_scale, mode, loss_sums);
   }

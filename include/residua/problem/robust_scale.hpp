@@ -83,7 +83,7 @@ class RobustScale {
     const ScopedValue measuring(stream_.loss_mode, LossMode::measure);
     stream_.each_block(p, with_jacobian, [&](const auto& block) {
       for (Index i = 0; i < block.rows.rows; ++i) {
-        if (block.factors[i] != 0 && std::isfinite(block.misfits[i])) visit(block, i);
+        if (block.factors[i] != 0 && std::isfinite(block.loss_residuals[i])) visit(block, i);
       }
       return true;
     });
@@ -94,7 +94,7 @@ class RobustScale {
     std::vector<Scalar> sizes, tied;
     each_row(p, false, [&](const auto& block, Index i) {
       const bool is_tied = ties_ && stream_.observations.y()->template at<Scalar>(block.first + i) == ties_->value;
-      (is_tied ? tied : sizes).push_back(std::abs(block.misfits[i]));
+      (is_tied ? tied : sizes).push_back(std::abs(block.loss_residuals[i]));
     });
     const Scalar least = ties_ ? ties_->least_residual(sizes, stream_.size) : 0;
     for (const Scalar size : tied) sizes.push_back(std::max(size, least));
@@ -137,9 +137,9 @@ class RobustScale {
     std::vector<Scalar> values, departures;
     Scalar scatter = 0, quantum = infinity<Scalar>, least_residual = infinity<Scalar>;
     each_row(p, true, [&](const auto& block, Index i) {
-      const Scalar size = std::abs(block.misfits[i]), weight = block.factors[i];
+      const Scalar size = std::abs(block.loss_residuals[i]), weight = block.factors[i];
       if (size > vanished) {
-        departures.push_back(-block.misfits[i] / weight);
+        departures.push_back(-block.loss_residuals[i] / weight);
         quantum = std::min(quantum, size / weight);
         least_residual = std::min(least_residual, size);
         return;
@@ -149,7 +149,7 @@ class RobustScale {
       values.push_back(value / weight);
       scatter = std::max(scatter, size / weight);
     });
-    stream_.retune(p);
+    stream_.adjust_steps(p);
     const auto is_on_grid = [&](Scalar value) {
       const Scalar rise = value - values[0];
       // The values and the quantum are each uncertain by the scatter of the vanished residuals.
@@ -163,7 +163,7 @@ class RobustScale {
   }
 
   RowStream<Scalar>& stream_;
-  const LossRule<Scalar>& rule_;
+  const AnyLoss<Scalar>& rule_;
   std::optional<TiedReadings<Scalar>> ties_;
   Scalar least_median_ = 0;  ///< a residual of one quantum, once a collapse has shown the readings to be quantised
   int rounds_ = 0;

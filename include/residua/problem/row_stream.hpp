@@ -33,10 +33,10 @@ class RowStream {
   const Settings<Scalar>& settings;
   const Index size;  ///< the number of parameters
   Observations<Scalar> observations;
-  Differences<Scalar> differences;
+  FiniteDifferences<Scalar> differences;
 
   Scalar loss_scale = 1;  ///< in use now; the problem may change it between rounds
-  LossMode loss_mode = LossMode::cautious;
+  LossMode loss_mode = LossMode::irls;
   bool repairs_derivatives = false;  ///< whether an exact derivative that is not finite is redone by differences
   int threads_used = 1;
 
@@ -44,10 +44,11 @@ class RowStream {
   Cause open(const Scalar* start) {
     if (settings.partition == nullptr) return open_own_rows(start);
     const Cause cause = open_own_rows(start);
-    differences.share = {settings.partition, [](const void* partition, Response<Scalar>& response, bool& is_used) {
-                           const_cast<RowPartition<Scalar>*>(static_cast<const RowPartition<Scalar>*>(partition))
-                               ->merge(response, is_used);
-                         }};
+    differences.merge_across_ranks = {
+        settings.partition, [](const void* partition, StepResponse<Scalar>& response, bool& is_used) {
+          const_cast<RowPartition<Scalar>*>(static_cast<const RowPartition<Scalar>*>(partition))
+              ->merge(response, is_used);
+        }};
     return settings.partition->open(cause, observations.data_summary);
   }
 
@@ -62,7 +63,7 @@ class RowStream {
     Index first;                        ///< the index of its first row
     Block<Scalar> rows;                 ///< the last column holds the residuals
     const Scalar* factors;              ///< what the rows of J were multiplied by, or null
-    const Scalar* misfits;              ///< the residuals before the loss; valid only in LossMode::measure
+    const Scalar* loss_residuals;       ///< the residuals before the loss; valid only in LossMode::measure
     const LossSums<Scalar>& loss_sums;  ///< over the blocks so far
   };
 
@@ -70,7 +71,7 @@ class RowStream {
   template <class Visit>
   LossSums<Scalar> each_block(const Scalar* p, bool with_jacobian, Visit visit,
                               BlockOrder order = BlockOrder::in_turn) {
-    look_from(p);
+    begin_pass_at(p);
     LossSums<Scalar> loss_sums;
     for (Index k = 0; k * rows_at_once_ < source.rows; ++k) {
       const Index block = order == BlockOrder::in_turn ? k : spread_block(k);
@@ -82,7 +83,7 @@ class RowStream {
   /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps
   /// rounding low on long data and the bits the same for any number of threads.
   LossSums<Scalar> reduce(const Scalar* p, bool with_jacobian, Reduction<Scalar> reduction, Block<Scalar> total) {
-    look_from(p);
+    begin_pass_at(p);
     LossSums<Scalar> loss_sums;
     do {
       total.fill(0);
@@ -90,18 +91,19 @@ class RowStream {
       loss_sums = chunks == 1 ? reduce_chunk(p, 0, with_jacobian, reduction, workspace_, total)
                               : reduce_chunks(p, chunks, with_jacobian, reduction, total);
       if (settings.partition != nullptr) settings.partition->merge(p, reduction, total, loss_sums);
-    } while (with_jacobian && retune(p));
+    } while (with_jacobian && adjust_steps(p));
     return loss_sums;
   }
 
   /// Ends a pass with derivatives. True if it must be repeated, because its finite differences were poor.
-  bool retune(const Scalar* p) {
-    return (takes_differences() || repairs_derivatives) && differences.retune(values(), p, source.rows, rows_at_once_);
+  bool adjust_steps(const Scalar* p) {
+    return (takes_differences() || repairs_derivatives) &&
+           differences.adjust_steps(values(), p, source.rows, rows_at_once_);
   }
 
   /// Gives each parameter in which the model is linear a long step of differences. True if any has got one.
   bool lengthen_steps(const Scalar* p) {
-    look_from(p);
+    begin_pass_at(p);
     return differences.lengthen(values(), p, source.rows, rows_at_once_);
   }
 
@@ -119,10 +121,10 @@ class RowStream {
   Cause open_own_rows(const Scalar* start) {
     if (const Cause cause = source.open(start, size)) return cause;
     if (const Cause cause = observations.open()) return cause;
-    const bool whole = source.whole || observations.whiten;
+    const bool whole = source.fills_all_rows || observations.whiten;
     const bool is_halved = size > most_parameters_in_full_block && size <= stack_parameters;
     rows_at_once_ = whole ? source.rows : std::min(source.rows, is_halved ? block_rows / 2 : block_rows);
-    if (source.fixed_block > 0) rows_at_once_ = std::min(source.rows, source.fixed_block);
+    if (source.fixed_block_rows > 0) rows_at_once_ = std::min(source.rows, source.fixed_block_rows);
     if (rows_at_once_ > most_entries / (size + 1)) {
       return {"the Jacobian of # by # would have to be stored, and is too large", source.rows, size};
     }
@@ -146,12 +148,12 @@ class RowStream {
   }
 
   /// On a manifold, the derivatives of a pass are by a step from the point that p stands for.
-  void look_from(const Scalar* p) const {
-    if (source.chart != nullptr) source.chart->look_from(p);
+  void begin_pass_at(const Scalar* p) const {
+    if (source.chart != nullptr) source.chart->begin_pass_at(p);
   }
 
   /// The source's values alone, as finite differences ask for them.
-  typename Differences<Scalar>::Function values() const {
+  typename FiniteDifferences<Scalar>::Function values() const {
     return {&source, [](const void* self, const Scalar* p, Index first, Index count, Scalar* to) {
               const_cast<Source<Scalar>*>(static_cast<const Source<Scalar>*>(self))->fill(p, first, {to, count, 1, 0});
             }};
@@ -172,11 +174,11 @@ class RowStream {
       differences.fill(values(), p, first, rows, !by_differences);
 
     Scalar* factors = workspace.column(size + 1);
-    Scalar* misfits = settings.loss && observations.is_poisson() ? workspace.column(size + 2) : nullptr;
-    const Weighing<Scalar> weighing{count, rows.last_column(), factors,
-                                    misfits != nullptr ? misfits : rows.last_column()};
+    Scalar* loss_residuals = settings.loss && observations.is_poisson() ? workspace.column(size + 2) : nullptr;
+    const RowWeighting<Scalar> weighing{count, rows.last_column(), factors,
+                                        loss_residuals != nullptr ? loss_residuals : rows.last_column()};
     const bool has_factors = observations.is_weighted() || settings.loss;
-    observations.weigh(first, weighing, has_factors, misfits, workspace.column(size + 3), loss_sums);
+    observations.weigh(first, weighing, has_factors, loss_residuals, workspace.column(size + 3), loss_sums);
     if (observations.whiten) {
       scale_rows(jacobian, factors);
       observations.whiten(rows);
@@ -184,7 +186,7 @@ class RowStream {
     if (settings.loss) settings.loss.weigh(weighing, loss_scale, loss_mode, loss_sums);
     if (has_factors && with_jacobian) scale_rows(jacobian, factors);
     block.factors = has_factors ? factors : nullptr;
-    block.misfits = weighing.misfits;
+    block.loss_residuals = weighing.loss_residuals;
     return block;
   }
 

@@ -87,7 +87,7 @@ struct Settings {
   const Fixed* fixed = nullptr;
   const Names* names = nullptr;
   Noise<Scalar> noise;
-  LossRule<Scalar> loss;
+  AnyLoss<Scalar> loss;
   FunctionRef<bool(const Iteration<Scalar>&)> callback;
   RowPartition<Scalar>* partition = nullptr;  ///< the processes that hold the other rows, if any do
   /// With such processes: turns this one's reason to stop, if any, into the one that all of them act on.
@@ -118,7 +118,7 @@ struct Settings {
     if constexpr (role == Role::fixed) fixed = &option;
     if constexpr (role == Role::names) names = &option;
     if constexpr (role == Role::noise) noise = option.template noise<Scalar>();
-    if constexpr (role == Role::loss) loss = LossRule<Scalar>(option);
+    if constexpr (role == Role::loss) loss = AnyLoss<Scalar>(option);
     if constexpr (role == Role::callback) callback = option;
     if constexpr (role == Role::threads) threads = option.count;
     if constexpr (role == Role::missing) omit_missing = true;

@@ -27,7 +27,7 @@ struct MultiStart {
   /// it says why.
   Outcome best;
   std::vector<Minimum> minima;  ///< the distinct minima, lowest first
-  int failures = 0;             ///< the number of starts from which the solve did not converge, or for which there was no time
+  int failures = 0;  ///< the number of starts from which the solve did not converge, or for which there was no time
 };
 
 /// Prints the report of the best result, and then how many minima were found and how many starts reached the lowest.
@@ -77,7 +77,7 @@ MultiStart<Outcome> search_starts(FunctionRef<Outcome(const Vector<Scalar, N>&)>
                                   const Settings<Scalar>& settings, Starts starts) {
   MultiStart<Outcome> search;
   Box<Scalar, N> box(start.size());
-  Cause fault = box.enclose(start, settings.bounds, settings.fixed);
+  Cause fault = box.set_up(start, settings.bounds, settings.fixed);
   if (!fault) fault = check_search(box, starts);
   if (fault) {
     search.best.refuse(fault, start.size());
@@ -113,7 +113,8 @@ auto run_multi_start(const Solve& solve, const Vector<Scalar, N>& start, const O
   const Bounds none;
   const Fixed nothing{std::initializer_list<Index>()};
   const Stopping usual;
-  const Settings<Scalar> limits(own_option(none, options...), own_option(nothing, options...), own_option(usual, options...));
+  const Settings<Scalar> limits(own_option(none, options...), own_option(nothing, options...),
+                                own_option(usual, options...));
   const auto from = [&](const Vector<Scalar, N>& point) {
     const Stopping stopping = with_time_left(limits.stopping, limits.deadline);
     const auto solve_with = [&](const auto&... rest) { return solve(point, stopping, rest...); };
@@ -132,8 +133,8 @@ concept SolverOption = (role_of<std::remove_cvref_t<T>>() == Role::solver);
 /// fit and the distinct minima. A parameter without two finite bounds always begins at its value in `start`.
 ///
 /// The options are those of curve_fit, or with SigmaX those of orthogonal_fit, and Starts. Bounds are required.
-/// Stopping and a callback apply to each fit, but Stopping::max_seconds is for the whole search, and a callback that stops
-/// one fit ends it.
+/// Stopping and a callback apply to each fit, but Stopping::max_seconds is for the whole search, and a callback that
+/// stops one fit ends it.
 template <class Model, Abscissae X, Numbers Y, Numbers Start, class... Options>
 requires(!detail::SolverOption<Model>) [[nodiscard]] auto multi_start(Model&& model, const X& x, const Y& y,
                                                                       const Start& start, const Options&... options) {

@@ -95,7 +95,7 @@ class OrthogonalSource final : public Source<Scalar> {
       search.solve(part.rows, evaluate, slope_noise);
       if (part.columns > 1) {
         differentiate(p, search.nearest, part);
-        scale_rows(part.middle_columns(0, curve_.size), search.share.data());
+        scale_rows(part.middle_columns(0, curve_.size), search.sensitivity.data());
       }
       Scalar* values = part.last_column();
       for (Index i = 0; i < part.rows; ++i) values[i] = search.distance.data()[i] * search.sigma_y.data()[i];

@@ -24,7 +24,8 @@ auto option_for_refits(const Option& option, double loss_scale) {
     if (loss_scale > 0) frozen.scale = loss_scale;
     return std::tuple<Option>(frozen);
   } else {
-    constexpr bool is_dropped = role == Role::bounds || role == Role::fixed || role == Role::callback || role == Role::stopping;
+    constexpr bool is_dropped =
+        role == Role::bounds || role == Role::fixed || role == Role::callback || role == Role::stopping;
     constexpr bool is_kept = !is_dropped && !std::same_as<Option, Confidence>;
     return tie_if<is_kept>(option);
   }

@@ -40,9 +40,9 @@ class Projection {
   Column sigma_y{};
 
   // The outputs.
-  Columns nearest;    ///< the shifted x
-  Column distance{};  ///< r
-  Column share{};     ///< dr/de = 1 / sqrt(1 + |g|^2), or NaN at a kink
+  Columns nearest;       ///< the shifted x
+  Column distance{};     ///< r
+  Column sensitivity{};  ///< dr/de = 1 / sqrt(1 + |g|^2), or NaN at a kink
 
   /// Projects the first `rows` rows. `slope_noise` is the error of sigma_x df/dx, relative to |f|.
   void solve(Index rows, Evaluate evaluate, Scalar slope_noise) {
@@ -88,7 +88,7 @@ class Projection {
     V misfit;                   ///< sqrt(S)
     V side;                     ///< the sign of e
     V distance;                 ///< r
-    V share;                    ///< dr/de
+    V sensitivity;              ///< dr/de
     V noise_in_misfit;          ///< from the rounding of f
     V noise_in_shift;           ///< the rounding of u
     V converged_step;           ///< the length of step below which the search has converged
@@ -125,7 +125,7 @@ class Projection {
                     .misfit = sqrt(squares) + 0 * normal_squares,  // NaN if a slope is not finite
                     .side = select(residual < 0, -1, V(1)),
                     .distance = height / sqrt(normal_squares),
-                    .share = 1 / sqrt(normal_squares),
+                    .sensitivity = 1 / sqrt(normal_squares),
                     .noise_in_misfit = model_rounding * abs(value) * weight_y,
                     .noise_in_shift = shift_rounding * magnitude,
                     .converged_step = 0};
@@ -133,8 +133,8 @@ class Projection {
       tangent.step[k] = -slope[k] * (height / normal_squares) - shift[k];
       tangent.step_squares += tangent.step[k] * tangent.step[k];
     }
-    const V relative = step_tolerance + slope_noise * abs(value) * weight_y * tangent.share;
-    tangent.converged_step = relative * abs(tangent.distance) + tangent.noise_in_misfit * tangent.share +
+    const V relative = step_tolerance + slope_noise * abs(value) * weight_y * tangent.sensitivity;
+    tangent.converged_step = relative * abs(tangent.distance) + tangent.noise_in_misfit * tangent.sensitivity +
                              converged_roundings * tangent.noise_in_shift;
     return tangent;
   }
@@ -163,7 +163,7 @@ class Projection {
     // itself, and the tangent says nothing about its derivatives.
     put(accepts, select(converges, tangent.distance, tangent.side * tangent.misfit), distance, i);
     put(accepts, tangent.misfit, misfit_, i);
-    put(accepts, select(converges, tangent.share, not_a_number<Scalar>), share, i);
+    put(accepts, select(converges, tangent.sensitivity, not_a_number<Scalar>), sensitivity, i);
 
     // The secant rule estimates the length at which the last step would have made the new Gauss-Newton step vanish.
     const V secant = get(length_, i) * old_squares / (old_squares - old_dot_new);

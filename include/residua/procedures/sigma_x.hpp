@@ -30,7 +30,7 @@ class SigmaX {
   requires(!Numbers<T>) explicit SigmaX(T&& matrix) {  // NOLINT(bugprone-forwarding-*)
     for (Index k = 0; k < matrix.cols(); ++k) {
       const auto column = matrix.col(k);
-      if constexpr (detail::Lasting<T>) columns_.emplace_back(column);
+      if constexpr (detail::OutlivesCall<T>) columns_.emplace_back(column);
       else columns_.emplace_back(column.eval());
     }
     is_matrix_ = true;

@@ -19,7 +19,7 @@ namespace residua::detail {
 
 /// Bit k is set if lane k has diverged from lane 0 at a branch. Code that calls a model clears it before the call, and
 /// reads it after.
-inline thread_local unsigned stray_lanes = 0;
+inline thread_local unsigned divergent_lane_bits = 0;
 
 template <class Scalar, int Width>
 class Lanes;
@@ -32,7 +32,7 @@ class Mask {
   explicit Mask(Flags lanes) : flags(lanes) {}
 
   /// What `if` sees: the answer of lane 0. That lane always holds a real observation, so the loops of a model end as
-  /// they would for one number. Lanes that disagree are recorded in `stray_lanes`.
+  /// they would for one number. Lanes that disagree are recorded in `divergent_lane_bits`.
   operator bool() const {
     if constexpr (Width > 1) {
       if (all(*this)) return true;
@@ -70,7 +70,7 @@ class Mask {
     const auto true_lanes = static_cast<unsigned>(sum(select(*this, V::load(bits), V(0))));
     const unsigned first = true_lanes & 1U;
     const unsigned first_in_every_bit = 0U - first;
-    stray_lanes |= (true_lanes ^ first_in_every_bit) & ((1U << Width) - 1U);
+    divergent_lane_bits |= (true_lanes ^ first_in_every_bit) & ((1U << Width) - 1U);
     return first != 0;
   }
 };

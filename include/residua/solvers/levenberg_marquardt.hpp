@@ -62,7 +62,7 @@ class DampedCurve : public TrustRegion<Vec> {
       (length < radius ? high : low) = lambda_;
       if (!std::isfinite(length) || length == 0) continue;
       const Vec direction = scaled_diagonal.cwiseProduct(this->diagonal.cwiseProduct(step) / length);
-      lambda_ += (length / radius - 1) / subproblem.factor.inverse_form(direction);
+      lambda_ += (length / radius - 1) / subproblem.factor.inverse_quadratic_form(direction);
     }
     return best;
   }

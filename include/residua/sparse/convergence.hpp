@@ -82,7 +82,7 @@ class SparseConvergence {
   /// Whether some block on its own would gain more than `goal` by moving toward the origin, and its step would even
   /// overshoot that. It has then run far out onto a plateau, which grows steeper on the way back.
   [[nodiscard]] bool has_block_on_plateau(Scalar goal) const {
-    const BlockEquations<Scalar>& equations = model_.equations;
+    const BlockNormalEquations<Scalar>& equations = model_.equations;
     bool found = false;
     equations.layout.each_node(equations.graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
       if (array.stored != array.dimension) return;
@@ -92,7 +92,7 @@ class SparseConvergence {
       for (int j = 0; j < array.dimension; ++j) {
         for (int i = j; i < array.dimension; ++i) curvature += (i == j ? 1 : 2) * x[i] * *entry++ * x[j];
       }
-      const Scalar slope = dot(&equations.gradient[equations.matrix.firsts[node]], x, array.dimension);
+      const Scalar slope = dot(&equations.gradient[equations.matrix.first_unknown[node]], x, array.dimension);
       found = found || (curvature > 0 && slope > curvature && slope * slope > 2 * goal * curvature);
     });
     return found;
@@ -114,13 +114,15 @@ class SparseConvergence {
 /// and not named, where a loss rejects outliers or residuals have been dropped.
 template <class Scalar>
 Cause find_unresponsive_block(const SparseModel<Scalar>& model) {
-  const BlockEquations<Scalar>& equations = model.equations;
-  const auto rejects = [](const Group<Scalar>& group) { return group.weights.rejects || group.weights.dropped > 0; };
+  const BlockNormalEquations<Scalar>& equations = model.equations;
+  const auto rejects = [](const ResidualGroup<Scalar>& group) {
+    return group.weights.rejects || group.weights.dropped > 0;
+  };
   const bool expects_some = std::ranges::any_of(equations.graph.groups, rejects) && !equations.diagonal.isZero(0);
   Cause cause;
   if (expects_some || model.cost <= model.cost_noise()) return cause;
   equations.layout.each_node(equations.graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
-    if (!cause && equations.diagonal.segment(equations.matrix.firsts[node], array.dimension).isZero(0))
+    if (!cause && equations.diagonal.segment(equations.matrix.first_unknown[node], array.dimension).isZero(0))
       cause =
           Cause::at("no residual responds to block # of array # here; start nearer, or hold it", block, array.array);
   });

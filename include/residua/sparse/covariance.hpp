@@ -45,9 +45,9 @@ bool inverse_column(DampedSystem<Scalar>& system, const Vector<Scalar>& damping,
 /// The variance of a weighted residual. It is 1 if any group states its noise, and is otherwise estimated
 /// from the cost.
 template <class Scalar>
-Scalar noise_variance(const BlockEquations<Scalar>& equations, Scalar cost) {
+Scalar noise_variance(const BlockNormalEquations<Scalar>& equations, Scalar cost) {
   Index freedom = -(equations.diagonal.array() > 0).count();
-  for (const Group<Scalar>& group : equations.graph.groups) {
+  for (const ResidualGroup<Scalar>& group : equations.graph.groups) {
     if (group.weights.is_absolute) return 1;
     freedom += (group.count - group.weights.dropped) * group.length;
   }
@@ -59,7 +59,7 @@ Scalar noise_variance(const BlockEquations<Scalar>& equations, Scalar cost) {
 template <class Scalar>
 Cause compute_covariance(const Graph<Scalar>& graph, const Vector<Scalar>& x, const List<BlockSelection>& chosen,
                          FactorMemory memory, Square<Scalar>& result) {
-  BlockEquations<Scalar> equations(graph, 1);
+  BlockNormalEquations<Scalar> equations(graph, 1);
   const Scalar cost = equations.linearise(x);
   if (!std::isfinite(cost)) return {"the residuals or their derivatives are not finite at this fit's parameters"};
   DampedSystem<Scalar> system(equations.matrix, equations.layout.eliminated, memory, 1);
@@ -75,7 +75,7 @@ Cause compute_covariance(const Graph<Scalar>& graph, const Vector<Scalar>& x, co
       const int node = equations.layout.node(selection.shape.array, block);
       const Index absent = graph.arrays[selection.shape.array].is_held[block] != 0 ? held : untouched;
       for (int k = 0; k < selection.shape.dimension; ++k)
-        unknowns.push_back(node < 0 ? absent : equations.matrix.firsts[node] + k);
+        unknowns.push_back(node < 0 ? absent : equations.matrix.first_unknown[node] + k);
     }
   }
 

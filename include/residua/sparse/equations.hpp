@@ -13,14 +13,14 @@ namespace residua::detail {
 /// never stored. A vector x holds the stored numbers of all blocks, whereas a step and the gradient hold the
 /// unknowns of the nodes.
 template <class Scalar>
-class BlockEquations {
+class BlockNormalEquations {
   using Vec = Vector<Scalar>;
-  using Workspace = typename Group<Scalar>::Workspace;
+  using Workspace = typename ResidualGroup<Scalar>::Workspace;
 
  public:
-  BlockEquations(const Graph<Scalar>& its_graph, int threads)
+  BlockNormalEquations(const Graph<Scalar>& its_graph, int threads)
       : graph(its_graph), layout(graph), matrix(pattern()), gradient(matrix.unknowns()), threads_(threads) {
-    for (const Group<Scalar>& group : graph.groups) {
+    for (const ResidualGroup<Scalar>& group : graph.groups) {
       places_.emplace_back();
       for (const auto& product : group.products) places_.back().push_back(places_of(group, product));
     }
@@ -54,7 +54,7 @@ class BlockEquations {
   [[nodiscard]] Vec scale_within_blocks(const Vec& earlier) const {
     Vec result = scale();
     for (int node = 0; node < matrix.count(); ++node) {
-      const Index first = matrix.firsts[node], end = first + matrix.size(node);
+      const Index first = matrix.first_unknown[node], end = first + matrix.size(node);
       const Scalar largest = *std::max_element(diagonal.data() + first, diagonal.data() + end);
       for (Index j = first; j < end; ++j) result[j] = std::max(result[j], std::min(earlier[j], largest));
     }
@@ -66,7 +66,7 @@ class BlockEquations {
   void retract(const Vec& x, const Vec& step, Vec& to) const {
     layout.each_node(graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
       const Index first = array.offset + block * array.stored;
-      array.retract(&x[first], &step[matrix.firsts[node]], &to[first]);
+      array.retract(&x[first], &step[matrix.first_unknown[node]], &to[first]);
     });
   }
 
@@ -79,7 +79,7 @@ class BlockEquations {
       const Scalar largest = array.stored > array.dimension ? point.cwiseAbs().maxCoeff() : 0;
       for (int j = 0; j < array.dimension; ++j) {
         const Scalar rounding = epsilon<Scalar> * std::max(std::abs(point[j]), largest);
-        squares += diagonal[matrix.firsts[node] + j] * rounding * rounding;
+        squares += diagonal[matrix.first_unknown[node] + j] * rounding * rounding;
       }
     });
     return std::sqrt(squares);
@@ -90,7 +90,7 @@ class BlockEquations {
     Vec result(matrix.unknowns());
     layout.each_node(graph, [&](const BlockArray<Scalar>& array, Index block, int node) {
       const auto point = x.segment(array.offset + block * array.stored, array.stored);
-      result.segment(matrix.firsts[node], array.dimension).setConstant(point.cwiseAbs().maxCoeff());
+      result.segment(matrix.first_unknown[node], array.dimension).setConstant(point.cwiseAbs().maxCoeff());
     });
     return result;
   }
@@ -100,7 +100,7 @@ class BlockEquations {
   [[nodiscard]] Cause fault_at(const Vec& x) const {
     Cause badly_scaled;
     for (Index g = 0; g < graph.groups.count(); ++g) {
-      const Group<Scalar>& group = graph.groups[g];
+      const ResidualGroup<Scalar>& group = graph.groups[g];
       const auto slot_count = static_cast<int>(group.selections.count());
       Workspace space(group);
       for (Index residual = 0; residual < group.count; ++residual) {
@@ -128,12 +128,12 @@ class BlockEquations {
   }
 
  private:
-  using Product = typename Group<Scalar>::Product;
+  using Product = typename ResidualGroup<Scalar>::Product;
 
   /// The pattern of J'J, which has a block for each pair of nodes that share a residual.
   [[nodiscard]] BlockPattern pattern() const {
     return BlockPattern(layout.sizes, [&](auto link) {
-      for (const Group<Scalar>& group : graph.groups) {
+      for (const ResidualGroup<Scalar>& group : graph.groups) {
         for (const Product& product : group.products) {
           if (!product.is_off_diagonal()) continue;
           for (Index i = 0; i < group.count; ++i) {
@@ -147,13 +147,13 @@ class BlockEquations {
   }
 
   /// For each residual of a group, the place in the gradient or the matrix to which this product is added.
-  [[nodiscard]] List<Index> places_of(const Group<Scalar>& group, const Product& product) const {
+  [[nodiscard]] List<Index> places_of(const ResidualGroup<Scalar>& group, const Product& product) const {
     List<Index> places(group.count, no_place);
     for (Index i = 0; i < group.count; ++i) {
       const int a = layout.node(group.selections[product.left], i);
       if (a < 0) continue;
       if (product.is_gradient()) {
-        places[i] = matrix.firsts[a];
+        places[i] = matrix.first_unknown[a];
       } else if (const int b = layout.node(group.selections[product.right], i); b >= 0) {
         places[i] = a >= b ? matrix.offsets[matrix.entry(a, b)] : transposed_place(matrix.offsets[matrix.entry(b, a)]);
       }
@@ -166,7 +166,7 @@ class BlockEquations {
   Scalar evaluate(const Vec& x, bool with_jacobian) {
     long double total = 0;
     for (Index g = 0; g < graph.groups.count(); ++g) {
-      const Group<Scalar>& group = graph.groups[g];
+      const ResidualGroup<Scalar>& group = graph.groups[g];
       const auto add = [&](Index batch, const Workspace& space) {
         total += space.cost;
         for (Index k = 0; with_jacobian && k < group.products.count(); ++k) {

@@ -14,7 +14,7 @@ namespace residua::detail {
 /// The residuals of one call of `add_residuals`, with the type of their functor erased. They are evaluated in batches
 /// of up to `block_rows`, so that an indirect call costs little. A *slot* is one of the functor's parameter arguments.
 template <class Scalar>
-struct Group {
+struct ResidualGroup {
   /// One block that each residual adds to the normal equations: J_left' J_right for two slots with right <= left, or
   /// J_left' r, for which `right` is the number of slots.
   struct Product {
@@ -29,7 +29,7 @@ struct Group {
   /// One thread's storage for a batch, with a row for each residual. Its columns are the functor's inputs, its outputs,
   /// and scratch space for the weights.
   struct Workspace {
-    explicit Workspace(const Group& group)
+    explicit Workspace(const ResidualGroup& group)
         : storage((group.inputs + group.outputs(true) + group.length * (group.length + 1)) * stride) {}
 
     /// An odd number of cache lines, so that the columns do not compete for the same cache sets.
@@ -129,7 +129,7 @@ struct Group {
 template <class Scalar>
 struct Graph {
   List<BlockArray<Scalar>> arrays;
-  List<Group<Scalar>> groups;
+  List<ResidualGroup<Scalar>> groups;
   List<Scalar> start;  ///< the stored numbers of all blocks
 };
 

@@ -103,7 +103,7 @@ struct BlockKernel {
   template <int First>
   static void differentiate(const Functor& functor, const std::array<const Scalar*, std::size_t{inputs}>& columns,
                             Block<Scalar> out) {
-    constexpr int count = std::min(unknowns - First, most_forward);
+    constexpr int count = std::min(unknowns - First, max_forward_derivatives);
     run_lanes<Pass<First, count>>(functor, no_parameters, 0, columns,
                                   out.middle_columns(Index{First} * length, Index{count + 1} * length));
     if constexpr (First + count < unknowns) differentiate<First + count>(functor, columns, out);

@@ -87,7 +87,7 @@ class Layout {
     std::iota(by_count.begin(), by_count.end(), 0);
     std::ranges::stable_sort(by_count, [&](Index a, Index b) { return node_counts[a] > node_counts[b]; });
     List<char> is_chosen(node_counts.count());
-    const auto couples_two_chosen = [&](const Group<Scalar>& group) {
+    const auto couples_two_chosen = [&](const ResidualGroup<Scalar>& group) {
       const auto is_of_chosen = [&](const BlockSelection& slot) { return is_chosen[slot.shape.array] != 0; };
       return std::ranges::count_if(group.selections, is_of_chosen) > 1;
     };

@@ -7,6 +7,9 @@
 #include <optional>
 
 #include "residua/linear/damped_least_squares.hpp"
+#include "residua/linear/linear_fit.hpp"
+#include "residua/linear/linear_least_squares.hpp"
+#include "residua/linear/weighted_least_squares.hpp"
 #include "residua/problem/own_options.hpp"
 #include "residua/sparse/normal_solver.hpp"
 #include "residua/sparse/weights.hpp"
@@ -45,7 +48,7 @@ class SparseRows {
   void damp(std::optional<Scalar> mu, const Penalty<Scalar>& penalty) {
     const Index size = matrix_.cols();
     if (!fault_ && !mu) fault_ = {"cross-validation needs a dense matrix; give a value for mu"};
-    if (!fault_ && !(*mu >= 0 && std::isfinite(*mu))) fault_ = {"mu must be finite and not negative"};
+    if (!fault_) fault_ = damping_fault(*mu);
     if (!fault_) fault_ = penalty.fault(size);
     if (fault_) return;
     Matrix stack(matrix_.rows() + penalty.rows(size), size);

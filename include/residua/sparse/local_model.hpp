@@ -38,7 +38,7 @@ class SparseModel {
         trial_x_(x) {}
 
   Monitor<Scalar>& monitor;
-  BlockEquations<Scalar> equations;
+  BlockNormalEquations<Scalar> equations;
   DampedSystem<Scalar> system;
   Vec x;
   Vec travelled;  ///< the sum of the steps from the start to x
@@ -216,7 +216,7 @@ class SparseModel {
   /// Forms the normal equations at x. False if the cost or a derivative is not finite.
   bool linearise() {
     cost = equations.linearise(x);
-    system.forget();
+    system.note_new_matrix();
     scale_ = equations.scale();
     if (std::isfinite(cost)) largest_diagonal_ = largest_diagonal_.cwiseMax(equations.diagonal);
     noise_ = equations.residual_noise(x);

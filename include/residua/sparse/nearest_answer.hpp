@@ -56,7 +56,7 @@ class SparseNearestAnswer {
   Vec find_free_direction() {
     if (model_.travelled.isZero(0) || !model_.factor_barely_damped()) return {};
     const Vec lengths = model_.equations.scale().cwiseSqrt();  // of the columns of J
-    const Vec probe = arbitrary_vector<Scalar>(lengths.size());
+    const Vec probe = null_space_probe<Scalar>(lengths.size());
     Vec direction = model_.least_lambda * probe.cwiseProduct(lengths);
     solve(direction);
     // Solving magnifies the free directions most. The result is free if the damping makes up most of its curvature.
@@ -89,9 +89,9 @@ class SparseNearestAnswer {
     // So fit each block's part to its displacement. Solving for lambda D'D times that keeps the part that is free.
     const BlockMatrix<Scalar>& matrix = model_.equations.matrix;
     for (int node = 0; node < matrix.count(); ++node) {
-      auto part = slide.segment(matrix.firsts[node], matrix.size(node));
+      auto part = slide.segment(matrix.first_unknown[node], matrix.size(node));
       const Scalar square = part.squaredNorm();
-      if (square > 0) part *= part.dot(displacement.segment(matrix.firsts[node], part.size())) / square;
+      if (square > 0) part *= part.dot(displacement.segment(matrix.first_unknown[node], part.size())) / square;
     }
     if (!is_notable(slide)) return false;
     slide.array() *= model_.least_lambda * model_.equations.scale().array();

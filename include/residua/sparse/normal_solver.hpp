@@ -128,7 +128,7 @@ class NormalSolver {
   /// For each column, its norm as given if it takes part in a linear dependency, and otherwise zero.
   Vec dependent_columns() {
     const Vec damping = Vec::Constant(norms_.size(), damping_);
-    const Vec probe = null_part(solver(), damping, arbitrary_vector<Scalar>(norms_.size()));
+    const Vec probe = null_part(solver(), damping, null_space_probe<Scalar>(norms_.size()));
     return (probe.array().abs() > least_null_entry<Scalar>).select(norms_, 0);
   }
 

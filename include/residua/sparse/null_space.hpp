@@ -58,7 +58,7 @@ Vec without_null_part(Solve solve, const Vec& damping, Vec v) {
 /// A fixed vector with pseudo-random entries between 1 and 2. It is almost surely orthogonal to no null vector, so its
 /// part in the null space shows which unknowns the null space involves.
 template <class Scalar>
-Vector<Scalar> arbitrary_vector(Index size) {
+Vector<Scalar> null_space_probe(Index size) {
   RandomStream random;
   Vector<Scalar> result(size);
   for (Scalar& entry : result) entry = static_cast<Scalar>(1 + random.uniform());

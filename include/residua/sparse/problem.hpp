@@ -77,7 +77,7 @@ class SparseProblem {
   template <class Functor, PointRange Data, class... Rest>
   void add_residuals(Functor functor, const Data& data, const Rest&... rest) {
     using Datum = std::ranges::range_value_t<const Data>;
-    detail::Group<Scalar> group;
+    detail::ResidualGroup<Scalar> group;
     group.count = std::ranges::ssize(data);
     group.datum_size = Manifold<Datum>::stored;
     if (const Index bad = detail::store_points(data, group.data); bad >= 0)
@@ -88,7 +88,7 @@ class SparseProblem {
   /// The same without data: the residual is `functor(a[i], b[i], ...)`.
   template <class Functor, class Point, class... Rest>
   void add_residuals(Functor functor, const ChosenBlocks<Point>& first, const Rest&... rest) {
-    detail::Group<Scalar> group;
+    detail::ResidualGroup<Scalar> group;
     group.count = 1;
     const auto take_count = [&]<class T>(const T& argument) {
       if constexpr (detail::BlockArgument<T>) {
@@ -182,7 +182,7 @@ class SparseProblem {
   /// Completes a group that has its data, and adds it. `Datum` is the type of a datum, or is empty if there
   /// are no data.
   template <class... Datum, class Functor, class... Rest>
-  void add_group(detail::Group<Scalar> group, Functor functor, const Rest&... rest) {
+  void add_group(detail::ResidualGroup<Scalar> group, Functor functor, const Rest&... rest) {
     static_assert((detail::GroupArgument<Rest> && ...) && (detail::BlockArgument<Rest> || ...),
                   "After the data, give blocks as array[indices], then any of Sigma, ResidualWeights, Information, "
                   "NoiseCovariance, InformationEach, a loss and LossScales.");

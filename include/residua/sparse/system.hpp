@@ -49,7 +49,7 @@ class DampedSystem {
   [[nodiscard]] bool is_iterative() const { return is_iterative_; }
 
   /// Must be called whenever the matrix has been filled with new values.
-  void forget() { schur_.note_new_matrix(); }
+  void note_new_matrix() { schur_.note_new_matrix(); }
 
   /// Prepares for solves with this damping. Returns false if the damped matrix is not numerically positive definite.
   bool factor(const Vec& damping) {
@@ -112,7 +112,7 @@ class DampedSystem {
       const Scalar* from = matrix_.block(e);
       for (int c = 0; c < size; ++c) {
         for (Index r = e == first ? c : 0; r < to.rows; ++r) to(r, c) = *from++;
-        if (e == first) to(c, c) += kept_damping_[pattern.firsts[j] + c];
+        if (e == first) to(c, c) += kept_damping_[pattern.first_unknown[j] + c];
       }
     }
 

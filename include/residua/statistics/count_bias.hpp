@@ -21,7 +21,7 @@ bool are_counts_skewed(Scalar deviance_bias_sum, Index observations) {
 
 /// The expected score w (f - y) / sqrt(f) of a Poisson count y with the mean f, where w is the loss's weight.
 template <class Scalar>
-Scalar expected_score(const LossRule<Scalar>& loss, Scalar scale, Scalar mean) {
+Scalar expected_score(const AnyLoss<Scalar>& loss, Scalar scale, Scalar mean) {
   // Above this mean the skewness is slight, and the score falls as the skewness does, like 1 / sqrt(f).
   constexpr Scalar most_mean = 16;
   // The sum stops at a count far beyond the mean, and at the latest here, 8 standard deviations above `most_mean`.
@@ -34,7 +34,7 @@ Scalar expected_score(const LossRule<Scalar>& loss, Scalar scale, Scalar mean) {
   columns.fill(0);
   Scalar* deviance_residuals = columns.column(2);
   Scalar* counts = columns.column(3);
-  const Weighing<Scalar> rows{counts_summed, columns.column(0), columns.column(1), deviance_residuals};
+  const RowWeighting<Scalar> rows{counts_summed, columns.column(0), columns.column(1), deviance_residuals};
   for (Index y = 0; y < rows.count; ++y) {
     rows.residuals[y] = f;
     rows.factors[y] = 1;
@@ -42,7 +42,7 @@ Scalar expected_score(const LossRule<Scalar>& loss, Scalar scale, Scalar mean) {
   }
   LossSums<Scalar> unused;
   weigh_counts(rows, counts, deviance_residuals, unused);
-  loss.weigh(rows, scale, LossMode::cautious, unused);
+  loss.weigh(rows, scale, LossMode::irls, unused);
 
   Scalar slope = 0;  // the expectation of w (f - y) / f
   Scalar probability = std::exp(-f);
@@ -55,7 +55,7 @@ Scalar expected_score(const LossRule<Scalar>& loss, Scalar scale, Scalar mean) {
 
 /// The expected gradient of the cost at p, for counts under a loss whose true means are the model at p.
 template <class Vec, class Scalar = typename Vec::Scalar>
-RESIDUA_OUTLINE Vec mean_gradient(RowStream<Scalar>& stream, const Vec& p) {
+RESIDUA_OUTLINE Vec expected_gradient(RowStream<Scalar>& stream, const Vec& p) {
   Vec gradient = Vec::Zero(p.size());
   const LossMode mode = std::exchange(stream.loss_mode, LossMode::measure);
   stream.each_block(p.data(), true, [&](const auto& block) {

@@ -26,9 +26,9 @@ struct Scatter {
   Scalar of_observation = not_a_number<Scalar>;  ///< that of y, or NaN unless it is the same for all observations
   /// What a loss adds to 1 / degrees of freedom in Satterthwaite's rule. The errors are divided by the mean of psi',
   /// which is itself estimated, and this is twice the relative variance of that mean.
-  Scalar doubt = 0;
-  bool sets_loss_scale = false;  ///< whether the scale of the loss was estimated from the residuals
-  bool has_few_counts = false;   ///< whether the counts are too low for the deviance to be distributed as chi-square
+  Scalar inverse_loss_degrees = 0;
+  bool is_loss_scale_estimated = false;  ///< whether the scale of the loss was estimated from the residuals
+  bool has_few_counts = false;  ///< whether the counts are too low for the deviance to be distributed as chi-square
 };
 
 }  // namespace detail
@@ -72,7 +72,7 @@ struct Fit : Result<Scalar, N> {
   /// as outliers. Otherwise they are absolute, and follow from the stated noise.
   [[nodiscard]] bool errors_are_scaled() const {
     const bool is_stated = noise != NoiseKind::unknown && noise != NoiseKind::relative_weights;
-    return !is_stated || scatter.sets_loss_scale || (loss_scale > 0 && loss_scale < 1);
+    return !is_stated || scatter.is_loss_scale_estimated || (loss_scale > 0 && loss_scale < 1);
   }
 
   /// The standard error of parameter j. It is 0 if j is fixed, infinite if it is undetermined, and NaN if it is on a
@@ -124,12 +124,12 @@ struct Fit : Result<Scalar, N> {
     // This much stands for a billion degrees of freedom, where t is normal. Less could overflow an Index when inverted.
     constexpr auto negligible = Scalar(1e-9);
     const double level = confidence.level;
-    const bool loss_lowers_degrees = scatter.doubt > negligible && degrees_of_freedom > 0;
+    const bool loss_lowers_degrees = scatter.inverse_loss_degrees > negligible && degrees_of_freedom > 0;
     if (!errors_are_scaled() && !loss_lowers_degrees) return static_cast<Scalar>(normal_critical_value(level));
     Index degrees = degrees_of_freedom;
     if (loss_lowers_degrees) {
       const double from_scaling = errors_are_scaled() ? 1 / static_cast<double>(degrees) : 0;
-      const auto from_loss = static_cast<double>(scatter.doubt);
+      const auto from_loss = static_cast<double>(scatter.inverse_loss_degrees);
       degrees = std::max<Index>(std::llround(1 / (from_scaling + from_loss)), 1);
     }
     return static_cast<Scalar>(student_critical_value(level, degrees));

@@ -5,7 +5,7 @@
 #include <ostream>
 
 #include "residua/core/status.hpp"
-#include "residua/statistics/rounding.hpp"
+#include "residua/statistics/number_text.hpp"
 
 namespace residua {  // the same in every build
 

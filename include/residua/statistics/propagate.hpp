@@ -71,7 +71,7 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
   const Settings<Scalar> plain;
   RowStream<Scalar> stream(source, nullptr, plain, size, fit.box.lower.data(), fit.box.upper.data());
   Cause fault = fit.status == Status::invalid_input ? Cause("the fit was refused") : confidence.fault();
-  if (!fault && (source.whole || source.rows > 0)) fault = stream.open(p);
+  if (!fault && (source.fills_all_rows || source.rows > 0)) fault = stream.open(p);
   Band<Scalar> band;
   band.refuse(fault, source.rows);  // with or without a fault, this sizes the band
   if (fault) return band;
@@ -89,7 +89,7 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
   };
   // The pass is repeated while the steps of finite differences turn out to be poor.
   do stream.each_block(p, true, take);
-  while (stream.retune(p));
+  while (stream.adjust_steps(p));
   const Scalar critical = fit.critical_value(confidence);
   band.lower = band.value - critical * band.error;
   band.upper = band.value + critical * band.error;
@@ -103,9 +103,9 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
 /// Whether the function gives a list rather than one number.
 template <class F, class Scalar, int N>
 consteval bool gives_list() {
-  using Parameters = std::conditional_t<ConcreteFunctor<F, Scalar, N>, ParametersFor<F, Scalar, N>,
-                                        CheckedVector<Forward<OneLane<Scalar>, 0>, N>>;
-  return Indexed<std::remove_cvref_t<decltype(*unless_failed(std::declval<F&>()(std::declval<const Parameters&>())))>>;
+  using Parameters = CheckedParameters<FunctorParameters<F, Scalar, N>>;
+  return ContiguousList<
+      std::remove_cvref_t<decltype(*value_or_null(std::declval<F&>()(std::declval<const Parameters&>())))>>;
 }
 
 }  // namespace detail

@@ -10,7 +10,7 @@
 
 #include "residua/core/function_ref.hpp"
 #include "residua/statistics/fit.hpp"
-#include "residua/statistics/rounding.hpp"
+#include "residua/statistics/number_text.hpp"
 
 namespace residua {  // the same in every build
 namespace detail {

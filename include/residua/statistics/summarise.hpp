@@ -62,12 +62,12 @@ void summarise(RowStream<Scalar>& stream, Scalar cost, Scalar unit, LossMode los
     const auto count = static_cast<Scalar>(data_summary.count);
     ++fit.evaluations;
     fit.loss_scale = stream.loss_scale;
-    scatter.sets_loss_scale = !stream.settings.loss.scale;
+    scatter.is_loss_scale_estimated = !stream.settings.loss.scale;
     root_chi_square = std::sqrt(loss_sums.squares) * fit.loss_scale;
     deviation = robust_deviation(loss_sums, fit) * fit.loss_scale;
-    mean_weight = (loss_mode == LossMode::curved ? loss_sums.floored_curvature : loss_sums.weight) / count;
+    mean_weight = (loss_mode == LossMode::newton ? loss_sums.floored_curvature : loss_sums.weight) / count;
     curvature = loss_sums.curvature / count;
-    scatter.doubt = curvature > 0 ? 2 * curvature_spread(loss_sums, count) / count : 0;
+    scatter.inverse_loss_degrees = curvature > 0 ? 2 * curvature_spread(loss_sums, count) / count : 0;
   } else if (!fit.errors_are_scaled()) {
     deviation = 1;
   } else if (fit.degrees_of_freedom > 0) {
@@ -83,7 +83,7 @@ void summarise(RowStream<Scalar>& stream, Scalar cost, Scalar unit, LossMode los
   scatter.has_few_counts =
       8 * data_summary.bias * data_summary.bias > static_cast<Scalar>(fit.degrees_of_freedom) && data_summary.bias > 0;
   if (stream.settings.loss && are_counts_skewed(data_summary.bias, data_summary.count) && std::isfinite(deviation))
-    fit.uncertainty.add_bias(mean_gradient(stream, fit.parameters) / (deviation * deviation * curvature));
+    fit.uncertainty.add_bias(expected_gradient(stream, fit.parameters) / (deviation * deviation * curvature));
   fit.cost = cost * unit * unit;
   fit.chi_square = stream.settings.loss ? root_chi_square * root_chi_square : 2 * fit.cost;
   if (data_summary.spread > 0)

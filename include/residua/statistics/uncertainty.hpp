@@ -28,8 +28,8 @@ class Uncertainty {
 
   /// Sets W from a Gauss-Newton model, with the `held` parameters taken as exact. `factor` is scratch, unless it
   /// `is_factored` already. False if the normal equations are too ill-conditioned, so that a QR factor is needed.
-  bool measure(const Quadratic<Scalar, N>& quadratic, const Flags<N>& held, Scalar rank_tolerance,
-               Ldlt<Scalar, N>& factor, bool is_factored = false) {
+  bool set_from_model(const Quadratic<Scalar, N>& quadratic, const Flags<N>& held, Scalar rank_tolerance,
+                      Ldlt<Scalar, N>& factor, bool is_factored = false) {
     const Index size = quadratic.size();
     Flags<N> absent = held;
     inverse_scale_ = quadratic.inverse_scale();
@@ -46,7 +46,7 @@ class Uncertainty {
   }
 
   /// Sets W and S. W has a column for each determined combination, for problems where a square one would be too large.
-  void adopt(Square<Scalar, N> root, Vec inverse_scale) {
+  void set_from_root(Square<Scalar, N> root, Vec inverse_scale) {
     root_ = std::move(root);
     inverse_scale_ = std::move(inverse_scale);
     rank_ = root_columns_ = root_.cols();
@@ -56,7 +56,7 @@ class Uncertainty {
   /// Sets W from (J'J)^-1 = U D U' with U unit upper triangular. `entry(i, j)` gives D on the diagonal and -U above it.
   /// A parameter is held where D is zero.
   template <class Entry>
-  void adopt_inverse(int size, Entry entry) {
+  void set_from_inverse(int size, Entry entry) {
     root_.setZero(size, size);
     inverse_scale_.resize(size);
     rank_ = nullity_ = 0;
@@ -179,7 +179,7 @@ class Uncertainty {
     for (Index j = 0; j < size; ++j) {
       for (Index k = 0; k < root_columns_; ++k) {
         if (root_(j, k) == 0) continue;
-        if constexpr (N != dynamic && N <= most_packed) result.col(j) += root_(j, k) * root_.col(k);
+        if constexpr (N != dynamic && N <= max_packed_size) result.col(j) += root_(j, k) * root_.col(k);
         else add_multiple(root_(j, k), &root_(0, k), &result(0, j), j + 1);
       }
     }

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "residua/algebra/qr.hpp"
+#include "residua/algebra/pivoted_qr.hpp"
 
 namespace residua::detail {
 

@@ -15,17 +15,17 @@ namespace residua::detail {
 
 /// A Jacobian by finite differences that test their own steps, and never evaluate outside the bounds.
 ///
-/// A pass over the data calls `fill` for each block of rows, and then `retune`. That looks at how the function
+/// A pass over the data calls `fill` for each block of rows, and then `adjust_steps`. That looks at how the function
 /// responded to each step, searches for a better step where the response was poor, and says whether the pass must be
 /// repeated. Forward differences serve during the iteration. They are too rough to decide convergence, so near the end
 /// the caller has them verified, or else switches to central ones.
 template <class Scalar>
-class Differences {
+class FiniteDifferences {
  public:
   using Function = typename Stencil<Scalar>::Function;
 
   /// For `size` parameters. It keeps a view of their bounds.
-  Differences(Index size, const Scalar* lower, const Scalar* upper)
+  FiniteDifferences(Index size, const Scalar* lower, const Scalar* upper)
       : size_(size), lower_(lower), upper_(upper), columns_(size) {
     std::fill_n(columns_.data(), size, Column());
   }
@@ -33,9 +33,9 @@ class Differences {
   /// Whether the differences are central, which takes two evaluations for each parameter in place of one.
   bool central = false;
   /// Whether forward differences are verified, by one more evaluation after a step in all parameters at once.
-  bool checks = false;
+  bool verifies = false;
   /// Set where other processes hold more rows. It merges in their response, and whether any of them took differences.
-  FunctionRef<void(Response<Scalar>&, bool&)> share;
+  FunctionRef<void(StepResponse<Scalar>&, bool&)> merge_across_ranks;
 
   /// Completes the block [J | f] of the rows from `first` on, of which f is given. With `keeps_finite`, only the
   /// entries of J that are not finite are replaced. Several threads may call it at once.
@@ -45,21 +45,21 @@ class Differences {
       Scalar* column = block.column(j);
       if (keeps_finite && first_not_finite(column, block.rows) < 0) continue;
       Scalar* slopes = keeps_finite ? stencil.spare_column(0) : column;
-      const Response<Scalar> response =
+      const StepResponse<Scalar> response =
           stencil.differentiate(j, step(j, p[j]), central, first, block.rows, block.last_column(), slopes);
       for (Index i = 0; keeps_finite && i < block.rows; ++i) {
         if (!std::isfinite(column[i])) column[i] = slopes[i];
       }
       one_at_a_time([&] { columns_[j].pass.add(response); });
     }
-    if (!checks || central || keeps_finite) return;
+    if (!verifies || central || keeps_finite) return;
     const Scalar error = stencil.prediction_error(first, block, [&](Index j) { return step(j, p[j]); });
     one_at_a_time([&] { verification_.add({.second_difference = error}); });
   }
 
   /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time, and replaces the steps that were
   /// poor. True if there were any, so that the pass must be repeated.
-  bool retune(Function function, const Scalar* p, Index rows, Index rows_at_once) {
+  bool adjust_steps(Function function, const Scalar* p, Index rows, Index rows_at_once) {
     const PassResponse verification = end_pass(verification_);
     const Scalar prediction_error = verification.is_taken ? verification.response.second_difference : infinity<Scalar>;
     bool changed = false;
@@ -77,7 +77,7 @@ class Differences {
         StepSearch<Scalar>(probe, p[j]).lengthen(column.step);
         column.was_searched_here = changed = true;
       } else if (column.needs_search(response, central)) {
-        const bool is_objective = rows == 1 && !share;
+        const bool is_objective = rows == 1 && !merge_across_ranks;
         column.step = StepSearch<Scalar>(probe, p[j]).find(column.step.length(p[j], true), is_objective);
         column.was_searched_here = changed = true;
       }
@@ -107,7 +107,7 @@ class Differences {
   }
 
   /// Whether new steps might lessen the error, because some step was found by a search, perhaps at another point.
-  [[nodiscard]] bool may_be_stale() const {
+  [[nodiscard]] bool steps_may_be_stale() const {
     // An error within this factor of that of the best forward difference is not worth new searches.
     constexpr Scalar margin = 4;
     const auto was_searched = [](const Column& column) { return column.step.forward > 0; };
@@ -116,7 +116,7 @@ class Differences {
   }
 
   /// Returns to the default steps, for when those that were found belong to another point.
-  void forget() { std::fill_n(columns_.data(), size_, Column()); }
+  void reset_steps() { std::fill_n(columns_.data(), size_, Column()); }
 
   /// The length of the step in parameter j, where that has the value `parameter`.
   [[nodiscard]] Scalar step(Index j, Scalar parameter) const { return columns_[j].step.length(parameter, central); }
@@ -131,10 +131,10 @@ class Differences {
  private:
   /// The response to one step, over the blocks of the pass so far.
   struct PassResponse {
-    Response<Scalar> response;
+    StepResponse<Scalar> response;
     bool is_taken = false;  ///< whether any block has taken the step
 
-    void add(const Response<Scalar>& of_block) {
+    void add(const StepResponse<Scalar>& of_block) {
       response.merge(of_block);
       is_taken = true;
     }
@@ -147,7 +147,7 @@ class Differences {
 
   /// Returns the response over the rows of all processes, and clears it for the next pass.
   PassResponse end_pass(PassResponse& pass) const {
-    if (share) share(pass.response, pass.is_taken);
+    if (merge_across_ranks) merge_across_ranks(pass.response, pass.is_taken);
     return std::exchange(pass, {});
   }
 
@@ -156,13 +156,13 @@ class Differences {
     return [=, this, &function](Scalar length) {
       Stencil<Scalar> stencil(function, p, size_, lower_, upper_, rows_at_once);
       Scalar* values = stencil.spare_column(0);
-      Response<Scalar> response;
+      StepResponse<Scalar> response;
       for (Index first = 0; first < rows; first += rows_at_once) {
         const Index count = std::min(rows_at_once, rows - first);
         function(p, first, count, values);
         response.merge(stencil.differentiate(j, length, true, first, count, values, stencil.spare_column(1)));
       }
-      if (bool is_taken = true; share) share(response, is_taken);
+      if (bool is_taken = true; merge_across_ranks) merge_across_ranks(response, is_taken);
       return response;
     };
   }

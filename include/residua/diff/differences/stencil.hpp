@@ -31,8 +31,8 @@ class Stencil {
   /// Writes the slopes in parameter j of `count` rows from `first` on, whose values at p are `here`. Next to a bound,
   /// all steps go toward the side that has more room. A forward difference that leaves the domain of the function is
   /// completed by a second step, as a central one is.
-  Response<Scalar> differentiate(Index j, Scalar length, bool central, Index first, Index count, const Scalar* here,
-                                 Scalar* slopes) {
+  StepResponse<Scalar> differentiate(Index j, Scalar length, bool central, Index first, Index count, const Scalar* here,
+                                     Scalar* slopes) {
     const Scalar above = upper_[j] - p_[j];
     const Scalar below = p_[j] - lower_[j];
     const Scalar room = std::max(above, below);
@@ -44,7 +44,7 @@ class Stencil {
     const Scalar step = is_two_sided ? length : std::min(length, room / 2) * (above >= below ? 1 : -1);
     const Scalar first_step = evaluate(j, step, first, count, values_.column(0));
     if (!central) {
-      const Response<Scalar> response = two_point(first_step, count, here, slopes);
+      const StepResponse<Scalar> response = two_point(first_step, count, here, slopes);
       if (std::isfinite(response.second_difference)) return response;
     }
     const Scalar second_step = evaluate(j, is_two_sided ? -step : 2 * step, first, count, values_.column(1));
@@ -94,7 +94,7 @@ class Stencil {
 
   /// The slope of the line through p and one more point. In the response, the second difference is zero, or NaN if the
   /// function is not defined at both points in some row.
-  Response<Scalar> two_point(Scalar step, Index count, const Scalar* here, Scalar* slopes) const {
+  StepResponse<Scalar> two_point(Scalar step, Index count, const Scalar* here, Scalar* slopes) const {
     using V = UnrolledLanes<Scalar, 2>;
     const Scalar* there = values_.column(0);
     V magnitude = 0, change = 0, nan_if_undefined = 0;
@@ -111,8 +111,8 @@ class Stencil {
 
   /// The slope at p of the parabola through p and two more points. Where the function is not defined at one of them,
   /// the other serves alone.
-  Response<Scalar> three_point(Scalar first_step, Scalar second_step, Index count, const Scalar* here,
-                               Scalar* slopes) const {
+  StepResponse<Scalar> three_point(Scalar first_step, Scalar second_step, Index count, const Scalar* here,
+                                   Scalar* slopes) const {
     using V = NativeLanes<Scalar>;
     V magnitude = 0;
     V change = 0;

@@ -16,7 +16,7 @@ namespace residua::detail {
 
 /// How a vector function f responds to a step h in one parameter. Each member is the largest over the entries of f.
 template <class Scalar>
-struct Response {
+struct StepResponse {
   /// A response of up to this many times the rounding of f may be nothing but the errors of the function's own
   /// arithmetic, of which there are usually several.
   static constexpr Scalar rounding_margin = 16;
@@ -39,7 +39,7 @@ struct Response {
   }
 
   /// Takes in the response of further rows to the same step.
-  void merge(const Response& other) {
+  void merge(const StepResponse& other) {
     *this = {std::max(magnitude, other.magnitude), std::max(change, other.change),
              std::max(second_difference, other.second_difference)};
   }

@@ -16,20 +16,20 @@ class StepMonitor {
   Step step;
 
   /// Keeps the response to a step that a search has just found, as the best that is to be had.
-  void set_baseline(const Response<Scalar>& response, bool is_central) {
+  void set_baseline(const StepResponse<Scalar>& response, bool is_central) {
     baseline_ = response;
     is_baseline_central_ = is_central;
   }
 
   /// Whether a long step has become far less exact than when it was found. Terms that cancel, as those of a line far
   /// from the origin do, can grow while f does not, and their rounding grows with them.
-  [[nodiscard]] bool has_outgrown_long_step(const Response<Scalar>& now) const {
+  [[nodiscard]] bool has_outgrown_long_step(const StepResponse<Scalar>& now) const {
     constexpr Scalar margin = 256;  // well beyond the chance variation of rounding errors
     return step.is_long() && now.is_resolved() && now.error() > margin * step.error;
   }
 
   /// Whether the response is poor, and a search might improve on it.
-  [[nodiscard]] bool needs_search(const Response<Scalar>& now, bool is_central) const {
+  [[nodiscard]] bool needs_search(const StepResponse<Scalar>& now, bool is_central) const {
     const bool has_baseline = baseline_.magnitude + baseline_.change > 0 && is_baseline_central_ == is_central;
     // If the last search found no effect of the parameter, there is nothing to look for until it has one.
     if (has_baseline && !baseline_.is_resolved()) return now.is_resolved();
@@ -43,14 +43,14 @@ class StepMonitor {
   }
 
   /// An estimate of the relative error of the column.
-  [[nodiscard]] Scalar error(const Response<Scalar>& now, bool is_central) const {
+  [[nodiscard]] Scalar error(const StepResponse<Scalar>& now, bool is_central) const {
     // Noise shows in a second difference, so it can be no larger than one that was measured.
     const Scalar noise = is_central ? std::min(step.noise, now.second_difference) : step.noise;
     const Scalar noise_error = (now.rounding() + noise) / (now.change + now.second_difference);
     if (!is_central || step.is_long()) return std::max(noise_error, step.error);
     // The truncation error is (h / L)^2 / 6, where h / L is about the error of a forward difference. If that is large,
     // f has a kink or a stationary point here, and the formula does not apply.
-    const Scalar relative_step = now.error() < Response<Scalar>::max_usable_error ? now.error() : 0;
+    const Scalar relative_step = now.error() < StepResponse<Scalar>::max_usable_error ? now.error() : 0;
     return noise_error + relative_step * relative_step / 6;
   }
 
@@ -68,7 +68,7 @@ class StepMonitor {
   static constexpr Scalar max_central_curvature = 8 * cbrt_epsilon<Scalar>;
 
   /// How far a response is from that to a good step, on a scale on which 1 is the most that passes.
-  static Scalar badness(const Response<Scalar>& response, bool is_central) {
+  static Scalar badness(const StepResponse<Scalar>& response, bool is_central) {
     if (is_central) {
       const Scalar too_long = response.error() / max_central_curvature;
       const Scalar too_short = response.rounding() / response.change / Step::ideal_error;
@@ -79,7 +79,7 @@ class StepMonitor {
     return std::max(ratio_to_ideal, 1 / ratio_to_ideal) / forward_margin;
   }
 
-  Response<Scalar> baseline_;
+  StepResponse<Scalar> baseline_;
   bool is_baseline_central_ = false;
 };
 

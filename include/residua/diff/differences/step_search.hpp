@@ -18,7 +18,8 @@ class StepSearch {
 
  public:
   /// `probe(h)` evaluates the function at two more points, and returns its response to a step of length h.
-  StepSearch(FunctionRef<Response<Scalar>(Scalar)> probe, Scalar parameter) : probe_(probe), parameter_(parameter) {}
+  StepSearch(FunctionRef<StepResponse<Scalar>(Scalar)> probe, Scalar parameter)
+      : probe_(probe), parameter_(parameter) {}
 
   /// The best step that a search from `length` finds, or the default step if there is no slope to be seen. The slope of
   /// an objective is wanted most where it vanishes, so an objective also gets a search for its central step.
@@ -30,7 +31,7 @@ class StepSearch {
     // values that limits the slope, and not the rounding of f. A search for the central step would not help.
     constexpr Scalar spacing_margin = 64;
 
-    const Response<Scalar> first = probe_(length);
+    const StepResponse<Scalar> first = probe_(length);
     if (first.error() < max_usable_error) {
       // Mostly one rescaling is enough, since the error from curvature goes as h, and that from rounding as 1 / h.
       const bool is_curved = first.second_difference > curvature_margin * first.rounding();
@@ -75,7 +76,7 @@ class StepSearch {
   }
 
  private:
-  static constexpr Scalar max_usable_error = Response<Scalar>::max_usable_error;
+  static constexpr Scalar max_usable_error = StepResponse<Scalar>::max_usable_error;
 
   /// Steps are found to within this factor. The error is flat near the best step, so a finer search would gain little.
   static constexpr Scalar grid_ratio = 4;
@@ -111,7 +112,7 @@ class StepSearch {
     constexpr int noisy_trials = 5;
 
     Step best{0, infinity<Scalar>};
-    Response<Scalar> response;
+    StepResponse<Scalar> response;
     Scalar length = resolved;
     for (int trial = 0, setbacks = 0; trial < max_trials && setbacks < max_setbacks && best.error > Step::ideal_error;
          ++trial, length *= grid_ratio) {
@@ -121,7 +122,7 @@ class StepSearch {
         break;
       // A function that rounds may move all its values by equal amounts, which looks like no error at all. So the error
       // is at least what the shortest resolved step implies.
-      const Scalar error = std::max(response.error(), resolved / length / Response<Scalar>::rounding_margin);
+      const Scalar error = std::max(response.error(), resolved / length / StepResponse<Scalar>::rounding_margin);
       if (error < best.error) {
         best = {length, std::max(error, Step::ideal_error), response.second_difference};
         setbacks = 0;
@@ -131,7 +132,7 @@ class StepSearch {
     }
     if (best.error < max_usable_error) return best;
     // No step shows a slope. Either f is stationary here, or it is flat here and changes only far away.
-    const Response<Scalar> shortest = probe_(resolved);
+    const StepResponse<Scalar> shortest = probe_(resolved);
     const bool is_stationary =
         shortest.change < max_usable_error * shortest.second_difference && std::isfinite(shortest.second_difference);
     return is_stationary ? Step{std::max(resolved, Step{}.length(parameter_, false))} : Step{};
@@ -152,11 +153,11 @@ class StepSearch {
     // Where all steps were exact, this multiple of the first is taken, which is two doublings short of the longest.
     constexpr Scalar exact_multiple = 1 << (max_doublings - 2);
 
-    Response<Scalar> shorter = probe_(resolved);
+    StepResponse<Scalar> shorter = probe_(resolved);
     Scalar last_discrepancy = 0;
     bool is_exact = true;
     for (int k = 0, cubic_growths = 0; k < max_doublings; ++k) {
-      const Response<Scalar> longer = probe_(std::ldexp(resolved, k + 1));
+      const StepResponse<Scalar> longer = probe_(std::ldexp(resolved, k + 1));
       if (!std::isfinite(longer.second_difference)) return proposed;
       const Scalar discrepancy = std::abs(longer.change / 2 - shorter.change);  // h times that of the two slopes
       const bool is_cubic = last_discrepancy > shorter.rounding() / discrepancy_margin &&
@@ -171,7 +172,7 @@ class StepSearch {
     return is_exact ? std::max(exact_multiple * resolved, proposed) : proposed;
   }
 
-  FunctionRef<Response<Scalar>(Scalar)> probe_;
+  FunctionRef<StepResponse<Scalar>(Scalar)> probe_;
   Scalar parameter_;
 };
 

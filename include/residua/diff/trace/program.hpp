@@ -16,7 +16,7 @@ namespace residua::detail {
 /// the chunk. A column is reused once its value is no longer needed, so that the columns stay in the cache.
 template <class Scalar>
 class Program {
-  using V = Sweeping<Scalar>;
+  using V = ReplayLanes<Scalar>;
   using Recording = Trace<Scalar>;
   using Node = typename Recording::Node;
 
@@ -62,14 +62,14 @@ class Program {
   /// Makes it empty, so that it can be compiled again.
   void clear() {
     size_ = constant_count_ = free_count_ = 0;
-    has_tests_ = false;
+    has_guards_ = false;
   }
 
   [[nodiscard]] bool is_empty() const { return size_ == 0; }
   /// Whether the traced function branched, so that `run` may fail.
-  [[nodiscard]] bool has_tests() const { return has_tests_; }
+  [[nodiscard]] bool has_guards() const { return has_guards_; }
 
-  /// Fills a padded block with the outputs for the rows of `inputs`. `parameter(j)` gives parameter j as `Sweeping`
+  /// Fills a padded block with the outputs for the rows of `inputs`. `parameter(j)` gives parameter j as `ReplayLanes`
   /// lanes. If some row fails a guard, the result is false and the block may hold anything.
   template <class Parameter>
   [[nodiscard]] bool run(const Scalar* const* inputs, Parameter parameter, const Block<Scalar>& out) const {
@@ -144,7 +144,7 @@ class Program {
     if (plan.location.area == nowhere)
       plan.location = {column, free_count_ > 0 ? free_columns[--free_count_] : columns_++};
     if (node.is_guard && node.varies) free_columns[free_count_++] = plan.location.index;  // A guard stores nothing.
-    has_tests_ = has_tests_ || node.is_guard;
+    has_guards_ = has_guards_ || node.is_guard;
     const auto [a, b, c] = node.operands;
     append(node.operation, {plans[a].location, plans[b].location, plans[c].location}, plan.location);
   }
@@ -190,7 +190,7 @@ class Program {
   int registers_ = 0;
   int columns_ = 0;
   int free_count_ = 0;
-  bool has_tests_ = false;
+  bool has_guards_ = false;
 };
 
 }  // namespace residua::detail

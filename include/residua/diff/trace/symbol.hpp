@@ -115,7 +115,7 @@ class Symbol<Number>::Condition {
 
   /// `select`, which records both sides and so needs no guard.
   [[nodiscard]] Symbol choose(const Symbol& a, const Symbol& b) const {
-    if (flag_.trace_ != nullptr) flag_.trace_->has_choice = true;
+    if (flag_.trace_ != nullptr) flag_.trace_->has_select = true;
     return apply<Choose>(flag_, a, b);
   }
 

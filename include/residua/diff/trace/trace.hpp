@@ -19,7 +19,7 @@ namespace residua::detail {
 
 /// The lanes on which a trace is replayed. Two registers share the bookkeeping of a loop that has only one operation.
 template <class Scalar>
-using Sweeping = UnrolledLanes<Scalar, 2>;
+using ReplayLanes = UnrolledLanes<Scalar, 2>;
 
 /// A function that applies one operation to `count` rows of up to three operands, in whole registers. Bit k of
 /// `varying` is clear where operand k is one register that serves all rows. It returns false if the operation is a
@@ -31,7 +31,7 @@ using RowOperation = bool (*)(const Scalar*, const Scalar*, const Scalar*, Scala
 template <class Scalar, class Operation, int Arity>
 RESIDUA_KERNEL bool apply_to_rows(const Scalar* a, const Scalar* b, const Scalar* c, Scalar* to, Index count,
                                   unsigned varying) {
-  using V = Sweeping<Scalar>;
+  using V = ReplayLanes<Scalar>;
   const auto step = [&](unsigned k) { return Index{varying >> k & 1U} * V::width; };
   for (Scalar* const end = to + count; to < end; to += V::width, a += step(0), b += step(1), c += step(2)) {
     const auto result = [&] {
@@ -53,7 +53,7 @@ class Trace {
   /// Up to this many nodes, nothing is allocated. More would take more stack from every fit that is traced.
   static constexpr int inline_nodes = 320;
   /// A longer model is not traced. This bounds the memory of a trace, in which all loops of the model are unrolled.
-  static constexpr int most_nodes = 1 << 16;
+  static constexpr int max_nodes = 1 << 16;
 
   using Operands = std::array<int, 3>;  ///< node numbers, of which the last is repeated if there are fewer
 
@@ -83,7 +83,7 @@ class Trace {
 
   [[nodiscard]] int size() const { return size_; }
   /// False once an operation has been dropped for lack of capacity. The trace is then of no use.
-  [[nodiscard]] bool is_whole() const { return is_complete_; }
+  [[nodiscard]] bool is_complete() const { return is_complete_; }
   Node& operator[](int index) const { return nodes_[index]; }
 
   /// Adds an argument of the function, and returns its node.
@@ -119,7 +119,7 @@ class Trace {
   }
 
   /// Whether the function has used `select`, whose unused side may hold values that are not finite.
-  bool has_choice = false;
+  bool has_select = false;
 
  private:
   int append(const Node& node) {

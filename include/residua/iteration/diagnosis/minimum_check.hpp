@@ -23,8 +23,8 @@ bool measure_uncertainty(Model& model, Uncertainty<Scalar, N>& uncertainty) {
     const bool is_on_bound = model.x[j] == model.box.lower[j] || model.x[j] == model.box.upper[j];
     held[j] = held[j] || (is_on_bound && gauss_newton.quadratic.scale[j] > 0);
   }
-  return uncertainty.measure(gauss_newton.quadratic, held, model.problem.accuracy().rank_tolerance,
-                             gauss_newton.factor);
+  return uncertainty.set_from_model(gauss_newton.quadratic, held, model.problem.accuracy().rank_tolerance,
+                                    gauss_newton.factor);
 }
 
 /// The check of a point where a solve has converged or stalled. A vanishing step may be a plateau or a saddle,

@@ -36,9 +36,9 @@ class NearestAnswer {
     Vec descent = free_directions(model_.gauss_newton).part_of(model_.start - point);
     Scalar length = 1;  // of the next step, as a multiple of the descent
     for (int steps = 0, failures = 0; steps < most_steps && failures < most_failures; ++steps) {
-      if (!(norm(model_.box.cut_short(point, descent)) > negligible_descent() * distance(point))) break;
+      if (!(norm(model_.box.feasible_part(point, descent)) > negligible_descent() * distance(point))) break;
       const std::optional<Vec> next =
-          find_minimum(model_.box.move(point, model_.box.cut_short(point, length * descent)));
+          find_minimum(model_.box.move(point, model_.box.feasible_part(point, length * descent)));
       const Vec next_descent = next ? free_directions(there_).part_of(model_.start - *next) : descent;
       // Close to the nearest point the distance changes by less than its error, but the projected gradient still shows
       // progress.

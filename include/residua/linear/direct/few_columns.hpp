@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "residua/algebra/lane_factor.hpp"
+#include "residua/algebra/lane_ldlt.hpp"
 #include "residua/linear/direct/first_estimate.hpp"
 #include "residua/linear/direct/refinement.hpp"
 #include "residua/linear/direct/stored_products.hpp"
@@ -15,12 +15,12 @@ namespace residua::detail {
 /// class reaches the same accuracy without them, and leaves every special case to that one.
 template <class Scalar, int N>
 class FewColumnsSolver {
-  using Factor = LaneFactor<OneLane<Scalar>, N>;
+  using Factor = LaneLdlt<OneLane<Scalar>, N>;
   using Vec = typename Factor::Vec;
 
  public:
   static bool applies_to(const LinearProblem<Scalar, N>& problem) {
-    return problem.size() <= most_packed && !problem.box.bounded;
+    return problem.size() <= max_packed_size && !problem.box.bounded;
   }
 
   explicit FewColumnsSolver(LinearProblem<Scalar, N>& problem)
@@ -52,8 +52,9 @@ class FewColumnsSolver {
     const Scalar squares_before = sums_(size, size);
     const bool is_accurate = conditioning_.is_step_accurate(step, x, squares_before, decrease);
     const Scalar squares = is_accurate ? squares_before - decrease : refine(fit);
-    fit.uncertainty.adopt_inverse(size, [&](int i, int j) {
-      return inverse_[upper_place(i, j)][0] * inverse_scale_[i] * (i == j ? inverse_scale_[j] : conditioning_.scale(j));
+    fit.uncertainty.set_from_inverse(size, [&](int i, int j) {
+      return inverse_[packed_index(i, j)][0] * inverse_scale_[i] *
+             (i == j ? inverse_scale_[j] : conditioning_.scale(j));
     });
     problem_.finish(squares, 1, fit);
     return true;
@@ -83,7 +84,7 @@ class FewColumnsSolver {
       scale[j] = std::sqrt(sums_(j, j));
       inverse_scale_[j] = 1 / scale[j][0];
       extent_.repeat(j + 1,
-                     [&](int i) { scaled[upper_place(i, j)] = sums_(i, j) * inverse_scale_[i] * inverse_scale_[j]; });
+                     [&](int i) { scaled[packed_index(i, j)] = sums_(i, j) * inverse_scale_[i] * inverse_scale_[j]; });
     });
     factor_.factor(scaled, 0, scale, scale);  // with no damping and no parameter held, since no scale is zero
     factor_.invert(inverse_, variances);
@@ -100,7 +101,7 @@ class FewColumnsSolver {
   Scalar apply_inverse(Scalar* z) const {
     Vec gradient{}, step{};
     extent_.each([&](int j) { gradient[j] = z[j]; });
-    const Scalar form = factor_.descend(gradient, step)[0];
+    const Scalar form = factor_.newton_step(gradient, step)[0];
     extent_.each([&](int j) { z[j] = -step[j][0]; });
     return form;
   }
@@ -112,7 +113,7 @@ class FewColumnsSolver {
 
   LinearProblem<Scalar, N>& problem_;
   Extent<N> extent_;
-  Buffer<Scalar, padded(most_packed + 1) * (most_packed + 1)> sums_;  ///< the upper triangle of [A r]'[A r]
+  Buffer<Scalar, padded(max_packed_size + 1) * (max_packed_size + 1)> sums_;  ///< the upper triangle of [A r]'[A r]
   Factor factor_;
   typename Factor::Triangle inverse_;      ///< the factors of the inverse of the scaled A'A
   Scalar inverse_scale_[Extent<N>::most];  ///< one over the norm of each column

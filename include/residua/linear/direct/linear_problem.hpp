@@ -34,9 +34,9 @@ struct LinearProblem {
         stream(source, y, settings, start.size(), box.lower.data(), box.upper.data()),
         x(start) {
     fault = size() == 0 ? Cause("there are no parameters to fit") : settings.fault(size());
-    if (!fault && settings.bounds != nullptr) fault = box.limit(*settings.bounds);
+    if (!fault && settings.bounds != nullptr) fault = box.set_bounds(*settings.bounds);
     clamp_to_box();
-    if (!fault) fault = box.enclose(x, nullptr, settings.fixed);
+    if (!fault) fault = box.set_up(x, nullptr, settings.fixed);
     if (!fault) fault = rounding_fault(source, y);
     if (fault) return;
     x.setZero();
@@ -66,7 +66,7 @@ struct LinearProblem {
   /// caller's memory go to `add_stored(rows, total)` instead.
   template <class Add>
   void sum_rows(const Scalar* p, Reduction<Scalar> reduction, const Block<Scalar>& total, Add add_stored) {
-    const Block<const Scalar>& a = stream.source.stored;
+    const Block<const Scalar>& a = stream.source.stored_jacobian;
     const Scalar* b = y->template in_place<Scalar>(0);
     const auto add = [&](Index first, Index count, const Block<Scalar>& part) {
       const Index taken = count - count % StoredRows<Scalar>::strip;

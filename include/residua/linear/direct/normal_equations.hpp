@@ -129,13 +129,13 @@ class NormalEquationsSolver {
     const Scalar tolerance = squares_.accuracy().rank_tolerance;
     for (Index j = 0; j < size(); ++j) model_.descent[j] = model_.held[j] ? 0 : -model_.quadratic.gradient[j];
     if (!model_.solve_gauss_newton(tolerance)) return false;
-    if (!fit_.uncertainty.measure(model_.quadratic, model_.held, tolerance, model_.factor, true)) return false;
+    if (!fit_.uncertainty.set_from_model(model_.quadratic, model_.held, tolerance, model_.factor, true)) return false;
     fit_.uncertainty.deviation = 1;
     const Vec& scale = model_.quadratic.scale;
     const auto variance = [&](Index j) {
       if (model_.unused[j]) return Scalar(0);
       // A parameter whose column others depend on has an infinite error, but is solved for as if they were absent.
-      if (!fit_.uncertainty.determines(j)) return model_.factor.inverse_form(Vec::Unit(size(), j));
+      if (!fit_.uncertainty.determines(j)) return model_.factor.inverse_quadratic_form(Vec::Unit(size(), j));
       const Scalar inflation = fit_.uncertainty.error(j) * scale[j];
       return inflation * inflation;
     };

@@ -52,7 +52,7 @@ Fit<Scalar, N> solve_direct(Source<Scalar>& source, const Series& y, const Setti
   LinearProblem<Scalar, N> problem(source, &y, settings, start);
   Fit<Scalar, N> fit;
   bool needs_qr = false;
-  if constexpr (N == dynamic || (N > 0 && N <= most_packed)) {
+  if constexpr (N == dynamic || (N > 0 && N <= max_packed_size)) {
     if (!problem.fault && FewColumnsSolver<Scalar, N>::applies_to(problem)) {
       FewColumnsSolver<Scalar, N> solver(problem);
       if (solver.solve(fit)) return fit;

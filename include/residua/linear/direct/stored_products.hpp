@@ -20,7 +20,7 @@ RESIDUA_KERNEL void add_stored_gradient(const StoredRows<Scalar>& rows, const Sc
     RESIDUA_UNROLL
     for (Index i = 0; i < count * V::width; i += per_cache_line) RESIDUA_PREFETCH(column + i + ahead);
   };
-  V sums[most_packed + 1];
+  V sums[max_packed_size + 1];
   // The even and the odd registers are summed apart, which halves the chain of dependent additions.
   const auto add_dot_product = [&](Index j, auto entry, const V* residuals) {
     V pair[2] = {entry(0) * residuals[0], entry(1) * residuals[1]};
@@ -46,7 +46,7 @@ RESIDUA_KERNEL void add_stored_gradient(const StoredRows<Scalar>& rows, const Sc
   for (Index j = 0; j <= a.columns; ++j) total[j] += sum(sums[j]);
 }
 
-/// Adds [A r]'[A r] to the upper triangle of `total`, for at most `most_packed` columns.
+/// Adds [A r]'[A r] to the upper triangle of `total`, for at most `max_packed_size` columns.
 template <class Scalar>
 void add_stored_products(const StoredRows<Scalar>& rows, const Scalar* x, const Block<Scalar>& total) {
   // add_products writes only to clear padding, and whole strips have none, so the caller's A is not changed.

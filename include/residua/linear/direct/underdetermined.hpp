@@ -58,7 +58,7 @@ RESIDUA_OUTLINE void solve_underdetermined(LinearProblem<Scalar, dynamic>& probl
   fit.evaluations = 1;
   const Scalar squares = Refinement<Scalar, dynamic>(problem, conditioning, reduced.unit).run(apply_inverse, fit);
   move_to_minimum_norm<Scalar>(qr, solutions, scale, problem);
-  fit.uncertainty.adopt(std::move(root), std::move(inverse_scale));
+  fit.uncertainty.set_from_root(std::move(root), std::move(inverse_scale));
   problem.finish(squares, reduced.unit, fit);
 }
 

@@ -77,7 +77,7 @@ class SparseCholesky {
   void solve(Scalar* v) {
     List<Scalar> ordered(pattern.unknowns()), part(places_.count());
     for (int j = 0; j < pattern.count(); ++j)
-      std::copy_n(v + pattern.firsts[j], pattern.size(j), &ordered[supernodes_.block_columns[j]]);
+      std::copy_n(v + pattern.first_unknown[j], pattern.size(j), &ordered[supernodes_.block_columns[j]]);
     // Gathers the unknowns that a supernode touches, substitutes with its dense panel, and scatters them back.
     const auto on_rows_of = [&](int s, auto substitute) {
       const int* rows = supernodes_.rows[s].data();
@@ -89,7 +89,7 @@ class SparseCholesky {
     for (int s = 0; s < supernodes_.count(); ++s) on_rows_of(s, forward_substitute);
     for (int s = supernodes_.count() - 1; s >= 0; --s) on_rows_of(s, back_substitute);
     for (int j = 0; j < pattern.count(); ++j)
-      std::copy_n(&ordered[supernodes_.block_columns[j]], pattern.size(j), v + pattern.firsts[j]);
+      std::copy_n(&ordered[supernodes_.block_columns[j]], pattern.size(j), v + pattern.first_unknown[j]);
   }
 
  private:

@@ -36,13 +36,15 @@ struct BlockPattern {
     std::sort(begin, rows.items.end());
     rows.items.erase(std::unique(begin, rows.items.end()), rows.items.end());
     rows.close();
-    firsts.push_back(firsts.back() + block_size);
+    first_unknown.push_back(first_unknown.back() + block_size);
   }
 
   /// The number of block columns.
   [[nodiscard]] int count() const { return rows.count(); }
-  [[nodiscard]] int size(Index block) const { return static_cast<int>(firsts[block + 1] - firsts[block]); }
-  [[nodiscard]] Index unknowns() const { return firsts.back(); }
+  [[nodiscard]] int size(Index block) const {
+    return static_cast<int>(first_unknown[block + 1] - first_unknown[block]);
+  }
+  [[nodiscard]] Index unknowns() const { return first_unknown.back(); }
 
   /// The entry of a block that is in the pattern, with row >= column.
   [[nodiscard]] Index entry(int row, int column) const {
@@ -50,8 +52,8 @@ struct BlockPattern {
     return rows.starts[column] + (std::lower_bound(list.begin(), list.end(), row) - list.begin());
   }
 
-  List<Index> firsts = List<Index>(1);  ///< the first unknown of each block, and last the number of unknowns
-  Lists<int> rows;                      ///< the block rows of each column in rising order, so the diagonal is first
+  List<Index> first_unknown = List<Index>(1);  ///< the first unknown of each block, and last the number of unknowns
+  Lists<int> rows;  ///< the block rows of each column in rising order, so the diagonal is first
 };
 
 /// The index of (i, j), with i >= j, in the lower triangle of an n by n matrix that is packed column by column.
@@ -83,7 +85,7 @@ struct BlockMatrix : BlockPattern {
   [[nodiscard]] Vector<Scalar> diagonal() const {
     Vector<Scalar> result(unknowns());
     for (int j = 0; j < count(); ++j) {
-      for (int k = 0; k < size(j); ++k) result[firsts[j] + k] = block(rows.starts[j])[packed(k, k, size(j))];
+      for (int k = 0; k < size(j); ++k) result[first_unknown[j] + k] = block(rows.starts[j])[packed(k, k, size(j))];
     }
     return result;
   }

@@ -32,7 +32,7 @@ class Schur {
   /// The number of blocks in S.
   [[nodiscard]] int kept() const { return matrix_.count() - eliminated; }
   /// The index of the first unknown of S among all unknowns.
-  [[nodiscard]] Index first_kept() const { return matrix_.firsts[eliminated]; }
+  [[nodiscard]] Index first_kept() const { return matrix_.first_unknown[eliminated]; }
 
   /// The pattern of S, or nothing if S has more than `most_entries` numbers.
   [[nodiscard]] std::optional<BlockPattern> pattern(double most_entries) const {
@@ -64,8 +64,8 @@ class Schur {
     bool is_definite = true;
     for (int p = 0; p < eliminated && is_definite; ++p) {
       with_constant_depth(matrix_.size(p), [&](auto depth) {
-        is_definite =
-            factor_block(matrix_.block(matrix_.rows.starts[p]), damping + matrix_.firsts[p], depth, new_factor.data());
+        is_definite = factor_block(matrix_.block(matrix_.rows.starts[p]), damping + matrix_.first_unknown[p], depth,
+                                   new_factor.data());
         if (!is_definite) return;
         each_coupling(p, [&](Scalar* y, int rows, Index /*first*/) {
           // If the matrix holds the Y of an earlier damping, W is recovered from it first.
@@ -107,7 +107,7 @@ class Schur {
   /// Turns a right-hand side (b, c) into (z, c - Y z), with z = L^-1 b. The second part is the right-hand side for S.
   RESIDUA_KERNEL void reduce(Scalar* v) {
     each_eliminated([&](int p, auto depth) {
-      Scalar* z = v + matrix_.firsts[p];
+      Scalar* z = v + matrix_.first_unknown[p];
       divide_by_factor(factor_of(p), depth, z, 1);
       each_coupling(p, [&](Scalar* y, int rows, Index first) { subtract_y_times(y, rows, depth, z, v + first); });
     });
@@ -116,7 +116,7 @@ class Schur {
   /// Turns (z, x), where x solves the system in S, into the whole solution (L^-T (z - Y'x), x).
   RESIDUA_KERNEL void expand(Scalar* v) {
     each_eliminated([&](int p, auto depth) {
-      Scalar* z = v + matrix_.firsts[p];
+      Scalar* z = v + matrix_.first_unknown[p];
       each_coupling(
           p, [&](Scalar* y, int rows, Index first) { subtract_y_transposed_times(y, rows, depth, v + first, z); });
       back_substitute(factor_of(p), depth, z);
@@ -129,7 +129,7 @@ class Schur {
     // Subtract A v.
     for (int j = eliminated; j < matrix_.count(); ++j) {
       const int size = matrix_.size(j);
-      const Index own = matrix_.firsts[j] - shift;
+      const Index own = matrix_.first_unknown[j] - shift;
       const Scalar* diagonal = matrix_.block(matrix_.rows.starts[j]);
       for (int c = 0; c < size; ++c) {
         for (int r = 0; r < size; ++r)
@@ -192,7 +192,7 @@ class Schur {
   void each_coupling(int column, Action action) {
     for (Index e = matrix_.rows.starts[column] + 1; e < matrix_.rows.starts[column + 1]; ++e) {
       const int i = matrix_.rows.items[e];
-      action(matrix_.block(e), matrix_.size(i), matrix_.firsts[i]);
+      action(matrix_.block(e), matrix_.size(i), matrix_.first_unknown[i]);
     }
   }
 
