@@ -100,8 +100,7 @@ struct Noting {
   }
 };
 
-TEST_CASE("Levenberg-Marquardt evaluates the functor at just those points",
-          "[solvers][iterates]") {
+TEST_CASE("Levenberg-Marquardt evaluates the functor at just those points", "[solvers][iterates]") {
   const auto points_of = []<class R, class J>(R residuals, J slopes, const VectorXd& start) {
     std::vector<VectorXd> points;
     CHECK(LevenbergMarquardt<>{}.solve(Noting<R, J>{residuals, slopes, points}, start).converged());

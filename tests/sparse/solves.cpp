@@ -184,7 +184,8 @@ TEST_CASE("A step that only damping made small is not convergence", "[sparse]") 
   CHECK(stopped.status == Status::stopped);
   CHECK(problem.solve(Stopping{.max_iterations = 2}).status == Status::out_of_budget);
   CHECK_THAT(problem.solve(Stopping{.max_seconds = 0}).message(), ContainsSubstring("time limit"));
-  const auto watched = problem.solve(Stopping{.max_iterations = 5000, .max_seconds = 1e9}, OnIteration{[](const auto&) {}});
+  const auto watched =
+      problem.solve(Stopping{.max_iterations = 5000, .max_seconds = 1e9}, OnIteration{[](const auto&) {}});
   CHECK(watched.parameters == fit.parameters);
 
   SparseProblem peak;

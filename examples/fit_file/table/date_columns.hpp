@@ -12,7 +12,7 @@
 
 namespace readers {
 
-namespace detail {
+namespace internal {
 
 /// How likely it is that a column of true numbers has the shape of a pattern in every row. The likelier it is,
 /// the more evidence is needed for dates.
@@ -120,7 +120,7 @@ inline bool steps_favour_times(const Entries& column, const std::vector<double>&
   return (is_padded || pattern.chance == Chance::slight) && even_times >= even_numbers;
 }
 
-}  // namespace detail
+}  // namespace internal
 
 /// Whether the name of a column says that it holds dates or times of day. "Time" and "day" do not, since they as often
 /// name the time that has elapsed.
@@ -131,7 +131,7 @@ inline bool names_dates(std::string_view name) {
 /// Whether every cell of a column fits one pattern of date or time, and something more speaks for that reading: the
 /// name of the column, or, in a predictor, the pattern itself or the steps from row to row.
 inline bool holds_dates(const Entries& column, std::string_view name, bool is_predictor) {
-  using namespace detail;
+  using namespace internal;
   const bool is_named = names_dates(name);
   if (column.empty() || (!is_named && !is_predictor)) return false;
   constexpr int common_year = 2001, leap_year = 2000;

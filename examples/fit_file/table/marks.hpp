@@ -13,7 +13,7 @@
 
 namespace readers {
 
-namespace detail {
+namespace internal {
 
 /// A whole number that is this many times the marked number in the next row, as in 899, 1.002, is out of scale with
 /// it. Decimals such as 100, 36.788 change by less from row to row, and a mark for thousands makes a factor near 1000.
@@ -61,13 +61,13 @@ inline Fault doubtful_mark(const Entry& entry, bool is_decimal_elsewhere) {
               (is_decimal_elsewhere ? "save the file without it." : "give --thousands " + name + '.')};
 }
 
-}  // namespace detail
+}  // namespace internal
 
 /// Refuses a table unless the numbers that are used share one decimal mark: the `given_mark`, or else the file's own.
 /// In 1,234, and in 1.234 between semicolons, the mark is in doubt until another number settles it. Elsewhere 1.234
 /// is how most programs write a decimal, so it is in doubt only where the rest of its column speaks for thousands.
 inline std::optional<Fault> check_marks(const std::vector<Entries>& columns, char given_mark, char separator) {
-  using namespace detail;
+  using namespace internal;
   const Entry* marked = first_entry(columns, [](const Entry& entry) { return entry.number.mark != '\0'; });
   if (marked == nullptr) return std::nullopt;
   const Entry* settling = first_entry(columns, settles_mark);

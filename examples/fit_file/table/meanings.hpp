@@ -14,7 +14,7 @@
 
 namespace readers {
 
-namespace detail {
+namespace internal {
 
 /// The cells of a column in the rows that these entries come from.
 inline Cells cells_beside(const Entries& entries, const Layout& layout, std::size_t column) {
@@ -44,7 +44,7 @@ inline std::vector<std::size_t> words_about(const Layout& layout, std::size_t co
   return result;
 }
 
-}  // namespace detail
+}  // namespace internal
 
 /// Refuses dates that pass for numbers, and a predictor that is only one part of a date, as 7 is of 7 Jan.
 inline std::optional<Fault> check_dates(const Entries& entries, const Layout& layout, std::size_t column,
@@ -60,8 +60,8 @@ inline std::optional<Fault> check_dates(const Entries& entries, const Layout& la
   const bool may_be_part = is_predictor && (name.empty() || names_dates(name) || has_word_of(name, "day year hour")) &&
                            std::all_of(entries.begin(), entries.end(), may_be_part_of_date);
   if (!may_be_part) return std::nullopt;
-  for (const std::size_t other : detail::words_about(layout, column)) {
-    const Cells words = detail::cells_beside(entries, layout, other);
+  for (const std::size_t other : internal::words_about(layout, column)) {
+    const Cells words = internal::cells_beside(entries, layout, other);
     if (const std::size_t row = find_month_change(words); row != nowhere) {
       return fault(entries[row], ", which with " + in_quotes(words[row]) + " reads as a date or a time of day");
     }
@@ -71,10 +71,10 @@ inline std::optional<Fault> check_dates(const Entries& entries, const Layout& la
 
 /// Refuses numbers whose unit, in a column of its own, is not the same in every row.
 inline std::optional<Fault> check_units(const Entries& entries, const Layout& layout, std::size_t column) {
-  for (const std::size_t other : detail::words_about(layout, column)) {
+  for (const std::size_t other : internal::words_about(layout, column)) {
     const std::string& name = layout.columns[other].name;
-    const Cells words = detail::cells_beside(entries, layout, other);
-    const auto change = find_unit_change(words, name.empty() || detail::names_units(name));
+    const Cells words = internal::cells_beside(entries, layout, other);
+    const auto change = find_unit_change(words, name.empty() || internal::names_units(name));
     if (!change) continue;
     // Between two columns of numbers, a unit belongs to the one before it. Only a currency may belong to either.
     const bool follows_other_numbers = other < column && other > 0 && layout.columns[other - 1].is_numeric();

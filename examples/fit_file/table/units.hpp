@@ -12,7 +12,7 @@
 
 namespace readers {
 
-namespace detail {
+namespace internal {
 
 inline constexpr std::string_view currency_names =
     "usd eur gbp jpy chf cny rmb inr cad aud nzd sek nok dkk pln czk huf brl mxn zar krw rub sgd hkd kr rs rp fr sfr "
@@ -47,7 +47,7 @@ inline std::string_view without_prefix(std::string_view unit) {
   return unit;
 }
 
-}  // namespace detail
+}  // namespace internal
 
 /// Whether a text is the sign, code or name of a currency, with no amount.
 inline bool is_currency(std::string_view text) {
@@ -59,7 +59,7 @@ inline bool is_currency(std::string_view text) {
   // The euro and most other signs lie from U+20A0 to U+20BF.
   const std::size_t block = text.find("\xE2\x82");
   if (block != nowhere && text.substr(block + 2) >= "\xA0") return true;
-  return is_one_of(text.substr(0, text.find('.')), detail::currency_names);
+  return is_one_of(text.substr(0, text.find('.')), internal::currency_names);
 }
 
 /// Whether a cell is a number with a sign or a currency in front, such as $801, USD 801, %5 or (801). A label such as
@@ -76,7 +76,7 @@ inline bool is_amount(std::string_view cell) {
 
 /// Whether two different words are units of the same quantity, as mV and V or min and h are.
 inline bool are_units_of_one_quantity(std::string_view a, std::string_view b) {
-  using namespace detail;
+  using namespace internal;
   if (a.empty() || b.empty()) return is_one_of(a, multipliers) || is_one_of(b, multipliers);
   const std::string_view base_a = without_prefix(a), base_b = without_prefix(b);
   if (base_a == b || a == base_b || base_a == base_b) return true;
