@@ -16,7 +16,7 @@ set(foreign_macros emit slots signals foreach forever
 list(JOIN foreign_macros "|" foreign_macros)
 
 # A header whose public part is only concepts, options and results may open `namespace residua` itself, and says so.
-set(shared_remark "  // the same in every build")
+set(shared_remark "  // outside RESIDUA_TARGET: see core/target.hpp")
 
 file(GLOB_RECURSE headers RELATIVE "${ROOT}" "${ROOT}/*")
 if(NOT headers)

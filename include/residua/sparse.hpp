@@ -3,7 +3,7 @@
 // Large problems in which each residual depends on few parameters, such as bundle adjustments and pose graphs, and
 // linear least squares with an Eigen::SparseMatrix. This header is opt-in: residua.hpp does not include it.
 
-// The min and max macros of <windows.h> are suspended until the end of this header.
+// <windows.h> defines min and max as macros, so they are undefined here and restored at the end.
 #pragma push_macro("min")
 #pragma push_macro("max")
 #undef min

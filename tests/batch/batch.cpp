@@ -249,6 +249,7 @@ TEST_CASE("a batch reports its progress and can be cancelled") {
   CHECK(std::isnan(cut.parameters(0, seen.front())));
   const auto late = curve_fit_batch(decay, data.x, data.y, data.start, Stopping{.max_seconds = 0});
   CHECK(std::ranges::count(late.status, Status::out_of_budget) == 3000);
+  CHECK_THAT(late.message(), ContainsSubstring("time limit"));
 }
 
 TEST_CASE("a batch of the wrong shape is refused as a whole") {

@@ -89,12 +89,12 @@ TEST_CASE("A fit stops at whichever call its callback chooses, at the lowest poi
     const zoo::Case task = seed < 24 ? drawn : lengthened(drawn, seed);
     Log whole;
     static_cast<void>(curve_fit(task.model, task.x, task.y, task.start, whole.callback()));
-    for (int last_call = 1; last_call < std::min(whole.calls, 8); ++last_call) {
+    for (int last_call = 1; last_call <= std::min(whole.calls, 8); ++last_call) {
       Log log;
       const auto fit = curve_fit(task.model, task.x, task.y, task.start, log.callback(last_call));
       CAPTURE(seed, last_call, fit);
-      // A slow machine may add or drop a repeated call, and so make this one the last of the solve.
-      if (fit.converged() && log.last == fit.parameters) continue;
+      // A busy machine may have added a repeated call to the whole solve.
+      if (log.calls < last_call) continue;
       CHECK(fit.status == Status::stopped);
       CHECK(log.calls == last_call);
       CHECK_THAT(fit.chi_square,
@@ -164,6 +164,41 @@ TEST_CASE("A callback can stop a solve while it only rejects steps, or checks a 
   CHECK(stopped.status == Status::stopped);
   CHECK(evaluations - last_call_at <= 4);
   CHECK_THAT(stopped.chi_square, WithinRel(problem(stopped.parameters).squaredNorm(), 1e-12));
+}
+
+TEST_CASE("A model that cancels internally is not taken for one that the callback has changed", "[fit][watching]") {
+  const auto model = [](auto x, const auto& p) { return (p[0] * exp(-p[1] * x) + 1e4) / p[2] - 1e4 / p[2] + p[2] * x; };
+  const VectorXd x = VectorXd::LinSpaced(30, 0.1, 5), truth = samples::list({5, 0.7, 1.3});
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    std::mt19937 engine(seed);
+    VectorXd y = residua::evaluate(model, x, truth);
+    for (double& value : y) value += 1e-6 * (double(engine()) / 0x1p32 - 0.5);
+    Log log;
+    CAPTURE(seed);
+    CHECK(are_identical(curve_fit(model, x, y, VectorXd(1.1 * truth), log.callback()),
+                        curve_fit(model, x, y, VectorXd(1.1 * truth))));
+  }
+}
+
+TEST_CASE("A fit that a limit cuts short says so, and holds the lowest point shown", "[fit][watching]") {
+  int cut_short = 0;
+  for (unsigned seed = 0; seed < 72; ++seed) {
+    const zoo::Case drawn(seed, 5);
+    const zoo::Case task = seed % 2 == 0 ? drawn : lengthened(drawn, seed / 2);
+    const auto whole = curve_fit(task.model, task.x, task.y, task.start, Stopping{.max_iterations = 40});
+    // The last step is not evaluated, so it needs no budget.
+    for (int limit = 0; whole.converged() && limit < whole.iterations - 1; ++limit) {
+      Log log;
+      const auto fit =
+          curve_fit(task.model, task.x, task.y, task.start, Stopping{.max_iterations = limit}, log.callback());
+      CAPTURE(seed, limit, fit);
+      if (fit.converged()) continue;
+      CHECK(fit.status == Status::out_of_budget);
+      CHECK(fit.cost <= std::ranges::min(log.costs) * (1 + 1e-9));
+      ++cut_short;
+    }
+  }
+  CHECK(cut_short > 200);
 }
 
 TEST_CASE("A budget beyond the default goes on where both attempts have run out", "[fit][watching]") {

@@ -72,6 +72,12 @@ TEST_CASE("A width comes out positive from a negative start, with the covariance
   check_relative(fit.covariance().reshaped(), expected.covariance().reshaped(), 1e-5);
   CHECK(fit.names == expected.names);
   CHECK(curve_fit(Gaussian(), x, y, {4, 8, -1}, Fixed{2}).parameters[2] == -1);
+
+  // The fit that follows the change of sign shares the caller's callback.
+  VectorXd shown;
+  const OnIteration watch{[&](const auto& state) { shown = state.parameters; }};
+  CHECK(curve_fit(Gaussian(), x, y, {4, 8, -1}, watch).parameters == fit.parameters);
+  CHECK(shown == fit.parameters);
 }
 
 TEST_CASE("Bounds steer a guess, which lands inside them", "[models]") {
@@ -136,6 +142,8 @@ TEST_CASE("Counts with no background leave that of the model at zero, and the pe
     if (!fit.at_lower_bound(3)) continue;
     ++floored;
     CHECK(fit.parameters[3] == 0);
+    const Stopping fewer{.max_iterations = fit.iterations - 1};  // The fit with the floor shares this limit.
+    CHECK(curve_fit(Gaussian() + Constant(), x, counts, Poisson{}, fewer).iterations < fit.iterations);
     check_relative(fit.parameters.head(3), curve_fit(Gaussian(), x, counts, Poisson{}).parameters, 1e-5);
   }
   CHECK(floored > 25);

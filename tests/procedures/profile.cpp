@@ -29,7 +29,8 @@ TEST_CASE("For a linear model the profile gives the ordinary interval", "[profil
   check_ends(profile_interval(fit, 1, residuals), 1.4 - half, 1.4 + half);
   CHECK(printed(profile_interval(fit, 2, residuals)) == "[nan, nan] (there is no parameter 2 among 2)");
 
-  CHECK_FALSE(profile_interval(fit, 1, polynomial, line.x, line.y, residua::Stopping{.max_seconds = 0}).found());
+  CHECK_THAT(profile_interval(fit, 1, polynomial, line.x, line.y, residua::Stopping{.max_seconds = 0}).message(),
+             ContainsSubstring("time limit"));
 
   const residua::Sigma sigma{1};
   const auto absolute = curve_fit(polynomial, line.x, line.y, line.start, sigma);

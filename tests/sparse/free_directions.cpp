@@ -39,6 +39,21 @@ TEST_CASE("Blocks that each meet one wall move straight toward it", "[sparse]") 
   for (std::size_t k = 0; k < chosen.size(); ++k) CHECK((fit[places][k] - 0.2 * chosen[k]).norm() < 1e-6);
 }
 
+TEST_CASE("A stop at any call of the callback is honoured, also on the way to the nearest answer", "[sparse]") {
+  SparseProblem problem;
+  problem.add_residuals([](const auto& y, const auto& p) { return p[0] * p[1] - y; }, std::vector{2.0, 2.2},
+                        problem.add_blocks(std::vector{Vector2d(4, 0.3)})[0]);
+  int calls = 0, last_call = -1;
+  const residua::OnIteration count{[&](const auto& /*state*/) { return ++calls != last_call; }};
+  REQUIRE(problem.solve(count).converged());
+  for (last_call = calls; last_call > 0; --last_call) {
+    calls = 0;
+    const auto fit = problem.solve(count);
+    // A busy machine may have added a repeated call to the whole solve.
+    CHECK((fit.status == residua::Status::stopped) == (calls == last_call));
+  }
+}
+
 TEST_CASE("A chain does not slide along a corridor as a whole", "[sparse]") {
   constexpr int count = 50;
   const Vector2d normal = normal_at(0.01), along(normal.y(), -normal.x());

@@ -1,8 +1,8 @@
 #pragma once
 
 // Small symmetric matrices as packed triangles. Only the upper triangle is kept, column after column, in one array of
-// the entries a00, a01, a11, a02 and so on. The index of an entry does not depend on the size, so the packed [J r]'[J
-// r] begins with J'J, which is followed by J'r and then r'r.
+// the entries a00, a01, a11, a02 and so on. The index of an entry does not depend on the size, so the packed
+// [J r]'[J r] begins with J'J, which is followed by J'r and then r'r.
 
 #include <algorithm>
 #include <array>

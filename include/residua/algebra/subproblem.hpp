@@ -35,8 +35,8 @@ class Subproblem {
   Flags<N> unused;         ///< those, and any whose column of J is zero or depends on the others
   Vec step;                ///< the undamped step, which is zero in the unused parameters and may cross a bound
   Vec descent;             ///< minus the gradient, in the parameters that are not held
-  /// The Newton decrement sqrt(d'H d) of that step, which promises to lower the cost by decrement^2 / 2. For least
-  /// squares it is |J d|, the predicted change in the residuals.
+  /// The Newton decrement sqrt(d'H d) of that step, which predicts that the cost will fall by decrement^2 / 2. For
+  /// least squares it is |J d|, the predicted change in the residuals.
   Scalar decrement = 0;
   Scalar shift = 0;  ///< what had to be added to the diagonal of a scaled Hessian to make it positive definite
   Index rank = 0;    ///< of the columns that are not held
@@ -63,8 +63,9 @@ class Subproblem {
   /// direction of negative curvature if it met one, else zeros.
   Vec solve_newton() {
     constexpr Scalar shift_growth = 4;  // A finer search costs more factorisations, and a coarser one shorter steps.
-    const Scalar rounding = 16 * static_cast<Scalar>(step.size()) * epsilon<Scalar>;  // in a pivot
-    const Scalar least_shift = 2 * rounding;
+    const Scalar rounding =
+        16 * static_cast<Scalar>(step.size()) * epsilon<Scalar>;  // A pivot of a few roundings per term counts as zero.
+    const Scalar least_shift = 2 * rounding;                      // It lifts such a pivot clear of that.
     unused = held;
     Vec negative_curvature = Vec::Zero(step.size());
     for (shift = 0; std::isfinite(shift); shift = std::max(shift_growth * shift, least_shift)) {

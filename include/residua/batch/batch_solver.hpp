@@ -17,10 +17,12 @@ template <class Scalar, int N>
 class BatchSolver {
  public:
   using V = NativeLanes<Scalar>;
-  /// Weighs rows by the loss, given the lanes that use its curvature and its scale. Returns the sum of the loss.
+  /// Reweights rows for the loss, and returns the sum of the loss. Its arguments are the rows, the lanes that use
+  /// rho'', and the scale.
   using LaneLoss = FunctionRef<V(RowWeighting<Scalar>, typename V::Condition, V)>;
 
-  /// Whether lanes can honour the options. A long curve fills the lanes by itself, and stays in the cache that way.
+  /// Whether these curves and options can be fitted side by side. A long curve fills the lanes by itself, and stays in
+  /// the cache that way.
   static bool suits(const Curves<Scalar, N>& curves) {
     const Settings<Scalar>& settings = curves.settings;
     return curves.points() > 0 && curves.points() <= most_points && suits_lanes(settings) &&
@@ -53,7 +55,7 @@ class BatchSolver {
       if (curve_[lane] < 0) load(curve_[0], lane);
     }
     while (busy_ > 0) {
-      const auto uses_curvature = lanes_.removable_share() < share_for_loss_curvature;
+      const auto uses_curvature = lanes_.relative_decrement() < ratio_for_loss_curvature;
       alignas(64) Scalar products[packed_index(0, N + 1) * V::width] = {};
       const V cost = sum_up(uses_curvature, products);
       const auto outcome = lanes_.advance([&](int place) { return V::load(products + place * V::width); }, cost);
@@ -103,7 +105,7 @@ class BatchSolver {
   /// Starts curve k in a lane. False if its start, bounds or data are at fault.
   bool load(Index k, int lane) {
     const bool is_same_for_all = curves_.starts.is_shared() && curves_.bounds == nullptr;
-    const bool has_start = k == enclosed_ || (enclosed_ >= 0 && is_same_for_all);
+    const bool has_start = k == prepared_curve_ || (prepared_curve_ >= 0 && is_same_for_all);
     if (!has_start && !set_up(k)) return false;
     if (!data_.load(k, lane)) return false;
     const Condition which = V::first(lane + 1) & !V::first(lane);
@@ -127,12 +129,12 @@ class BatchSolver {
     }
     const bool is_sound =
         !box_.lower.hasNaN() && !box_.upper.hasNaN() && !box_.set_up(start_, settings_.bounds, settings_.fixed);
-    enclosed_ = is_sound ? k : -1;
+    prepared_curve_ = is_sound ? k : -1;
     return is_sound;
   }
 
-  /// Evaluates every lane at its trial: the model, then the noise, then the loss, as in a RowStream. It adds [J r]'[J
-  /// r] to `products`, and returns the cost.
+  /// Evaluates every lane at its trial: the model, then the noise, then the loss, as in a RowStream. It adds
+  /// [J r]'[J r] to `products`, and returns the cost.
   V sum_up(Condition uses_curvature, Scalar* products) {
     alignas(64) Scalar factors[Rows::stride];
     V deviance = 0, loss = 0;
@@ -209,11 +211,11 @@ class BatchSolver {
   LaneData<V, N> data_;
   LaneSolver<V, N> lanes_;
   Rows rows_;
-  Fit<Scalar, N> fit_;  ///< the counts of the curve that is being recorded
+  Fit<Scalar, N> fit_;  ///< scratch for the statistics of the curve being recorded
   Vector<Scalar, N> start_;
   Box<Scalar, N> box_{N};
-  Index enclosed_ = -1;    ///< the curve whose start and box those are
-  Index curve_[V::width];  ///< -1 in a spare lane
+  Index prepared_curve_ = -1;  ///< the curve that the start and the box belong to, or -1
+  Index curve_[V::width];      ///< -1 in a spare lane
   Index next_ = 0;
   Index end_ = 0;
   int busy_ = 0;  ///< the lanes that have a curve

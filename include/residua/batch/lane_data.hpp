@@ -11,8 +11,8 @@
 
 namespace residua::detail {
 
-/// The observations of the curves that are now in the lanes, interleaved so that a register holds one point of each. It
-/// tells only whether a curve is valid. One that is not goes to the general solver, which names the fault.
+/// The observations of the curves that are now in the lanes, interleaved so that a register holds one point of each.
+/// `load` only detects invalid data. Such a curve goes to the general solver, which names the fault.
 template <class V, int N>
 class LaneData {
   using Scalar = typename V::Scalar;

@@ -18,6 +18,7 @@ namespace residua::detail {
 ///
 /// At a branch in the model all lanes follow lane 0. For each point where some should have gone the other way, it
 /// writes a bit mask of those lanes to `divergent`. It returns whether there is any such point.
+/// It sets `is_folded` if the compiler has removed the arithmetic on zero derivatives.
 template <class Data, class Model, class V, int N, class Scalar = typename V::Scalar>
 RESIDUA_KERNEL bool run_curves(Model& model, const LaneArray<V, N>& p, const Scalar* columns, Index spacing,
                                Index count, Scalar* rows, unsigned* divergent, bool& is_folded) {

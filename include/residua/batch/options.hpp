@@ -9,7 +9,7 @@
 #include "residua/batch/table.hpp"
 #include "residua/problem/noise.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// The base of the options that a single fit does not take.
@@ -43,8 +43,8 @@ struct BoundsPerCurve : detail::BatchOption {
   BoundsPerCurve(detail::Table lower_bounds RESIDUA_LIFETIME_BOUND, detail::Table upper_bounds RESIDUA_LIFETIME_BOUND)
       : lower(std::move(lower_bounds)), upper(std::move(upper_bounds)) {}
 
-  detail::Table lower;
-  detail::Table upper;
+  detail::Table lower;  ///< a view of the lower bounds
+  detail::Table upper;  ///< a view of the upper bounds
 };
 
 /// Calls `callback(Index done, Index total)` on the caller's thread as curves are finished, and last with all of them.
@@ -63,7 +63,7 @@ struct OnProgress : detail::BatchOption {
     }
   }
 
-  mutable Callback callback;
+  mutable Callback callback;  ///< it may change its own state in a call
 };
 
 }  // namespace residua

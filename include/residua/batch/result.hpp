@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "residua/core/deadline.hpp"
 #include "residua/core/result.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The result of curve_fit_batch, with a column or an entry for each curve. The members mean what they do in a Fit.
 template <std::floating_point Scalar, int N = dynamic>
@@ -16,7 +17,7 @@ struct BatchFit {
   /// A matrix with a row for each parameter and a column for each curve.
   using Columns = detail::ColumnMatrix<Scalar, N, dynamic>;
 
-  Columns parameters;                ///< NaN for a curve that was refused or cancelled
+  Columns parameters;                ///< NaN for a curve that was refused, cancelled, or not begun in time
   Vector<Scalar> chi_square;         ///< the sum of the squared weighted residuals, or for counts the deviance
   Vector<Index> degrees_of_freedom;  ///< the observations less the parameters that they determine
   Vector<int> iterations;            ///< the steps that each fit took
@@ -80,6 +81,9 @@ struct BatchFit {
   [[nodiscard]] Status status_of(Index k) const { return status.data()[k]; }
 
   [[nodiscard]] Summary summary(Index k) const {
+    // Only the time limit leaves a curve out of budget before it has been evaluated.
+    if (status_of(k) == Status::out_of_budget && std::isnan(chi_square[k]))
+      return {.status = status_of(k), .cause = detail::time_limit_cause()};
     const auto found = causes.find(k);
     return {.status = status_of(k), .cause = found != causes.end() ? found->second : refusal};
   }

@@ -13,7 +13,7 @@
 #include "residua/core/series.hpp"
 #include "residua/core/status.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// A copy of a list with up to one number for each parameter, on the heap only when there are very many. It holds long

@@ -3,9 +3,12 @@
 #include <chrono>
 #include <optional>
 
-#include "residua/core/target.hpp"
+#include "residua/core/status.hpp"
 
 namespace residua::detail {
+
+/// Why a solve whose Deadline has passed is Status::out_of_budget.
+inline Cause time_limit_cause() { return {"the time limit was reached; raise Stopping::max_seconds, or start nearer"}; }
 
 /// A time limit, counted from the moment of construction. Without a limit, the clock is never read.
 class Deadline {

@@ -13,7 +13,7 @@
 
 #include "residua/core/status.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// When to stop. The defaults need no tuning. A limit that is not reached changes nothing, and one that is reached
 /// ends the solve as Status::out_of_budget, at the best point so far.
@@ -22,8 +22,8 @@ struct Stopping {
   std::optional<int> max_iterations = std::nullopt;
   /// The most points at which the cost is evaluated, whether accepted or not. The default is 100 + 20 max_iterations.
   std::optional<int> max_evaluations = std::nullopt;
-  /// Converged when the undamped step d would change the residuals by |J d| <= tolerance |r|, or each parameter by that
-  /// share of itself. The default is 3e-8 for double.
+  /// Least squares has converged when the Gauss-Newton step d has |J d| <= tolerance |r|. An objective has when
+  /// Newton's step changes each parameter by at most this fraction. The default is 3e-8 in double and 2e-5 in float.
   std::optional<double> tolerance = std::nullopt;
   /// The textbook test |g| <= gradient_tolerance. It depends on units, so it is off by default.
   double gradient_tolerance = 0;
@@ -55,10 +55,12 @@ struct OmitMissing {};
 
 /// What the report calls the parameters: one name for each, in their order.
 struct Names {
+  /// From a braced list of strings.
   Names(std::initializer_list<std::string> list) : names(list) {}
+  /// From a list that was built at run time.
   explicit Names(std::vector<std::string> list) : names(std::move(list)) {}
 
-  std::vector<std::string> names;
+  std::vector<std::string> names;  ///< one for each parameter
 };
 
 /// The state of a solve, as a callback sees it.
@@ -66,19 +68,21 @@ template <std::floating_point Scalar>
 struct Iteration {
   int iteration;                                ///< 0 at the start
   int evaluations;                              ///< of the cost, so far
-  Scalar cost;                                  ///< half the sum of the squared residuals, or the objective's value
+  Scalar cost;                                  ///< as in Result
   Scalar gradient_norm;                         ///< over the parameters that are free to move
   Scalar step_norm;                             ///< of the step that led here
   Eigen::Map<const Vector<Scalar>> parameters;  ///< valid during the call only
   bool is_repeat = false;  ///< the call shows the same point as the one before, and only offers the chance to stop
 };
 
-/// Calls `callback(const Iteration<Scalar>&)` at the start of a solve and after each accepted step. Where those are far
-/// apart, as during rejected steps and the final checks, the last call is repeated with `is_repeat` set.
+/// Calls `callback(const Iteration<Scalar>&)` at the start of a solve and after each accepted step. Steps from a warm
+/// start, and those of a second attempt, are shown only if they reach a new lowest cost. Where calls would be far
+/// apart, as during rejected steps and the final checks, the last one is repeated with `is_repeat` set.
 ///
 /// A callback that returns false stops the solve. One that returns true or nothing leaves every bit of it unchanged.
 template <class Callback>
 struct OnIteration {
+  /// Keeps a copy of the callback.
   explicit OnIteration(Callback function) : callback(std::move(function)) {}
 
   /// Calls the callback, and returns whether the solve is to go on.
@@ -92,12 +96,13 @@ struct OnIteration {
     }
   }
 
-  mutable Callback callback;
+  mutable Callback callback;  ///< it may change its own state in a call
 };
 
 /// A callback that prints a table to `out`, with a row for the start and for each accepted step.
 class PrintProgress {
  public:
+  /// `out` must outlive the solve.
   explicit PrintProgress(std::ostream& out) : out_(&out) {}
 
   /// Prints one row, under a heading if it is the first. It never stops the solve.

@@ -6,7 +6,7 @@
 #include "residua/core/status.hpp"
 #include "residua/core/types.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// How a solve ended and what it took.
 struct Summary {
@@ -33,8 +33,9 @@ struct Summary {
 /// What every solve returns. An unfinished one holds the best point that it saw, and a refused one holds NaN.
 template <std::floating_point Scalar, int N = dynamic>
 struct Result : Summary {
-  Vector<Scalar, N> parameters;                ///< where the solve ended
-  Scalar cost = detail::not_a_number<Scalar>;  ///< half the sum of squared residuals, or the objective's value
+  Vector<Scalar, N> parameters;  ///< where the solve ended
+  Scalar cost =
+      detail::not_a_number<Scalar>;  ///< |r|^2 / 2, the sum of a loss, half of Poisson's deviance, or an objective
 
   /// Turns this into the result of a call with `size` parameters that is refused.
   void refuse(const Cause& why, Index size) {

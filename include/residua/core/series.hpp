@@ -11,7 +11,7 @@
 
 #include "residua/core/types.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A dense Eigen matrix, array or expression of built-in numbers.
 template <class T>

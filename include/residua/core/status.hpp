@@ -7,7 +7,7 @@
 
 #include "residua/core/types.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// How a solve ended. docs/statuses.md says what to do about each.
 enum class Status {

@@ -17,7 +17,7 @@
 
 static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "Residua needs Eigen 3.4 or later.");
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The signed type of all sizes and indices.
 using Index = Eigen::Index;
@@ -91,7 +91,7 @@ template <class Scalar>
 inline constexpr Scalar max_safe_squares = std::numeric_limits<Scalar>::max() * (epsilon<Scalar> * epsilon<Scalar>);
 
 /// Whether a sum of squares is in that range. False for 0 and NaN.
-template <class Scalar>
+template <std::floating_point Scalar>
 constexpr bool in_safe_range(Scalar squares) {
   return squares >= min_safe_squares<Scalar> && squares <= max_safe_squares<Scalar>;
 }

@@ -112,7 +112,7 @@ class Tape {
     for (int index = 0; index < shape.size; ++index) {
       Node& node = nodes_[index];
       node.sources = node.latest;
-      for (int side = 0; side < 2 && slot > 0; ++side) node.multiples[side][0] = node.multiples[side][slot];
+      for (int side = 0; side < 2 && Run > 1 && slot > 0; ++side) node.multiples[side][0] = node.multiples[side][slot];
     }
     shape_ = shape;
     to_ = to;

@@ -8,6 +8,7 @@
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
+/// Whether x and the model can make a curve. If they cannot, a static_assert says what to write instead.
 template <class X, class Model, class Scalar, int N>
 consteval bool is_curve() {
   static_assert(Abscissae<X>,
@@ -25,7 +26,11 @@ consteval bool is_curve() {
 
 }  // namespace detail
 
-/// Fits `model(x, p)` to the observations y, from the parameters `start`, whose type sets that of the result.
+/// Fits `model(x, p)` to the observations y by least squares, and returns a Fit with the parameters, their errors and
+/// the status. The type of `start` sets the scalar type and whether the number of parameters is fixed.
+///
+///     const auto decay = [](auto t, const auto& p) { return p[0] * exp(-p[1] * t) + p[2]; };
+///     const auto fit = residua::curve_fit(decay, time, signal, {1, 1, 0}, residua::Sigma{0.1});
 ///
 /// The options are any of noise, a loss, Bounds, Fixed, OmitMissing, Names, Threads, Stopping, a callback, and a solver
 /// to use in place of LevenbergMarquardt.

@@ -29,7 +29,7 @@ Fit<Scalar, N> fit_source(Source<Scalar>& source, const Series* y, const Vector<
 }
 
 /// Fits the data (x, y), whose source `with_source` makes as for `fit_with_warm_start`. A solver that the caller names
-/// takes exactly its own steps from the caller's start, so it gets no warm start.
+/// takes exactly its own steps from the caller's start, so no subsample is used.
 template <class WithSource, class Data, class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_data(WithSource with_source, const Data& x, const Series& y, Index rows_each,
                         const Vector<Scalar, N>& start, const Settings<Scalar>& settings, const Options&... options) {
@@ -51,10 +51,10 @@ Fit<Scalar, N> fit_curve(Model& model, const Data& x, const Series& y, const Vec
   constexpr bool with_hessian = SolverAmong<Scalar, Options...>::order == Order::newton;
   const auto with_source = [&](const Data& data, const Series& observed, const Settings<Scalar>& how,
                                SourceUser<Scalar, N> use) {
-    CurveSource<Model, Data, Scalar, Size, with_hessian, true> source(model, data, how.omit_missing);
+    CurveSource<Model, Data, Scalar, Size, with_hessian, /*MayTrace=*/true> source(model, data, how.omit_missing);
     return use(source, &observed, how);
   };
-  return fit_data(with_source, x, y, 1, start, settings, options...);
+  return fit_data(with_source, x, y, /*rows_each=*/1, start, settings, options...);
 }
 
 }  // namespace residua::detail

@@ -1,8 +1,8 @@
 #pragma once
 
-// Most iterations of a fit only find the neighbourhood of the minimum, which a few hundred of the observations do as
-// well as a million. So a long fit takes a warm start from a subsample, and needs two or three passes over all its
-// data.
+// Most iterations of a fit only find the neighbourhood of the minimum, for which a small fraction of the observations
+// serves as well as all of them. So a long fit takes a warm start from a subsample, and needs only two or three passes
+// over all its data.
 //
 // The subsample only ever supplies a start. The full data must confirm at once that it lies beside a minimum, and that
 // this is no higher than the caller's own start. Otherwise it is discarded, and the fit begins from the caller's start.
@@ -45,30 +45,31 @@ inline Index subsample_stride(Index rows, Index parameters) {
 template <class Scalar, int N>
 using SourceUser = FunctionRef<Fit<Scalar, N>(Source<Scalar>&, const Series*, const Settings<Scalar>&)>;
 
-/// A fit by Levenberg-Marquardt with a warm start from a subsample.
+/// A fit by Levenberg-Marquardt with a warm start from a subsample. Its stages drive the SolveLoop themselves, and only
+/// the fit from the caller's start goes through `solve_source`.
 template <class Scalar, int N>
 class SubsampleFit {
  public:
   using Vec = Vector<Scalar, N>;
-  /// Makes the source of some rows, and returns what its argument makes of that. A source is large, so only one lives
-  /// at a time.
-  using Rows = FunctionRef<Fit<Scalar, N>(SourceUser<Scalar, N>)>;
+  /// Builds the Source of all the rows or of the subsample, calls the given function on it, and returns that function's
+  /// Fit. A source is large, so only one lives at a time.
+  using WithRows = FunctionRef<Fit<Scalar, N>(SourceUser<Scalar, N>)>;
 
   SubsampleFit(const Vec& start, const Settings<Scalar>& settings)
       : start_(start), settings_(settings), monitor_(settings, Method::default_iterations) {}
 
-  Fit<Scalar, N> solve(Rows all, Rows subsample) {
-    if (settings_.callback) on(all, start_, &SubsampleFit::show_start);
+  Fit<Scalar, N> solve(WithRows all, WithRows subsample) {
+    if (settings_.callback) run_stage(all, start_, &SubsampleFit::show_start);
     if (monitor_.allows_step() && monitor_.budget.most_evaluations > 1) {
-      const Fit<Scalar, N> rough = on(subsample, start_, &SubsampleFit::solve_roughly);
+      const Fit<Scalar, N> rough = run_stage(subsample, start_, &SubsampleFit::solve_roughly);
       monitor_.steps_shown = StepsShown::lower;
       if (rough.converged()) {
-        Fit<Scalar, N> fit = on(all, rough.parameters, &SubsampleFit::finish);
+        Fit<Scalar, N> fit = run_stage(all, rough.parameters, &SubsampleFit::solve_on_all_rows);
         if (is_confirmed_) return fit;
       }
     }
     return all([&](Source<Scalar>& source, const Series* y, const Settings<Scalar>& settings) {
-      return solve_source<Squares>(method_, source, y, start_, settings, monitor_);
+      return solve_source<Squares>(method_, source, y, start_, settings, monitor_, discarded_best_);
     });
   }
 
@@ -87,8 +88,8 @@ class SubsampleFit {
   static constexpr Scalar least_fall = 10;
   static constexpr double most_jacobian_change = 0.1;
 
-  /// Runs one stage on the model of these rows at the point `from`.
-  Fit<Scalar, N> on(Rows rows, const Vec& from, Stage stage) {
+  /// Runs one stage on a LocalModel of these rows at the point `from`.
+  Fit<Scalar, N> run_stage(WithRows rows, const Vec& from, Stage stage) {
     const auto work = [&](Squares& problem, const Box<Scalar, N>& box, Fit<Scalar, N>& fit) {
       Model model(problem, box, from, Method::order, monitor_);
       return (this->*stage)(model, fit);
@@ -123,7 +124,7 @@ class SubsampleFit {
   }
 
   /// Solves on all the rows from the subsample's answer, and sets `is_confirmed_` if the result stands.
-  Work finish(Model& model, Fit<Scalar, N>& fit) {
+  Work solve_on_all_rows(Model& model, Fit<Scalar, N>& fit) {
     WarmStart<Scalar, N> warm_start;
     warm_start.last_step_limits = limits_near_minimum;
     model.problem.expect_minimum_nearby();
@@ -135,11 +136,11 @@ class SubsampleFit {
 
     std::optional<Status> status = monitor_.is_interrupted() ? std::nullopt : loop.convergence.judge();
     const bool is_beside_minimum = status || confirm(loop, status);
-    if (!is_beside_minimum && monitor_.allows_step()) return Work::discarded;
+    if (!is_beside_minimum && monitor_.allows_step()) return discard(model);
     fit.status = is_beside_minimum ? descend_and_check(method_, loop, fit, status) : monitor_.status();
     // A fit that was cut short stands too, since there is nothing left with which to begin again.
     is_confirmed_ = (fit.converged() || !monitor_.allows_step()) && !model.has_fault() && !is_above_start(model);
-    if (!is_confirmed_) return Work::discarded;
+    if (!is_confirmed_) return discard(model);
     conclude(loop, true, fit);
     return Work::concluded;
   }
@@ -162,6 +163,14 @@ class SubsampleFit {
     return true;
   }
 
+  /// Gives up the warm start. Its lowest point is kept, in case the fit from the caller's start is cut short above it.
+  Work discard(const Model& model) {
+    // A loss that rejects outliers changes its scale on the way, so its costs cannot be compared.
+    if (!settings_.loss.rejects)
+      discarded_best_ = {model.best_cost * model.problem.unit() * model.problem.unit(), model.best_x};
+    return Work::discarded;
+  }
+
   /// Whether the caller's start is lower than the model's point. The subsample's rows alone often show that it is not.
   bool is_above_start(Model& model) const {
     if (model.residual_norm() * model.problem.unit() <= least_residual_norm_at_start_) return false;
@@ -174,6 +183,7 @@ class SubsampleFit {
   Method method_;
   Scalar least_residual_norm_at_start_ = 0;  ///< a lower bound on sqrt(2 cost) there, from the subsample's rows
   bool is_confirmed_ = false;
+  BestPoint<Scalar, N> discarded_best_;
 };
 
 /// Fits data by Levenberg-Marquardt, with a warm start from a subsample where that pays and is safe.

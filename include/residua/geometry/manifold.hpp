@@ -8,7 +8,7 @@
 
 #include "residua/core/status.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// How a solver moves a Point. Specialise it for a type of your own, with these static members:
 ///

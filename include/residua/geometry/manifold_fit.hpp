@@ -6,7 +6,7 @@
 #include "residua/geometry/coordinate.hpp"
 #include "residua/statistics/report.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The result of a solve from a start on a manifold: a Fit or a Result whose `parameters` are such a point. Everything
 /// else about parameter j, including its error and covariance, refers to entry j of a step from that point.

@@ -10,7 +10,7 @@
 #include "residua/geometry/rotation.hpp"
 #include "residua/geometry/unit_vector.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A plain number, to which a step is added.
 template <std::floating_point Scalar>
@@ -177,7 +177,7 @@ struct Manifold<UnitVector<Scalar, N>> : detail::ManifoldSizes<Scalar, N - 1, N>
   static void store(const Rebind<Scalar>& point, Scalar* numbers) { std::copy_n(point.data(), N, numbers); }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, N - 1>& step) {
-    // Half of the angle 2 |step| is the angle of the step itself.
+    // For the angle 2 |step|, half_angle gives cos |step| and sin |step| / (2 |step|).
     const auto half = detail::half_angle(4 * step.dot(step));
     return Rebind<T>(half.cosine * point + (2 * half.ratio) * point.tangents().lazyProduct(step));
   }

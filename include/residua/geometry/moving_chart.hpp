@@ -80,8 +80,8 @@ class MovingChart final : public Chart<typename Manifold<Point>::Scalar> {
     previous_ = std::exchange(centre_, current_);
   }
 
-  /// The point for an x near that of the current pass over the rows. Either x holds dual numbers with the same values,
-  /// or it is one step of finite differences away.
+  /// Returns the point for x, by a step from the point that is now being evaluated. x is either that point as dual
+  /// numbers, or one step of finite differences away from it.
   template <class T>
   [[nodiscard]] auto point_at(const Vector<T, M::dimension>& x) const {
     Vector<T, M::dimension> step;

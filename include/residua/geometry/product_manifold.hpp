@@ -7,7 +7,7 @@
 
 #include "residua/geometry/manifold.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A tuple of points, which is the product of their manifolds. Its step and its stored numbers are those of the parts,
 /// one after another.

@@ -10,7 +10,7 @@
 
 #include "residua/diff/dual.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// The floating-point type that a T is made of.
@@ -44,8 +44,8 @@ HalfAngle<T> half_angle(const T& square) {
   return {select(is_small, cosine, cos(angle * (one / 2))), select(is_small, ratio, sin(angle * (one / 2)) / angle)};
 }
 
-/// For a dual number with many derivatives, it is cheaper to differentiate by the square alone and apply
-/// the chain rule.
+/// For a dual number with many derivatives, it is cheaper to differentiate by the square alone and apply the chain
+/// rule.
 template <class Value, int N>
 requires(N > 1) HalfAngle<Forward<Value, N>> half_angle(const Forward<Value, N>& square) {
   auto half = half_angle(Forward<Value, 1>(square.value, Partials<Value, 1>::unit(0)));

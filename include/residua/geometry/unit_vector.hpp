@@ -2,7 +2,7 @@
 
 #include "residua/simd/lanes.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A direction: an Eigen vector that a solver keeps at unit length. As a start it may have any length but zero, since
 /// the solver normalises it. The constructors do not.
@@ -21,8 +21,8 @@ requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
 
   /// Returns an orthonormal basis of the tangent space, as columns. Steps, and so a fit's covariance, are along them.
   ///
-  /// They are the other axes, after the Householder reflection that takes the last axis to this direction
-  /// or its opposite.
+  /// They are the other axes, after the Householder reflection that takes the last axis to this direction or its
+  /// opposite.
   [[nodiscard]] Eigen::Matrix<Scalar, N, N - 1> tangents() const {
     using detail::select;
     // Any choice of tangents is discontinuous somewhere. This one jumps where the last entry is `jump_at`, which avoids

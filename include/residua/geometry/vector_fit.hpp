@@ -84,8 +84,8 @@ Fit<Scalar, N> fit_vectors(F& functor, const Given& given, const Vector<Scalar, 
 /// Minimises the sum over the data of |functor(datum, p)|^2, where each datum gives a few residuals: a number, a
 /// std::array or a fixed-size Eigen vector. A tuple of lists gives the functor an argument from each.
 ///
-/// The start is a list of numbers, or a point on a Manifold. The options are those of curve_fit, but a sigma, a weight,
-/// a noise matrix and a loss each apply to an observation as a whole.
+/// The start is a list of numbers, or a point on a Manifold. The options are those of curve_fit except Poisson, but a
+/// sigma, a weight, a noise matrix and a loss each apply to an observation as a whole.
 template <class F, VectorData Data, class Start, class... Options>
 requires(Numbers<Start> || OnManifold<Start>)
     [[nodiscard]] auto vector_fit(F&& functor, const Data& data, const Start& start, const Options&... options) {

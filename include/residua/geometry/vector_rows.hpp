@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "residua/problem/reweight.hpp"
+#include "residua/problem/row_stream.hpp"
 #include "residua/problem/vector_residual.hpp"
 
 namespace residua::detail {
@@ -21,10 +21,8 @@ struct VectorLayout {
   /// How many observations a block should hold: a multiple of the lanes of any register, and if possible few enough for
   /// their rows to stay in the first-level cache.
   static Index observations_per_block(Index residuals, Index parameters) {
-    constexpr Index most_for_full_block = 9;  // with more parameters a RowStream halves its blocks too
-    constexpr Index most_lanes = padded(1);
-    const Index rows = parameters > most_for_full_block ? block_rows / 2 : block_rows;
-    return std::max<Index>(rows / residuals / most_lanes, 1) * most_lanes;
+    const Index rows = parameters > most_parameters_in_full_block ? block_rows / 2 : block_rows;
+    return std::max<Index>(rows / residuals / max_lanes, 1) * max_lanes;
   }
 
   [[nodiscard]] Index observation(Index row) const {
@@ -60,7 +58,7 @@ RESIDUA_KERNEL void whiten_observations(Block<Scalar> block, const Square<Scalar
 
 /// Applies a loss to the length of the M residuals of each observation.
 ///
-/// The second derivative of such a cost is psi'(u) along the residual and psi(u) / u across it. Both are replaced by
+/// The second derivative of such a cost is rho''(u) along the residual and rho'(u) / u across it. Both are replaced by
 /// their mean over the M directions. That is right on average over the observations, so steps still converge fast, and
 /// the formula for the errors under a scalar loss still applies.
 template <LossOption Loss, int M>
@@ -80,9 +78,9 @@ class LossOfLength : public LossScale {
 
   /// This loss with its type erased. The result views this object.
   ///
-  /// Where the scale is estimated, it should be sqrt(M) times that for single residuals. RobustScale takes the median
-  /// of what it sees to be 0.6745 standard deviations, but the root mean square of M normal numbers has a median of (1
-  /// - 2 / 9M)^(3/2) (Wilson and Hilferty). The tuning makes up for both.
+  /// RobustScale assumes a median of 0.6745 sigma. The root mean square of M normal numbers has the median
+  /// (1 - 2 / (9 M))^(3/2) (Wilson and Hilferty). The tuning constant corrects for that, and for the factor sqrt(M)
+  /// between a root mean square and a length.
   template <class Scalar>
   [[nodiscard]] AnyLoss<Scalar> rule() const {
     AnyLoss<Scalar> result(*this);

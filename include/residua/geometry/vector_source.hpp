@@ -12,8 +12,8 @@
 
 namespace residua::detail {
 
-/// The source of a vector fit, in which each observation has several residuals. Within a block, the rows hold the first
-/// residual of every observation, then the second, and so on (see VectorLayout).
+/// The source of a vector fit, in which each observation has several residuals. VectorLayout gives the order of its
+/// rows.
 template <class F, class Data, class Point>
 class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> {
   using Traits = VectorTraits<F, Data, Point>;
@@ -67,7 +67,7 @@ class VectorSource final : public Source<typename ParameterKind<Point>::Scalar> 
 
  private:
   /// A block's outputs stay on the stack up to this size, which is enough for about nine parameters.
-  static constexpr Index outputs_on_stack = (block_rows + 32) * 10;
+  static constexpr Index outputs_on_stack = (block_rows + 2 * max_lanes) * 10;
 
   /// Fills the block with the rows of the observations from `first` on.
   void evaluate(const Scalar* p, Index first, Block<Scalar> block) const {

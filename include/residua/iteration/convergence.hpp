@@ -12,7 +12,7 @@
 namespace residua::detail {
 
 /// Decides at each point whether a solve is over. It judges the undamped step, never one that damping made small, and
-/// no default test depends on the units of a parameter or of the residuals. docs/methods.md lists the tests.
+/// no default test depends on the units of a parameter or of the residuals. docs/methods.md describes the main ones.
 template <class Model>
 class ConvergenceTest {
   using Scalar = typename Model::Scalar;
@@ -55,34 +55,40 @@ class ConvergenceTest {
   }
 
   /// For such an objective: whether the gradient has fallen as far as rounding in the cost usually lets it.
-  [[nodiscard]] bool is_gradient_small() const { return norm(model_.descent()) <= reachable_share * first_gradient_; }
+  [[nodiscard]] bool is_gradient_small() const {
+    return norm(model_.descent()) <= reachable_precision<Scalar> * first_gradient_;
+  }
 
-  /// After a stall of least squares: whether what the Gauss-Newton step still promises is lost in noise, so that the
-  /// point is a minimum as far as can be told.
+  /// After a stall of least squares: whether the reduction that the Gauss-Newton step predicts is lost in noise, so
+  /// that the point is a minimum as far as can be told.
   [[nodiscard]] bool is_gauss_newton_step_noise() const {
     constexpr auto most_blamed_on_jacobian = Scalar(0.01);  // A larger share of |r| is a real failure.
     constexpr Scalar residual_noise_margin = 16;            // The model may round many times in one value.
-    constexpr Scalar few_roundings = epsilon_to<Scalar>(3, 4);
+    // A step that changes only the last quarter of the digits of each parameter is too short for the cost to judge.
+    constexpr Scalar negligible_step = epsilon_to<Scalar>(3, 4);
     const Scalar decrement = model_.gauss_newton.decrement;
     const Scalar share =
         std::max({tolerance_, cbrt_epsilon<Scalar>, std::min(share_from_jacobian_error(), most_blamed_on_jacobian)});
-    // The step promises decrement^2 / 2, and the rounding in a sum grows as the root of the number of its terms.
+    // The step predicts a reduction of decrement^2 / 2. `cost_noise` assumes that the errors of all rows have the same
+    // sign, and independent ones come to sqrt(rows) times less.
     const auto rows = static_cast<Scalar>(model_.problem.accuracy().rows);
-    const bool is_promise_noise = decrement * decrement * std::sqrt(rows) <= 2 * model_.cost_noise();
+    const bool is_reduction_noise = decrement * decrement * std::sqrt(rows) <= 2 * model_.cost_noise();
     return decrement <= share * model_.residual_norm() ||
-           decrement <= residual_noise_margin * model_.residual_noise() || is_promise_noise ||
-           model_.is_negligible(model_.gauss_newton.step, few_roundings);
+           decrement <= residual_noise_margin * model_.residual_noise() || is_reduction_noise ||
+           model_.is_negligible(model_.gauss_newton.step, negligible_step);
   }
 
   /// After a stall: the same for Newton's step on the full Hessian.
   [[nodiscard]] bool is_newton_step_noise() const {
-    // A line search needs a promise of many times the noise. A long step that promises less is on a plateau.
+    // A line search cannot resolve a predicted reduction below this multiple of the noise. If the step is also longer
+    // than a thousandth of the parameters, the point is on a plateau and not at a minimum.
     constexpr Scalar noise_margin = 64;
     constexpr auto longest_step = Scalar(1e-3);
     const auto& newton = *model_.newton;
-    const bool is_promise_noise = newton.decrement * newton.decrement <= noise_margin * model_.cost_noise();
-    if (is_promise_noise && model_.is_negligible(newton.step, longest_step)) return true;
-    return !Model::is_least_squares && model_.is_negligible(newton.step, std::max(tolerance_, reachable_share));
+    const bool is_reduction_noise = newton.decrement * newton.decrement <= noise_margin * model_.cost_noise();
+    if (is_reduction_noise && model_.is_negligible(newton.step, longest_step)) return true;
+    return !Model::is_least_squares &&
+           model_.is_negligible(newton.step, std::max(tolerance_, reachable_precision<Scalar>));
   }
 
  private:
@@ -91,8 +97,6 @@ class ConvergenceTest {
   static constexpr int patience_with_gradient = 1000;
   /// Beyond this, a Hessian by differences would cost many times what the solve has.
   static constexpr Index most_parameters_for_hessian = 200;
-  /// The cost locates a minimum only to sqrt(epsilon). This leaves a margin for an ill-conditioned one.
-  static constexpr Scalar reachable_share = epsilon_to<Scalar>(3, 8);
 
   /// An objective below minus this has no lower limit, and its square would overflow.
   static Scalar unbounded_cost() { return std::sqrt(std::numeric_limits<Scalar>::max()); }
@@ -101,7 +105,7 @@ class ConvergenceTest {
     return stopping_.step_tolerance > 0 && norm(step) <= stopping_.step_tolerance;
   }
 
-  /// The share of |r| that the Gauss-Newton step can promise through the error in J alone.
+  /// The share of |r| that the Gauss-Newton step can predict through the error in J alone.
   [[nodiscard]] Scalar share_from_jacobian_error() const {
     const Scalar error = model_.problem.accuracy().jacobian_error;
     return error == 0 ? 0 : error / std::sqrt(model_.gauss_newton.factor.smallest_pivot());
@@ -139,7 +143,7 @@ class ConvergenceTest {
 
   /// The largest |d[j] / p[j]| of the Gauss-Newton step.
   [[nodiscard]] Scalar relative_step() const {
-    if (!model_.problem.has_origin()) return infinity<Scalar>;
+    if (!model_.problem.is_euclidean()) return infinity<Scalar>;
     const auto& step = model_.gauss_newton.step;
     Scalar most = 0;
     for (Index j = 0; j < step.size(); ++j) {
@@ -164,8 +168,8 @@ class ConvergenceTest {
 
   /// For an objective: whether Newton's step is negligible beside the parameters.
   bool is_at_stationary_point() {
-    constexpr Scalar rounding = 4 * epsilon<Scalar>;
-    constexpr auto slow_rate = Scalar(0.9);
+    constexpr Scalar rounding = 4 * epsilon<Scalar>;  // A step of a few units in the last place changes nothing.
+    constexpr auto slow_rate = Scalar(0.9);           // Even at a singular minimum, a step cuts the decrement by more.
     const auto& newton = *model_.newton;
     const Scalar last_decrement = std::exchange(last_decrement_, newton.decrement);
     if (model_.is_negligible(newton.step, rounding, epsilon<Scalar>)) return true;
@@ -180,28 +184,28 @@ class ConvergenceTest {
   /// For a method that uses only the gradient. A small gradient proves little, so each time that it has fallen far, a
   /// second-order model is formed and judged as for the other methods.
   std::optional<Status> judge_by_gradient() {
-    // Each such look costs several steps, so the gradient must fall by these factors before the first and the next.
+    // Each such check costs several steps, so the gradient must fall by these factors before the first and the next.
     constexpr Scalar first_fall = 1000;
     constexpr Scalar further_fall = 16;
     const Scalar gradient = norm(model_.descent());
     if (!is_first_point_ && meets_step_tolerance(model_.step())) return Status::converged;
     if (first_gradient_ == 0) first_gradient_ = gradient;
     if (std::exchange(is_first_point_, false))
-      next_look_ = Model::is_least_squares ? gradient / first_fall : first_gradient_ * tolerance_;
-    if (gradient <= next_look_ && can_afford_curvature()) {
-      next_look_ = gradient / further_fall;
+      next_check_ = Model::is_least_squares ? gradient / first_fall : first_gradient_ * tolerance_;
+    if (gradient <= next_check_ && can_afford_curvature()) {
+      next_check_ = gradient / further_fall;
       int& evaluations = model_.monitor.budget.evaluations;
-      const ScopedValue counted_already(evaluations, evaluations);
+      const ScopedValue restored_count(evaluations, evaluations);  // This point has been counted already.
       const bool has_model = Model::is_least_squares ? model_.rebuild(Order::gauss_newton) : model_.find_hessian();
       if (has_model && is_at_minimum()) return Status::converged;
-    } else if (gradient <= next_look_) {
+    } else if (gradient <= next_check_) {
       if (gradient == 0 || norm(model_.step()) <= tolerance_ * norm(model_.largest_x)) return Status::converged;
     }
     return has_stalled(gradient, patience_with_gradient) ? std::optional(Status::stalled) : std::nullopt;
   }
 
-  /// Whether for `patience` steps the cost has not changed beyond its noise, and `measure`, which vanishes at a
-  /// minimum, has not fallen by a hundredth.
+  /// Whether for `patience` steps the cost has not changed beyond the noise at its two ends, and `measure`, which
+  /// vanishes at a minimum, has not fallen by a hundredth.
   bool has_stalled(Scalar measure, int patience) {
     constexpr auto new_low = Scalar(0.99);
     if (measure < new_low * least_measure_ || std::abs(model_.cost - last_cost_) > 2 * model_.cost_noise()) {
@@ -232,7 +236,7 @@ class ConvergenceTest {
   // For `judge_by_gradient`.
   bool is_first_point_ = true;
   Scalar first_gradient_ = 0;
-  Scalar next_look_ = 0;  ///< the gradient at which a second-order model is next formed
+  Scalar next_check_ = 0;  ///< the gradient at which a second-order model is next formed
 };
 
 }  // namespace residua::detail

@@ -24,13 +24,16 @@ inline constexpr int most_lane_steps = 48;
 /// The caller evaluates at `subproblem.trial` and calls `advance`, until a lane has converged or given up. No lane's
 /// numbers depend on another's: a branch only skips work that no lane needs. It knows the regular case alone, and gives
 /// up on a problem that would take a QR factor, a change of units or a MinimumCheck, which the general solver has.
+///
+/// It shares the step rules with the general loop, but not the algebra, which must be free of branches and allocations
+/// here. That makes a step of a small fit several times as fast, and is the reason for this second driver.
 template <class V, int N>
 class LaneSolver {
   using Scalar = typename V::Scalar;
   using Condition = typename V::Condition;
 
  public:
-  using Model = LaneSubproblem<V, N>;
+  using Algebra = LaneSubproblem<V, N>;
 
   /// What has become of the trial in each lane.
   struct Outcome {
@@ -43,16 +46,16 @@ class LaneSolver {
   LaneSolver(Extent<N> extent, Scalar tolerance, int most_steps, bool is_bounded)
       : subproblem(extent, is_bounded), tolerance_(tolerance), most_steps_(most_steps) {}
 
-  Model subproblem;  ///< at the point that was last accepted; its trial is always finite
-  typename Model::Vec solution;
-  typename Model::Vec variances;     ///< the diagonal of (J'J)^-1; 0 for a parameter that is held
-  typename Model::Triangle inverse;  ///< the factors of that matrix
+  Algebra subproblem;  ///< at the point that was last accepted; its trial is always finite
+  typename Algebra::Vec solution;
+  typename Algebra::Vec variances;     ///< the diagonal of (J'J)^-1; 0 for a parameter that is held
+  typename Algebra::Triangle inverse;  ///< the factors of that matrix
   V least_cost = 0;
   V steps = 0;               ///< the trials after the start, accepted or not; -1 until the start has been evaluated
   bool may_converge = true;  ///< the caller clears it while the derivatives are too rough to decide that
 
-  /// The share of |r| that the undamped step would remove.
-  [[nodiscard]] V removable_share() const { return select(steps < 0, 1, subproblem.decrement / residual_norm_); }
+  /// |J d| / |r| for the undamped step.
+  [[nodiscard]] V relative_decrement() const { return select(steps < 0, 1, subproblem.decrement / residual_norm_); }
   /// The cost at the point that was last accepted, and its noise.
   [[nodiscard]] V cost() const { return cost_; }
   [[nodiscard]] V cost_noise() const { return cost_noise_; }
@@ -77,7 +80,7 @@ class LaneSolver {
     cost_ = select(accepted, cost, cost_);
     if (any(accepted)) subproblem.move_to_trial(accepted, is_first, product);
 
-    Condition is_regular = subproblem.solve_gauss_newton() & Model::in_safe_range(cost_);
+    Condition is_regular = subproblem.solve_gauss_newton() & in_safe_range(cost_);
     const V x_length = sqrt(subproblem.sum_of([&](int j) { return subproblem.curvature(j) * x(j) * x(j); }));
     V& radius = subproblem.region.radius;
     radius = select(is_first, first_radius(x_length, subproblem.length, first_radius_factor), radius);
@@ -126,7 +129,7 @@ class LaneSolver {
   /// A cheap condition without which `has_converged` is false, so that most steps are spared that.
   [[nodiscard]] Condition is_near_end(V noise) const {
     const V decrement = subproblem.decrement;
-    return (decrement <= LastStepLimits().before * tolerance_ * residual_norm_) | is_decrement_noise(decrement, noise);
+    return (decrement <= LastStepLimits().current * tolerance_ * residual_norm_) | is_decrement_noise(decrement, noise);
   }
 
   [[nodiscard]] V relative_step() const {
@@ -175,7 +178,7 @@ class LaneSolver {
   // The point before, for the rate of convergence.
   V last_decrement_ = 0;
   V last_pivot_ratio_ = 0;
-  typename Model::Vec last_curvature_;
+  typename Algebra::Vec last_curvature_;
 
   V data_norm_ = 0;
   V is_live_ = 0;  ///< 1 in a lane that is being solved, and else 0

@@ -9,6 +9,13 @@
 RESIDUA_BEGIN_INLINE
 namespace residua::detail {
 
+/// `in_safe_range` for each lane.
+template <class V, class Scalar = typename V::Scalar>
+typename V::Condition in_safe_range(V squares) {
+  const auto is_large_enough = squares >= min_safe_squares<Scalar>;
+  return is_large_enough & (squares <= max_safe_squares<Scalar>);
+}
+
 /// The algebra of a LaneSolver. In each lane of V it holds a Gauss-Newton model at a point in a box, and finds a step
 /// within a trust region, as Subproblem and DampedCurve do for the general loop.
 template <class V, int N>
@@ -93,7 +100,7 @@ class LaneSubproblem : public Extent<N> {
   /// Shortens the step to the radius and the box, and sets `trial`.
   void propose(Condition wanted) {
     V lambda = 0;
-    if (any(wanted & (length > longest * region.radius))) lambda = damp(wanted);
+    if (any(wanted & (length > most_radii * region.radius))) lambda = damp(wanted);
     each([&](int j) { trial[j] = x(j) + step[j]; });
     if (bounded && any(wanted & leaves_box())) bend(lambda);
   }
@@ -114,13 +121,8 @@ class LaneSubproblem : public Extent<N> {
     return is_sound;
   }
 
-  static Condition in_safe_range(V squares) {
-    const Condition is_large_enough = squares >= min_safe_squares<Scalar>;
-    return is_large_enough & (squares <= max_safe_squares<Scalar>);
-  }
-
  private:
-  static constexpr auto longest = Scalar(1 + radius_slack);  ///< the longest step, in radii
+  static constexpr auto most_radii = Scalar(1 + radius_slack);  ///< the longest step, in radii
   /// The search for lambda converges quadratically, and usually takes two rounds.
   static constexpr int most_rounds = 10;
 
@@ -139,22 +141,24 @@ class LaneSubproblem : public Extent<N> {
 
   // The rare paths share one copy of each of these, which keeps the code short.
   RESIDUA_KERNEL void refactor(V lambda, const Vec& moves) { factor_.factor(hessian_, lambda, region.metric, moves); }
-  RESIDUA_KERNEL V descend(const Vec& gradient, Vec& result) const { return factor_.newton_step(gradient, result); }
+  RESIDUA_KERNEL V solve_factored(const Vec& gradient, Vec& result) const {
+    return factor_.newton_step(gradient, result);
+  }
 
   /// Damps the step until it fits in the region, and returns lambda. It uses Newton's method on 1 / |D d(lambda)|. That
   /// is concave, so from zero it rises to the radius and needs no bracket.
   RESIDUA_OUTLINE V damp(Condition wanted) {
     V lambda = 0;
     for (int round = 0; round < most_rounds; ++round) {
-      const Condition is_long = wanted & (length > longest * region.radius);
+      const Condition is_long = wanted & (length > most_radii * region.radius);
       if (!any(is_long)) break;
       Vec weighted_step;
       Vec shorter;
       each([&](int j) { weighted_step[j] = region.metric[j] * step[j]; });
-      const V rise = (length / region.radius - 1) * length * (length / descend(weighted_step, shorter));
+      const V rise = (length / region.radius - 1) * length * (length / solve_factored(weighted_step, shorter));
       lambda = select(is_long, lambda + rise, lambda);
       refactor(lambda, moves_);
-      linear_change = select(is_long, -descend(gradient_, shorter), linear_change);
+      linear_change = select(is_long, -solve_factored(gradient_, shorter), linear_change);
       each([&](int j) { step[j] = select(is_long, shorter[j], step[j]); });
       length = select(is_long, length_of(step), length);
       predicted_change = select(is_long, (linear_change - lambda * length * length) * 0.5, predicted_change);
@@ -176,7 +180,7 @@ class LaneSubproblem : public Extent<N> {
     }
     for (int j = 0; j < size(); ++j) gradient[j] = gradient_[j] + times(bent, j);
     refactor(lambda, moves);
-    descend(gradient, bent);
+    solve_factored(gradient, bent);
     for (int j = 0; j < size(); ++j) {
       trial[j] = inside(j, select(bends & (moves[j] != 0), x(j) + bent[j], trial[j]));
       step[j] = select(bends, trial[j] - x(j), step[j]);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "residua/algebra/free_directions.hpp"
+#include "residua/problem/problem.hpp"
 
 namespace residua::detail {
 
@@ -14,7 +15,8 @@ RESIDUA_OUTLINE Vec without_level_directions(const Model& model, const Vec& dire
   using Scalar = typename Model::Scalar;
   const auto& newton = *model.newton;
   if (newton.shift == 0) return direction;  // The Hessian is positive definite.
-  const Scalar error = std::max(rank_tolerance<Scalar>(1, model.x.size()), 4 * model.hessian_error);
+  const Scalar error =
+      std::max(rank_tolerance<Scalar>(1, model.x.size()), derivative_error_margin * model.hessian_error);
   // A shift beyond the root of that error means negative curvature, and not a level direction.
   if (newton.shift > std::sqrt(error)) return direction;
   const FreeDirections level(newton.quadratic.newton_equations(newton.held), newton.held, error);

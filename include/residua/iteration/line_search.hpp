@@ -8,7 +8,7 @@
 #include "residua/core/status.hpp"
 #include "residua/iteration/step_rules.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// Makes GradientDescent take every step as x <- x - alpha g, with no line search.
 struct FixedStep {

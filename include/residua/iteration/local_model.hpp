@@ -9,7 +9,7 @@
 #include "residua/algebra/free_directions.hpp"
 #include "residua/algebra/subproblem.hpp"
 #include "residua/iteration/monitor.hpp"
-#include "residua/iteration/step_rules.hpp"
+#include "residua/iteration/warm_start.hpp"
 #include "residua/problem/estimated_hessian.hpp"
 #include "residua/problem/problem.hpp"
 
@@ -61,11 +61,13 @@ class LocalModel {
   Vec largest_x;  ///< the largest magnitude that each parameter has had
   Vec best_x;     ///< the lowest point that has been accepted
   Scalar best_cost = infinity<Scalar>;
-  Scalar first_residual_norm = 0;  ///< |r| at the start
-  Index best_rank = 0;             ///< the most combinations of parameters that were determined at any point
-  bool uses_qr = false;            ///< whether J is factored by QR, since J'J loses too many digits
-  bool keeps_qr = false;           ///< whether that goes on even where the pivots suggest that J'J would do
+  const BestPoint<Scalar, N>* earlier_best = nullptr;  ///< from before this solve; it has no effect on the steps
+  Scalar first_residual_norm = 0;                      ///< |r| at the start
+  Index best_rank = 0;    ///< the most combinations of parameters that were determined at any point
+  bool uses_qr = false;   ///< whether J is factored by QR, since J'J loses too many digits
+  bool keeps_qr = false;  ///< whether that goes on even where the pivots suggest that J'J would do
 
+  [[nodiscard]] const Vec& gradient() const { return gauss_newton.quadratic.gradient; }
   /// Minus the gradient, in the parameters that no bound holds.
   [[nodiscard]] const Vec& descent() const { return gauss_newton.descent; }
   /// The step that was last tried, as cut off by the box and by rounding.
@@ -81,8 +83,8 @@ class LocalModel {
 
   /// Evaluates the cost at the end of a step, without moving there.
   Trial<Scalar> try_step(const Vec& step) {
-    // With free directions, many steps have the same effect, and the shortest is tried. An estimated J cannot tell a
-    // free direction from a weak one until the end, so there NearestAnswer makes up for it later.
+    // Where J is rank-deficient, many steps have the same effect, and the shortest is tried. If J is only estimated,
+    // its rank is uncertain until the end, and NearestAnswer corrects the result then.
     bool shortens = false;
     if constexpr (is_least_squares)
       shortens = order == Order::gauss_newton && has_free_directions() && problem.accuracy().is_jacobian_exact;
@@ -90,9 +92,9 @@ class LocalModel {
     else trial_x_ = box.move(x, step);
     step_ = trial_x_ - x;
     is_trial_linearised_ = false;
-    Trial<Scalar> trial{not_a_number<Scalar>, gauss_newton.quadratic.gradient.dot(step_), trial_x_ == x};
+    Trial<Scalar> trial{not_a_number<Scalar>, gradient().dot(step_), trial_x_ == x};
     if (trial.has_vanished || first_not_finite(trial_x_.data(), x.size()) >= 0) {
-      ++monitor.budget.evaluations;
+      ++monitor.budget.evaluations;  // A search that finds only such steps must still run out of budget.
       return trial;
     }
     trial_cost_ = evaluate(trial_x_, order);
@@ -127,8 +129,8 @@ class LocalModel {
     cost -= gauss_newton.decrement * gauss_newton.decrement / 2;
   }
 
-  /// Gives the problem a new unit if the cost has come near overflow or underflow. True if it has, so that the model
-  /// must be rebuilt.
+  /// Gives the problem a new unit if the cost has come near overflow or underflow. True if it has, and `rebuild` must
+  /// then follow.
   bool rescale_if_needed() {
     if constexpr (is_least_squares) {
       if (in_safe_range(cost)) return false;
@@ -158,11 +160,11 @@ class LocalModel {
                                 problem.linearise(p, Linearisation::gradient, nearby);
         return is_defined ? nearby.gradient.data() : nullptr;
       };
-      hessian_error = estimate_hessian<Scalar, N>(gradient_at, x, gauss_newton.quadratic.gradient, sizes, box, hessian);
+      hessian_error = estimate_hessian<Scalar, N>(gradient_at, x, gradient(), sizes, box, hessian);
       if (!is_upper_triangle_finite<Scalar>(hessian.middle_columns(0, size))) return false;
     }
     if (!newton) newton.emplace(size);
-    newton->quadratic.from_hessian(gauss_newton.quadratic.gradient, hessian, sizes);
+    newton->quadratic.from_hessian(gradient(), hessian, sizes);
     newton->find_active_set(x, box);
     negative_curvature = newton->solve_newton();
     return true;
@@ -181,8 +183,21 @@ class LocalModel {
   /// Whether the callback has changed the user's model, so that the costs seen so far no longer count.
   bool has_function_changed() {
     const bool has_changed = is_cost_outdated(problem, monitor, x.data(), cost, cost_noise_);
-    if (has_changed) best_cost = infinity<Scalar>;
+    if (has_changed) forget_costs();
     return has_changed;
+  }
+
+  /// For when the cost function has changed, so that earlier costs cannot be compared with later ones.
+  void forget_costs() {
+    best_cost = infinity<Scalar>;
+    earlier_best = nullptr;
+  }
+
+  /// Makes `best_x` the best point of the whole call, which may be from before this solve.
+  void recall_earlier_best() {
+    if (!is_earlier_best_lower()) return;
+    best_x = earlier_best->x;
+    best_cost = earlier_best->cost / problem.unit() / problem.unit();
   }
 
   [[nodiscard]] bool has_fault() const { return problem.has_fault(); }
@@ -198,8 +213,7 @@ class LocalModel {
             {x.data(), x.size()}};
   }
 
-  /// Whether columns of J depend on each other, as they have all along. If the rank was once higher, it is lost only
-  /// here, on a plateau, and the data do tell the parameters apart.
+  /// Whether J is rank-deficient, and has been at every point so far. A rank that was lost on the way means a plateau.
   [[nodiscard]] bool has_free_directions() const {
     return gauss_newton.has_dependent_columns() && best_rank <= gauss_newton.determined();
   }
@@ -240,6 +254,10 @@ class LocalModel {
   /// A rank counts as real where the columns are independent by this many times the error of J.
   static constexpr Scalar real_rank_margin = 32;
 
+  [[nodiscard]] bool is_earlier_best_lower() const {
+    return earlier_best != nullptr && earlier_best->cost / problem.unit() / problem.unit() < best_cost;
+  }
+
   [[nodiscard]] Linearisation form_for(Order wanted) const {
     if (wanted == Order::gradient) return Linearisation::gradient;
     return uses_qr ? Linearisation::qr_factor : Linearisation::normal_equations;
@@ -274,7 +292,7 @@ class LocalModel {
 
   /// Completes a move to x, whose derivatives are known: finds the undamped step and the noise, and keeps the records.
   bool solve_at_x(Order wanted) {
-    problem.moved_to(x.data(), best_x.data());
+    problem.moved_to(x.data(), (is_earlier_best_lower() ? earlier_best->x : best_x).data());
     gauss_newton.find_active_set(x, box);
     if constexpr (is_least_squares) {
       if (wanted != Order::gradient && !solve_gauss_newton()) return false;
@@ -282,8 +300,7 @@ class LocalModel {
       if (first_residual_norm == 0) first_residual_norm = residual_norm();
     } else {
       // Rounding each parameter changes an objective by epsilon times its first-order effect.
-      const Scalar effect =
-          std::min(scaled_norm(gauss_newton.quadratic.gradient, x), std::numeric_limits<Scalar>::max());
+      const Scalar effect = std::min(scaled_norm(gradient(), x), std::numeric_limits<Scalar>::max());
       cost_noise_ = noise_in_cost<Scalar, Scalar>(std::abs(cost), 0, 0) +
                     (epsilon<Scalar> * effect + problem.accuracy().residual_noise);
     }
@@ -311,7 +328,7 @@ class LocalModel {
     const Scalar doubt = real_rank_margin * problem.accuracy().jacobian_error;
     if (gauss_newton.factor.smallest_pivot() >= doubt * doubt)
       best_rank = std::max(best_rank, gauss_newton.determined());
-    problem.approach(gauss_newton.decrement / residual_norm());
+    problem.note_relative_decrement(gauss_newton.decrement / residual_norm());
     return true;
   }
 

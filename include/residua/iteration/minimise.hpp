@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "residua/core/result.hpp"
 #include "residua/core/scoped_value.hpp"
 #include "residua/iteration/diagnosis/minimum_check.hpp"
 #include "residua/iteration/solve_loop.hpp"
@@ -14,7 +15,7 @@
 namespace residua::detail {
 
 /// Checks the point where a descent has ended with `status`. Returns the final status, or nothing where the solve must
-/// go on: the check has found a lower point or improved the problem, or the callback has changed the model.
+/// go on: the check has found a lower point or improved the problem, or the callback has changed the user's model.
 template <class Model, class Outcome>
 std::optional<Status> check_ending(Status status, MinimumCheck<Model>& check, SolveLoop<Model>& loop, Outcome& fit) {
   Model& model = loop.model;
@@ -28,9 +29,9 @@ std::optional<Status> check_ending(Status status, MinimumCheck<Model>& check, So
   // The callback may have run during the check too. A check that was interrupted has proved nothing.
   if (!found || model.has_function_changed()) return std::nullopt;
   if (loop.monitor.is_interrupted()) return loop.monitor.status();
-  if (*found == Status::converged && needs_last_step && loop.monitor.allows_step()) {
+  if (*found == Status::converged && needs_last_step) {
     model.take_last_step();
-    loop.finish_iteration();
+    loop.finish_final_step();
   }
   return found;
 }
@@ -46,6 +47,7 @@ Status descend_and_check(const Method& method, SolveLoop<Model>& loop, Outcome& 
       if (const std::optional<Status> status = check_ending(*ending, check, loop, fit)) return *status;
     }
     if (!loop.restart() && !loop.monitor.is_interrupted()) return Status::stalled;
+    if (loop.monitor.budget.evaluations > loop.monitor.budget.most_evaluations) break;
     loop.monitor.poll();
   }
   return loop.monitor.status();
@@ -67,7 +69,8 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   };
   Status status = attempt_until(Method::default_iterations / 2);
   const bool has_failed = status == Status::stalled || status == Status::flat || status == Status::out_of_budget;
-  if (!has_failed || !monitor.allows_step()) return status;
+  if (!has_failed) return status;
+  if (!monitor.allows_step()) return monitor.status();
 
   const Cause first_cause = std::exchange(fit.cause, {});
   const auto first_best = model.best_x;
@@ -75,15 +78,18 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   monitor.steps_shown = StepsShown::lower;
   model.x = model.start;
   const Status second = loop.restart() ? attempt_until(Method::default_iterations) : status;
-  // A minimum wins even if the first attempt got lower in the last half of the digits, as it may on a plateau.
-  const bool is_as_low = model.cost <= model.best_cost * (1 + sqrt_epsilon<typename Model::Scalar>)+model.cost_margin();
+  // A second attempt that has converged wins, unless the first reached a cost that is lower by more than this fraction.
+  constexpr auto fraction = sqrt_epsilon<typename Model::Scalar>;
+  const bool is_as_low = model.cost <= model.best_cost * (1 + fraction) + model.cost_margin();
   const bool is_better = second == Status::converged ? is_as_low : model.best_x != first_best;
   if (is_better) status = second;
   else fit.cause = first_cause;
-  if (monitor.is_interrupted() && status != Status::converged) return monitor.status();
+  const bool was_cut_short = second == Status::out_of_budget && monitor.budget.iterations < Method::default_iterations;
+  if (status != Status::converged && (was_cut_short || monitor.is_interrupted())) return monitor.status();
 
   if (status != Status::out_of_budget || budget <= Method::default_iterations || !monitor.allows_step()) return status;
   loop.is_second_attempt = is_better;
+  model.recall_earlier_best();
   model.x = model.best_x;
   return loop.restart() ? attempt_until(budget) : status;
 }
@@ -92,8 +98,8 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
 template <class Model>
 void return_to_best(Model& model, bool is_damped, Summary& summary) {
   if (model.cost <= model.best_cost + model.cost_margin()) return;
-  // Far uphill, rounding can swallow any step, so a least-squares solve that never got below its start has not
-  // converged.
+  // After an undamped method has diverged, the parameters may be so large that any step looks negligible. So a
+  // least-squares solve that never got below its start has not converged.
   const bool has_only_risen = model.best_x == model.start;
   const bool is_stationary = summary.converged() || summary.status == Status::saddle;
   if (is_stationary && !(Model::is_least_squares && !is_damped && has_only_risen)) return;
@@ -114,15 +120,20 @@ void conclude(SolveLoop<Model>& loop, bool is_damped, Outcome& fit) {
   Model& model = loop.model;
   Budget& budget = loop.monitor.budget;
   if (fit.converged()) loop.monitor.report_result([&] { return model.state(); });
+  if (loop.monitor.is_stopped()) fit.status = Status::stopped;
   if (fit.status == Status::stopped || fit.status == Status::out_of_budget) fit.cause = loop.monitor.cause();
-  const ScopedValue counted_already(budget.evaluations, budget.evaluations);
+  // The points that are evaluated from here on have been counted already, so the count is restored at the end.
+  const ScopedValue restored_count(budget.evaluations, budget.evaluations);
+  model.recall_earlier_best();
   return_to_best(model, is_damped, fit);
   fit.parameters = model.x;
   if constexpr (Model::is_least_squares) {
     if (!fit.converged()) {
       model.uses_qr = true;
       fit.uncertainty.clear(model.x.size());
-      if (model.rebuild(Order::gauss_newton)) measure_uncertainty(model, fit.uncertainty);
+      // The rank takes far longer than a step along the gradient, and the caller of an interrupted solve is waiting.
+      const bool finds_rank = model.order != Order::gradient || !loop.monitor.is_interrupted();
+      if (finds_rank && model.rebuild(Order::gauss_newton)) measure_uncertainty(model, fit.uncertainty);
     }
   }
   fit.cost = model.cost;
@@ -136,6 +147,7 @@ RESIDUA_OUTLINE bool minimise(const Method& method, P& problem, const Box<Scalar
                               const Stopping& stopping, Monitor<Scalar>& monitor, Outcome& fit) {
   LocalModel<P, N> model(problem, box, start, Method::order, monitor);
   SolveLoop loop(model, stopping, warm_start);
+  if (std::isfinite(warm_start.best.cost)) model.earlier_best = &warm_start.best;
   if (warm_start.has_stepped()) {
     model.x = warm_start.x;
     model.first_residual_norm = warm_start.first_residual_norm;
@@ -148,10 +160,6 @@ RESIDUA_OUTLINE bool minimise(const Method& method, P& problem, const Box<Scalar
   fit.status = method.has_second_attempt() ? attempt_twice(method, loop, fit) : descend_and_check(method, loop, fit);
   if (problem.has_fault()) return false;
 
-  if (const Scalar cost = warm_start.best_cost / problem.unit() / problem.unit(); cost < model.best_cost) {
-    model.best_x = warm_start.best_x;
-    model.best_cost = cost;
-  }
   conclude(loop, method.is_damped(), fit);
   return true;
 }

@@ -22,6 +22,9 @@ struct Budget {
   int most_iterations;
   int most_evaluations;
 
+  /// Counts a step that is taken whatever the budget, because it only completes a solve that has converged.
+  void count_final_step() { iterations = std::min(iterations + 1, most_iterations); }
+
   [[nodiscard]] bool allows_step() const { return iterations < most_iterations && evaluations < most_evaluations; }
 
  private:
@@ -47,24 +50,22 @@ class Monitor {
   Monitor(const Settings<Scalar>& settings, int default_iterations)
       : budget(settings.stopping, default_iterations),
         settings_(settings),
-        is_watched_(settings.callback || settings.deadline || settings.agree_to_stop) {}
+        is_watched_(settings.callback || settings.deadline || settings.merge_polls) {}
 
   Budget budget;
   StepsShown steps_shown = StepsShown::all;
-  /// It is called after the callback, which may have changed constants that the model refers to.
-  FunctionRef<void()> after_callback;
+  /// Drops all that is remembered of the user's model. It follows the callback, which may have changed its constants.
+  FunctionRef<void()> reload_model;
 
-  [[nodiscard]] bool is_interrupted() const { return interruption_ != Interruption::none; }
+  /// Whether the callback or the time limit has ended the solve.
+  [[nodiscard]] bool is_interrupted() const { return last_poll_ >= PollResult::time_is_up; }
   /// Whether it was the callback that interrupted the solve.
-  [[nodiscard]] bool is_stopped() const { return interruption_ == Interruption::callback; }
+  [[nodiscard]] bool is_stopped() const { return last_poll_ == PollResult::callback_stopped; }
   [[nodiscard]] bool allows_step() const { return budget.allows_step() && !is_interrupted(); }
 
   /// The status of a solve that is not allowed another step, and its cause where that is not the usual one.
   [[nodiscard]] Status status() const { return is_stopped() ? Status::stopped : Status::out_of_budget; }
-  [[nodiscard]] Cause cause() const {
-    if (interruption_ != Interruption::time_limit) return {};
-    return {"the time limit was reached; raise Stopping::max_seconds, or start nearer"};
-  }
+  [[nodiscard]] Cause cause() const { return last_poll_ == PollResult::time_is_up ? time_limit_cause() : Cause(); }
 
   /// Shows the callback a new point, which `state()` gives as an Iteration. False if the solve is to stop.
   template <class State>
@@ -78,22 +79,20 @@ class Monitor {
     return has_reported_ ? !is_interrupted() : report(state);
   }
 
-  /// Shows the callback the result, unless that is the point that it saw last. It is too late to stop.
+  /// The same for the result, unless that is the point that the callback saw last.
   template <class State>
-  void report_result(State state) {
-    if (!settings_.callback || is_interrupted()) return;
+  bool report_result(State state) {
+    if (!is_watched_ || is_interrupted()) return !is_interrupted();
     const Iteration<Scalar> result = state();
-    if (!has_reported_ || result.parameters != shown_parameters_) call_back(result);
+    const bool is_new = settings_.callback && (!has_reported_ || result.parameters != shown_parameters_);
+    return decide(is_new ? call_back(result) : PollResult::nothing);
   }
 
   /// Offers the chance to stop during work that leads to no new point. False if the solve is to stop.
   bool poll() { return !is_watched_ || poll_watchers(); }
 
-  /// Whether a callback may have run, and so changed the model, since this was last asked. The answer is the same in
-  /// all processes of one solve, whichever of them have a callback.
-  bool may_have_changed_model() {
-    return std::exchange(has_polled_, false) && (settings_.callback || settings_.agree_to_stop);
-  }
+  /// Whether a callback has run, in this process or another of the solve, since this was last asked.
+  bool has_callback_run() { return std::exchange(has_callback_run_, false); }
 
  private:
   /// The callback is called again after this many polls or this many seconds without a call. An ordinary line search or
@@ -108,7 +107,7 @@ class Monitor {
     if (is_hidden) return poll_watchers();
     has_reported_ = true;
     shown_.cost = state.cost;
-    if (!settings_.callback) return decide(true);
+    if (!settings_.callback) return decide(PollResult::nothing);
     shown_ = {state.iteration, state.evaluations, state.cost, state.gradient_norm, state.step_norm};
     shown_parameters_ = state.parameters;
     return decide(call_back(state));
@@ -117,7 +116,7 @@ class Monitor {
   RESIDUA_OUTLINE bool poll_watchers() {
     if (is_interrupted()) return false;
     const bool is_due = settings_.callback && has_reported_ && (--polls_left_ == 0 || next_call_.has_passed());
-    if (!is_due) return decide(true);
+    if (!is_due) return decide(PollResult::nothing);
     const bool is_counted = steps_shown != StepsShown::none;
     return decide(call_back({is_counted ? budget.iterations : shown_.iteration,
                              is_counted ? budget.evaluations : shown_.evaluations,
@@ -128,20 +127,19 @@ class Monitor {
                              true}));
   }
 
-  bool call_back(const Iteration<Scalar>& state) {
+  PollResult call_back(const Iteration<Scalar>& state) {
     const bool goes_on = settings_.callback(state);
-    if (after_callback) after_callback();
+    if (reload_model) reload_model();
     polls_left_ = most_silent_polls;
     next_call_ = Deadline(most_silent_seconds);
-    return goes_on;
+    return goes_on ? PollResult::callback_ran : PollResult::callback_stopped;
   }
 
-  /// Combines the callback's answer with the time limit, and with those of any other processes.
-  bool decide(bool callback_goes_on) {
-    has_polled_ = true;
-    if (!callback_goes_on) interruption_ = Interruption::callback;
-    else if (settings_.deadline.has_passed()) interruption_ = Interruption::time_limit;
-    if (settings_.agree_to_stop) interruption_ = settings_.agree_to_stop(interruption_);
+  /// Combines what the callback did with the time limit, and with the polls of any other processes.
+  bool decide(PollResult result) {
+    if (settings_.deadline.has_passed()) result = std::max(result, PollResult::time_is_up);
+    last_poll_ = settings_.merge_polls ? settings_.merge_polls(result) : result;
+    has_callback_run_ = has_callback_run_ || last_poll_ == PollResult::callback_ran;
     return !is_interrupted();
   }
 
@@ -156,11 +154,11 @@ class Monitor {
 
   const Settings<Scalar>& settings_;
   bool is_watched_;
-  Interruption interruption_ = Interruption::none;
+  PollResult last_poll_ = PollResult::nothing;
   Shown shown_;
   Vector<Scalar> shown_parameters_;
   bool has_reported_ = false;
-  bool has_polled_ = false;
+  bool has_callback_run_ = false;
   int polls_left_ = most_silent_polls;
   Deadline next_call_;
 };
@@ -169,9 +167,17 @@ class Monitor {
 /// change shows in the first half of its digits.
 template <Problem P, class Scalar>
 bool is_cost_outdated(P& problem, Monitor<Scalar>& monitor, const Scalar* p, Scalar cost, Scalar cost_noise) {
-  if (!monitor.may_have_changed_model()) return false;
+  if (!monitor.has_callback_run()) return false;
   const Scalar rounding = sqrt_epsilon<Scalar> * std::abs(cost) + cost_noise_margin * cost_noise;
-  return !(std::abs(problem.cost(p, Linearisation::none) - cost) <= rounding);
+  const Scalar again = problem.cost(p, Linearisation::none);
+  if (std::abs(again - cost) <= rounding) return false;
+  // A model that cancels internally may round otherwise when it is differentiated, and one may even have random errors.
+  // A third evaluation shows by how much. The margin is wide, so that such a difference is hardly ever exceeded by
+  // chance.
+  constexpr Scalar scatter_margin = 1024;
+  monitor.reload_model();
+  const Scalar scatter = std::abs(problem.cost_as_differentiated(p) - again);
+  return !(std::abs(again - cost) <= rounding + scatter_margin * scatter);
 }
 
 }  // namespace residua::detail

@@ -24,7 +24,7 @@ class SmallFit {
  public:
   /// Whether a problem is small enough to gain, and plain enough for the lane solver.
   static bool suits(const LeastSquaresProblem<Scalar>& problem, const Settings<Scalar>& settings) {
-    return problem.is_small() && problem.has_origin() && suits_lanes(settings);
+    return problem.is_small() && problem.is_euclidean() && suits_lanes(settings);
   }
 
   SmallFit(LeastSquaresProblem<Scalar>& problem, const Box<Scalar, N>& box, const Vector<Scalar, N>& start,
@@ -64,12 +64,12 @@ class SmallFit {
   }
 
  private:
-  /// Where the share that a step could remove is below this and fails to halve, an estimated J may be holding it up.
-  /// Only the general loop can tell.
-  static constexpr auto share_near_jacobian_error = Scalar(1e-4);
+  /// If |J d| / |r| is below this and has stopped halving, the error of an estimated J may be the cause. Only the
+  /// general loop can tell, so it takes over.
+  static constexpr auto ratio_near_jacobian_error = Scalar(1e-4);
 
   /// With one lane, an array of lanes is an array of numbers.
-  static const Scalar* numbers(const typename LaneSolver<V, N>::Model::Vec& lanes) {
+  static const Scalar* numbers(const typename LaneSolver<V, N>::Algebra::Vec& lanes) {
     return reinterpret_cast<const Scalar*>(lanes.entries);
   }
 
@@ -91,13 +91,13 @@ class SmallFit {
 
   /// Lets the problem adapt to the nearness of the minimum. False if the general loop must take over.
   bool tell_progress() {
-    const Scalar share = lanes_.removable_share()[0];
-    const bool is_slow = is_progress_slow(share, std::exchange(last_share_, share));
-    problem_.approach(share);
-    return problem_.accuracy().is_jacobian_exact || !is_slow || !(share < share_near_jacobian_error);
+    const Scalar ratio = lanes_.relative_decrement()[0];
+    const bool is_slow = is_progress_slow(ratio, std::exchange(last_ratio_, ratio));
+    problem_.note_relative_decrement(ratio);
+    return problem_.accuracy().is_jacobian_exact || !is_slow || !(ratio < ratio_near_jacobian_error);
   }
 
-  /// An estimated J needs a MinimumCheck where its error is magnified, or where it may be out of tune.
+  /// An estimated J needs a MinimumCheck where its error is magnified, or where it was tuned at another point.
   [[nodiscard]] bool is_jacobian_trusted() const {
     const Accuracy<Scalar> accuracy = problem_.accuracy();
     if (accuracy.is_jacobian_exact) return true;
@@ -124,14 +124,15 @@ class SmallFit {
 
   /// Shows the callback the solution, and writes it to `fit` unless the callback stops the solve or changes the model.
   bool finish(Fit<Scalar, N>& fit, WarmStart<Scalar, N>& warm_start) {
-    monitor_.report([&] { return state(true); });
+    const auto solution = [&] { return state(true); };
+    monitor_.report(solution);
+    monitor_.report_result(solution);  // It is shown even if it is no lower than a point of an earlier stage.
     if (const bool has_changed = has_function_changed(); has_changed || monitor_.is_stopped()) {
       keep_point();
       kept_.centre = lanes_.solution;
       hand_over(warm_start, has_changed);
       return false;
     }
-    monitor_.report_result([&] { return state(true); });
     const int size = extent_.size();
     fit.status = Status::converged;
     fit.cost = lanes_.least_cost[0];
@@ -143,10 +144,9 @@ class SmallFit {
 
   void hand_over(WarmStart<Scalar, N>& warm_start, bool are_costs_outdated) const {
     const auto to_vector = [&](const auto& lanes) { return Vector<Scalar, N>::Map(numbers(lanes), extent_.size()); };
-    if (steps() > 0 && !are_costs_outdated) {
-      warm_start.best_cost = lanes_.cost()[0];
-      warm_start.best_x = to_vector(lanes_.subproblem.region.centre);
-    }
+    if (are_costs_outdated) warm_start.best.cost = infinity<Scalar>;
+    else if (steps() > 0 && lanes_.cost()[0] < warm_start.best.cost)
+      warm_start.best = {lanes_.cost()[0], to_vector(lanes_.subproblem.region.centre)};
     if (kept_steps_ == 0) return;
     warm_start.radius = kept_.radius[0];
     warm_start.x = to_vector(kept_.centre);
@@ -162,7 +162,7 @@ class SmallFit {
   typename LaneSubproblem<V, N>::Region kept_;  ///< at the last regular point
   int kept_steps_ = 0;                          ///< that led there
   Scalar first_cost_ = 0;
-  Scalar last_share_ = 1;
+  Scalar last_ratio_ = 1;
   Scalar shown_x_[Extent<N>::most];  ///< the point that `state` last gave
 };
 

@@ -76,6 +76,12 @@ class SolveLoop {
     return monitor.report([&] { return model.state(); });
   }
 
+  /// The same for a step that only completes a solve that has converged.
+  void finish_final_step() {
+    monitor.budget.count_final_step();
+    monitor.report([&] { return model.state(); });
+  }
+
   /// Begins afresh, after the problem or the point has changed by other means than a step.
   bool restart() {
     convergence.restart();

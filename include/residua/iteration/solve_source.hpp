@@ -61,7 +61,7 @@ OutcomeOf<P, N> with_problem(
   P problem(stream);
   if constexpr (P::is_least_squares) problem.begin(start.data());
   const auto refresh_source = [&] { source.refresh(start.data()); };
-  const ScopedValue<FunctionRef<void()>> refreshing(monitor.after_callback, refresh_source);
+  const ScopedValue<FunctionRef<void()>> refreshing(monitor.reload_model, refresh_source);
   const Work done = work(problem, box, fit);
   fit.iterations = monitor.budget.iterations;
   fit.evaluations = monitor.budget.evaluations;
@@ -80,12 +80,14 @@ OutcomeOf<P, N> with_problem(
 }
 
 /// Solves the problem of a source from a start. A small fit by Levenberg-Marquardt begins with the lane solver.
+/// `best_so_far` is from any earlier stage of the call, and is the result if the solve is cut short above it.
 template <Problem P, class Method, class Scalar, int N>
 OutcomeOf<P, N> solve_source(const Method& method, Source<Scalar>& source, const Series* y,
-                             const Vector<Scalar, N>& start, const Settings<Scalar>& settings,
-                             Monitor<Scalar>& monitor) {
+                             const Vector<Scalar, N>& start, const Settings<Scalar>& settings, Monitor<Scalar>& monitor,
+                             BestPoint<Scalar, N> best_so_far = {}) {
   const auto work = [&](P& problem, const Box<Scalar, N>& box, OutcomeOf<P, N>& fit) {
     WarmStart<Scalar, N> warm_start;
+    warm_start.best = std::move(best_so_far);
     if constexpr (P::is_least_squares && Method::has_small_fit && N <= max_packed_size) {
       if (method.uses_small_fit() && SmallFit<Scalar, N>::suits(problem, settings) &&
           SmallFit(problem, box, start, settings.stopping, monitor).solve(fit, warm_start))

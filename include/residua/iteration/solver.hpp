@@ -9,7 +9,7 @@
 #include "residua/model/objective.hpp"
 #include "residua/statistics/report.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 namespace detail {
 
@@ -39,6 +39,7 @@ consteval bool suits_a_functor() {
 template <class Method, std::floating_point Number>
 class Solver {
  public:
+  /// The floating-point type in which the solver computes.
   using Scalar = Number;
 
   /// Minimises half the sum of the squares of a ResidualFunctor's residuals and returns a Fit, or minimises an

@@ -7,7 +7,9 @@
 // & and |, and choose with `select`.
 //
 // Throughout, r is the vector of residuals, g the gradient and d a step. The *decrement* is |J d| for the undamped
-// Gauss-Newton step, which promises to lower the cost by decrement^2 / 2.
+// Gauss-Newton step, which predicts that the cost will fall by decrement^2 / 2. The *relative decrement* |J d| / |r| is
+// the cosine of the angle between r and the range of J. A point is *regular* if J has full rank there, the normal
+// equations are accurate enough, and no sum of squares is near overflow or underflow.
 
 #include <algorithm>
 #include <cmath>
@@ -35,7 +37,7 @@ V noise_in_cost(V cost, V residual_norm, V residual_noise) {
   return 4 * epsilon<Scalar> * cost + residual_noise * (residual_norm + residual_noise);
 }
 
-/// Costs that differ by less than this many times their noise count as equal.
+/// Where two points are compared, costs that differ by less than this many times their noise count as equal.
 inline constexpr int cost_noise_margin = 4;
 
 /// Whether the change in the cost over a step is mere rounding, and was not expected to be much more.
@@ -115,6 +117,10 @@ V next_radius(V radius, V length, V gain, const Trial<V>& trial, bool is_bounded
 
 // Convergence
 
+/// The cost locates a minimum only to sqrt(epsilon) of the parameters. This leaves a margin for an ill-conditioned one.
+template <class Scalar>
+inline constexpr Scalar reachable_precision = epsilon_to<Scalar>(3, 8);
+
 /// At this decrement / |r| the parameters are within tolerance * sqrt(observations) standard errors of the minimum, and
 /// the cost is within a few roundings of its least. The cap keeps that small for millions of observations in float.
 template <class Scalar>
@@ -154,51 +160,51 @@ inline constexpr int exact_fit_margin = 64;
 //
 // Near a regular minimum the decrement falls by a steady factor. Where that shows that the undamped step, which is
 // already known, will reach the tolerance, the step is taken without evaluating its end. That saves a pass over the
-// data.
+// data. The limits here are empirical, and trade that pass against the last digits of the parameters and their errors.
 
 /// The undamped step at a point, compared with that at the point before.
 template <class V>
 struct ConvergenceRate {
-  V share;            ///< decrement / |r|
-  V rate;             ///< the decrement over its last value
-  V relative_step;    ///< the largest |d[j] / p[j]|
-  V jacobian_change;  ///< relative, as far as the lengths of J's columns and the pivots of J'J show it
+  V relative_decrement;  ///< |J d| / |r|
+  V rate;                ///< the decrement over its last value
+  V relative_step;       ///< the largest |d[j] / p[j]|
+  V jacobian_change;     ///< relative, as far as the lengths of J's columns and the pivots of J'J show it
 };
 
-/// How far the rate is trusted, in multiples of the tolerance.
+/// The last step goes unevaluated only if the relative decrement is within these multiples of the tolerance.
 struct LastStepLimits {
-  int before = 1024;  ///< the largest share from which the step may be taken
-  int after = 1;      ///< the largest share that it may be expected to leave
+  int current = 1024;  ///< before the step
+  int predicted = 1;   ///< after it, by the rate seen so far
 };
 
 /// The limits after a start beside the minimum. The rate is then still falling fast, so the one that was seen
 /// overstates what the step will leave.
-inline constexpr LastStepLimits limits_near_minimum{.before = 64 * 1024, .after = 32};
+inline constexpr LastStepLimits limits_near_minimum{.current = 64 * 1024, .predicted = 32};
 
 /// The most of itself by which a parameter may change in a step that is not evaluated. Where the model hardly responds
 /// to a parameter, a step that changes nothing to first order may be a long one.
 inline constexpr double longest_last_step = 0.03;
 
-/// Whether the undamped step would leave J as it is, and bring either the share within its limit or each parameter
-/// within the tolerance of its own size.
+/// Whether the undamped step would leave J as it is, and bring either the relative decrement within its limit or each
+/// parameter within the tolerance of its own size.
 template <class Scalar, class V>
 auto is_one_step_away(const ConvergenceRate<V>& now, Scalar tolerance, LastStepLimits limits = {}) {
   // With a loose tolerance, or in float, the limits would reach beyond where the rate is steady.
-  constexpr auto most_share = Scalar(1e-3);
+  constexpr auto most_decrement = Scalar(1e-3);
   constexpr auto most_step_left = Scalar(1e-6);
   // The covariance is not formed again, so its relative error is the change in J over the last step.
   const Scalar most_jacobian_change = std::max(Scalar(2e-5), 16 * tolerance);
   // A single parameter may converge more slowly than the decrement, so no better rate than this is assumed for it.
   constexpr Scalar best_rate = 1 / Scalar(32);
 
-  const Scalar share_before = static_cast<Scalar>(limits.before) * tolerance;
-  const auto is_close = now.share <= std::min(share_before, most_share);
+  const Scalar current_limit = static_cast<Scalar>(limits.current) * tolerance;
+  const auto is_close = now.relative_decrement <= std::min(current_limit, most_decrement);
   const auto keeps_jacobian = now.rate * now.jacobian_change <= most_jacobian_change;
   // A rate that was seen from further away may be too good to last, so this test must be met from four times nearer.
-  const auto reaches_share =
-      (now.rate * now.share <= static_cast<Scalar>(limits.after) * tolerance) & (4 * now.share <= share_before);
+  const auto reaches_limit = (now.rate * now.relative_decrement <= static_cast<Scalar>(limits.predicted) * tolerance) &
+                             (4 * now.relative_decrement <= current_limit);
   const V step_left = select(now.rate > best_rate, now.rate, V(best_rate)) * now.relative_step;
-  return is_close & keeps_jacobian & (reaches_share | (step_left <= std::min(tolerance, most_step_left)));
+  return is_close & keeps_jacobian & (reaches_limit | (step_left <= std::min(tolerance, most_step_left)));
 }
 
 }  // namespace residua::detail

@@ -9,7 +9,7 @@
 
 #include "residua/iteration/solver.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The diagonal D that gives a trust region |D d| <= radius its shape.
 enum class Damping {
@@ -103,6 +103,7 @@ class TrustRegionSolver : public Solver<Method, Scalar> {
   /// A region shaped by J lets a parameter that has little effect run off to where it has none. Where that happens, a
   /// second attempt with short relative steps often succeeds.
   [[nodiscard]] bool has_second_attempt() const { return damping_ == Damping::scaled; }
+  /// The shape of the trust region.
   [[nodiscard]] Damping damping() const { return damping_; }
 
   template <class Model>

@@ -4,6 +4,14 @@
 
 namespace residua::detail {
 
+/// The lowest point that a stage of a call has reached, with its cost in the caller's unit. There is none if that is
+/// infinite.
+template <class Scalar, int N>
+struct BestPoint {
+  Scalar cost = infinity<Scalar>;
+  Vector<Scalar, N> x;
+};
+
 /// What the work before the loop hands to it. That work is a SmallFit that has given up, or a fit to a subsample. A
 /// default one is a cold start.
 template <class Scalar, int N>
@@ -14,9 +22,7 @@ struct WarmStart {
   Vector<Scalar, N> region_diagonal;
   Scalar first_residual_norm = 0;  ///< |r| at the start, before those steps
 
-  /// Where this cost is finite, it is that of the lowest point so far, which may lie beyond x.
-  Scalar best_cost = infinity<Scalar>;
-  Vector<Scalar, N> best_x;
+  BestPoint<Scalar, N> best;  ///< of all that went before; it may lie beyond x, or in an attempt that was discarded
 
   LastStepLimits last_step_limits;  ///< looser ones where the start is known to be beside the minimum
 

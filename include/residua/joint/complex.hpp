@@ -6,7 +6,7 @@
 
 #include "residua/diff/dual.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// A real number that may be combined with a Complex<T>: a plain one, or a T.
@@ -14,7 +14,7 @@ template <class Real, class T>
 concept RealOperand = Arithmetic<Real> || std::same_as<Real, T>;
 
 /// A complex number whose parts are a generic model's T. It has the operations and functions of std::complex that are
-/// listed below, with the same meanings; call them unqualified.
+/// listed below, with the same meanings except as noted at `sqrt` and `pow`; call them unqualified.
 ///
 /// The standard leaves std::complex<T> unspecified unless T is a floating-point type, and its implementations branch on
 /// each part. Nothing here branches, so a model that uses it still runs on SIMD lanes.
@@ -32,6 +32,7 @@ class Complex {
   template <std::floating_point Number>
   Complex(const std::complex<Number>& z) : re_(static_cast<T>(z.real())), im_(static_cast<T>(z.imag())) {}
 
+  /// The real and the imaginary part.
   [[nodiscard]] T real() const { return re_; }
   [[nodiscard]] T imag() const { return im_; }
 
@@ -104,8 +105,8 @@ class Complex {
 
   [[nodiscard]] Complex times_i() const { return {-im_, re_}; }
 
-  /// 1 / z. It scales z first, so that no square overflows or underflows. The scale cancels, so it
-  /// needs no derivatives.
+  /// 1 / z. It scales z first, so that no square overflows or underflows. The scale cancels, so it needs no
+  /// derivatives.
   [[nodiscard]] Complex inverse() const {
     using std::abs;
     T scale;

@@ -11,7 +11,7 @@
 #include "residua/fit/curve_fit.hpp"
 #include "residua/joint/complex_source.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 template <class T>

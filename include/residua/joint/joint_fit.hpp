@@ -6,7 +6,7 @@
 
 #include "residua/statistics/report.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The result of fitting several data sets. Its parameters are the shared ones, followed by each set's own in turn.
 template <std::floating_point Scalar>

@@ -28,8 +28,8 @@ class JointSource final : public Source<Scalar> {
 
   mutable Index bad_set = -1;  ///< the set that a refusal is about, if it is about one
 
-  /// Checks each set by itself, so that an index in a message counts the points of that set, and then
-  /// fits them together.
+  /// Checks each set by itself, so that an index in a message counts the points of that set, and then fits them
+  /// together.
   template <int N, class... Options>
   Fit<Scalar, N> fit(const Vector<Scalar, N>& start, const Options&... options) {
     Box<Scalar, N> box(start.size());
@@ -94,7 +94,7 @@ class JointSource final : public Source<Scalar> {
 
  private:
   /// A padded block of [J | f] for a set of up to 16 parameters stays on the stack.
-  static constexpr Index stack_buffer_size = (block_rows + 16) * (16 + 1);
+  static constexpr Index stack_buffer_size = (block_rows + max_lanes) * (max_forward_derivatives + 1);
 
   /// A set, and where its rows lie among those of the fit.
   struct Member {

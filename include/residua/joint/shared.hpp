@@ -9,7 +9,7 @@
 
 #include "residua/core/bounds.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// Says which parameters the sets of a DataSets have in common, either by name or by index.
 struct Shared {
@@ -23,8 +23,8 @@ struct Shared {
   explicit Shared(std::vector<std::string> list) : names(std::move(list)) {}
   explicit Shared(std::vector<Index> list) : indices(std::move(list)) {}
 
-  std::vector<std::string> names;
-  std::vector<Index> indices;
+  std::vector<std::string> names;  ///< of the parameters that are shared by name
+  std::vector<Index> indices;      ///< of those that are shared by their place in each set
 };
 
 namespace detail {

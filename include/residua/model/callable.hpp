@@ -14,7 +14,7 @@
 #include "residua/core/status.hpp"
 #include "residua/diff/dual.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A model or functor that is to be differentiated by finite differences. `numeric` makes one.
 template <class F>

@@ -2,7 +2,7 @@
 
 #include "residua/core/target.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// Says how a solver moves a Point that is not a plain vector. geometry/manifold.hpp defines it.
 template <class Point>

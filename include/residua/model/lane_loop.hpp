@@ -30,7 +30,7 @@ namespace residua::detail {
 struct DivergentLanes {
   std::array<std::uint16_t, block_rows> rows;
   Index count = 0;
-  bool is_folded = false;  ///< what the evaluator's `evaluate` returned, if it returns anything
+  bool is_folded = false;  ///< whether the compiler removed the arithmetic on zero derivatives
 
   /// Adds the lanes that have just diverged in the register that begins at row `first`, and clears the thread's record
   /// of them. Lanes from row `end` on are padding.

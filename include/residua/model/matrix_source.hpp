@@ -10,7 +10,7 @@
 #include "residua/model/data_rounding.hpp"
 #include "residua/model/source.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The A of a linear problem: a dense Eigen matrix or expression of any arithmetic type, with a row per observation.
 template <class T>

@@ -4,7 +4,7 @@
 
 #include "residua/core/target.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A smooth scalar function to minimise, as opposed to residuals to square. Make one with `objective`.
 template <class F>

@@ -8,7 +8,7 @@
 
 #include "residua/core/list_traits.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// An Eigen matrix with a row for each observation and a fixed number of columns.

@@ -7,7 +7,7 @@
 #include "residua/model/callable.hpp"
 #include "residua/model/return_value.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// A functor that takes plain numbers. Any other is taken to be generic, and is called with dual numbers.
@@ -56,8 +56,8 @@ concept ReturnsResiduals = requires(F& f, const CheckedParameters<FunctorParamet
 ///     const auto rosenbrock = [](const auto& p) { return std::array{10 * (p[1] - p[0] * p[0]), 1 - p[0]}; };
 ///     const auto fit = residua::LevenbergMarquardt<double>{}.solve(rosenbrock, {-1.2, 1});
 ///
-/// One that takes plain numbers, or is wrapped in `numeric`, is differentiated by finite differences. Either kind may
-/// instead supply its derivatives, in members that take plain numbers and return Eigen matrices:
+/// One that takes plain numbers, or is wrapped in `numeric`, is differentiated by finite differences. A functor that is
+/// not wrapped may instead supply its derivatives, in members that take plain numbers and return Eigen matrices:
 ///
 ///     struct Rosenbrock {
 ///       Eigen::Vector2d operator()(const Eigen::Vector2d& p) const { return {10 * (p[1] - p[0] * p[0]), 1 - p[0]}; }

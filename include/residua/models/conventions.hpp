@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
+#include "residua/iteration/monitor.hpp"
 #include "residua/models/shape.hpp"
 #include "residua/problem/settings.hpp"
 #include "residua/statistics/fit.hpp"
@@ -38,13 +40,25 @@ bool canonicalise_terms(const Model& model, Vector<Scalar, N>& p, const Box<Scal
   return changed;
 }
 
-/// Fits again from the parameters of `first`, within its box and with no callback. The result counts the iterations
-/// and evaluations of both fits.
+/// Fits again from the parameters of `first`, within its box. The two fits share the caller's limits, and the callback
+/// and the result count the iterations and evaluations of both.
 template <class Scalar, int N, class Solve>
 Fit<Scalar, N> refit_from(const Fit<Scalar, N>& first, Settings<Scalar> settings, const Solve& solve) {
   const Bounds box(first.box.lower, first.box.upper);
   if (first.box.bounded) settings.bounds = &box;
-  settings.callback = {};
+  Stopping& stopping = settings.stopping;
+  if (stopping.max_iterations || stopping.max_evaluations) {
+    const Budget whole(stopping, std::numeric_limits<int>::max());
+    if (stopping.max_iterations) stopping.max_iterations = std::max(whole.most_iterations - first.iterations, 0);
+    stopping.max_evaluations = std::max(whole.most_evaluations - first.evaluations, 1);
+  }
+  const auto count_both = [&first, callback = settings.callback](const Iteration<Scalar>& state) {
+    Iteration<Scalar> counted = state;
+    counted.iteration += first.iterations;
+    counted.evaluations += first.evaluations;
+    return callback(counted);
+  };
+  if (settings.callback) settings.callback = count_both;
   Fit<Scalar, N> fit = solve(first.parameters, settings);
   fit.iterations += first.iterations;
   fit.evaluations += first.evaluations;
@@ -71,9 +85,10 @@ void floor_background(const Model& model, Fit<Scalar, N>& fit, const Settings<Sc
   });
   if (floored.box.lower == fit.box.lower) return;
   floored = refit_from(floored, settings, solve);
-  if (!floored.converged()) return;
-  if (floored.chi_square <= fit.chi_square + insignificant_deviance) fit = floored;
-  else fit.cause = {"empty bins pull the background below zero; give it a lower bound of 0"};
+  const bool was_cut_short = floored.status == Status::stopped || floored.status == Status::out_of_budget;
+  if (was_cut_short || (floored.converged() && floored.chi_square <= fit.chi_square + insignificant_deviance))
+    fit = floored;
+  else if (floored.converged()) fit.cause = {"empty bins pull the background below zero; give it a lower bound of 0"};
 }
 
 /// Returns `solve(start, settings)`. For a stock model it adds the names, the floor on a background and the signs.

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "residua/model/return_value.hpp"
 #include "residua/models/peaks.hpp"
 #include "residua/models/sinusoid.hpp"
 #include "residua/models/trends.hpp"

@@ -9,7 +9,7 @@
 
 #include "residua/models/search.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// What `checked_guess` returns.
 struct Guess {
@@ -64,7 +64,8 @@ class Guesser {
     return term != terms_.end() ? &*term : nullptr;
   }
 
-  /// Sets the start from a search of the sample, and returns the reason if it cannot be written in the model's terms.
+  /// Sets the start from a search of the sample, and returns the reason if it cannot be expressed for the model's own
+  /// origins.
   Cause search(Sample<Dimension>& sample, bool are_counts) {
     // y is divided by a power of two that brings it to about 1, so that no sum of squares overflows or underflows.
     double largest = 0, mean = 0;
@@ -75,7 +76,8 @@ class Guesser {
       mean += row.y / static_cast<double>(sample.size());
     }
 
-    // The mean of every count must be positive. A background is raised to ensure that, or else all amplitudes are.
+    // The mean of every count must be positive. A background is raised to ensure that. With none, all amplitudes are
+    // bounded above zero.
     const AnyTerm* background = first_term_with(Breadth::linear);
     const Box<Number, dynamic> box = search_box(unit, are_counts && background == nullptr);
     StartSearch<Dimension> search(sample, terms_, box);

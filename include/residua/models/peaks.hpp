@@ -9,7 +9,7 @@
 #include "residua/models/features.hpp"
 #include "residua/models/shape.hpp"
 
-namespace residua {  // the same in every build
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// The base class of a peak whose parameters are its amplitude, centre and width, and optionally a mixing fraction.
@@ -31,8 +31,9 @@ struct PeakShape : Shape<Derived, Size> {
     // The mean of a window differs most from its neighbours' when it covers about this many widths of the peak.
     constexpr double widths_per_window = 2.5;
     find_features(clues, Feature::peak, 1, [&](double sign, double centre, double extent) {
-      clues.propose({sign, centre, extent / widths_per_window});
-      if constexpr (Size == 4) clues.propose({0.5});  // completes the candidate with its fraction
+      const double width = extent / widths_per_window;
+      if constexpr (Size == 4) clues.propose({sign, centre, width, 0.5});  // The last is the Lorentzian fraction.
+      else clues.propose({sign, centre, width});
     });
   }
 };
@@ -101,4 +102,4 @@ struct Gaussian2d : detail::Shape<Gaussian2d, 5> {
 };
 
 }  // namespace models
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

@@ -14,7 +14,7 @@ namespace residua::detail {
 ///
 /// Terms are placed one at a time. Each proposes candidates from the residuals of the terms that are placed already.
 /// The candidates are ranked by a fit of the linear parameters alone, and the best few get a short fit of all
-/// parameters. Then each term in turn is taken out and placed again, for as long as that lowers the cost.
+/// parameters. Then each term in turn is taken out and placed again, for a few rounds while that lowers the cost.
 template <int Dimension>
 class StartSearch {
   using Number = DependentDouble<Dimension>;

@@ -15,7 +15,7 @@ struct DampedSinusoid : detail::Shape<DampedSinusoid, 4> {
   /// The amplitude and the phase are those at x = origin, which should be near the data.
   explicit DampedSinusoid(double its_origin) : origin(its_origin) {}
 
-  double origin = 0;
+  double origin = 0;  ///< the x from which the formula measures
 
   template <class X, class T>
   T value(const X& x, const T* p) const {

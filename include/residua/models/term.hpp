@@ -96,8 +96,7 @@ class TermSource final : public Source<double> {
   /// A term writes its values in the column after its derivatives, which is the next term's first column. So they are
   /// added to the total before the next term runs. Where only values are wanted, a stride of 0 makes all columns one.
   void fill(const double* p, Index first, const Block<double>& block) override {
-    constexpr Index most_padding = 16;  // so that a full block and its padding stay on the stack
-    const Buffer<double, block_rows + most_padding> total(block.rows, 1);
+    const Buffer<double, block_rows + max_lanes> total(block.rows, 1);
     total.fill(0);
     Block<double> part{block.data, block.rows, 0, block.columns == 1 ? 0 : block.stride};
     for (const Term<Dimension>* term : terms) {

@@ -9,7 +9,7 @@
 #include "residua/models/features.hpp"
 #include "residua/models/shape.hpp"
 
-namespace residua {  // the same in every build
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// The base class of a polynomial in x - origin, whose parameters are its coefficients in ascending order.
@@ -21,7 +21,7 @@ struct PolynomialShape : Shape<Derived, Degree + 1> {
   /// The coefficients are those of the powers of x - origin. They lose digits if the origin is far from the data.
   explicit PolynomialShape(double its_origin) : origin(its_origin) {}
 
-  double origin = 0;
+  double origin = 0;  ///< the x from which the formula measures
 
   template <class X, class T>
   T value(const X& x, const T* p) const {
@@ -53,11 +53,11 @@ struct PolynomialShape : Shape<Derived, Degree + 1> {
 /// `last` at the high end.
 template <int Dimension>
 void propose_decays(Clues<Dimension>& clues, double sign, double span, double first, double last) {
-  // A decay is the rate times the span. A fit converges from a rate that is wrong by a factor of about 3, so a finer
-  // ladder would only cost time.
+  // The candidates for the decay, which is rate * span, form a geometric sequence with this ratio. A fit converges from
+  // a rate that is wrong by about that factor, so a finer one would only cost time.
   constexpr double ratio = 3;
   constexpr double always_reached = 10;  // so that even a few points get a steep candidate
-  constexpr double most_decay = 1e9;     // ends the ladder where repeated values of x make `first` or `last` zero
+  constexpr double most_decay = 1e9;     // ends the sequence where repeated values of x make `first` or `last` zero
   for (const double direction : {1, -1}) {
     const double steepest = std::fmin(span / (direction > 0 ? first : last), most_decay);
     for (double decay = 1 / ratio; decay < std::max(ratio * steepest, always_reached); decay *= ratio) {
@@ -101,7 +101,7 @@ struct Exponential : detail::Shape<Exponential, 2> {
   /// The amplitude is the value at x = origin. It can overflow if that is far from the data.
   explicit Exponential(double its_origin) : origin(its_origin) {}
 
-  double origin = 0;
+  double origin = 0;  ///< the x from which the formula measures
 
   template <class X, class T>
   T value(const X& x, const T* p) const {
@@ -135,7 +135,7 @@ struct PowerLaw : detail::Shape<PowerLaw, 2> {
   /// The amplitude is the value at x = unit.
   explicit PowerLaw(double its_unit) : unit(its_unit) {}
 
-  double unit = 1;
+  double unit = 1;  ///< the x at which the value is the amplitude
 
   template <class X, class T>
   T value(const X& x, const T* p) const {
@@ -182,7 +182,7 @@ struct Logistic : detail::Shape<Logistic, 3> {
 
   /// In a sum with a constant, both signs of the rate fit equally well. The positive one comes first, and so wins.
   static void propose(auto& clues) {
-    // With a rate of this over the window's extent, about two thirds of the step lie within the window.
+    // With rate = steepness / extent, about two thirds of the step lie within the window.
     constexpr double steepness = 3;
     for (const double direction : {1, -1}) {
       detail::find_features(clues, detail::Feature::step, 1, [&](double sign, double centre, double extent) {
@@ -193,4 +193,4 @@ struct Logistic : detail::Shape<Logistic, 3> {
 };
 
 }  // namespace models
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET

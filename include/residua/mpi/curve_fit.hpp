@@ -2,7 +2,7 @@
 
 // Curve fits whose data are spread over MPI ranks. It needs MPI: link residua::mpi.
 
-// The macros of <windows.h> are set aside for the length of this header.
+// <windows.h> defines min and max as macros, so they are undefined here and restored at the end.
 #pragma push_macro("min")
 #pragma push_macro("max")
 #undef min
@@ -15,7 +15,7 @@
 #include "residua/models/conventions.hpp"
 #include "residua/mpi/ranks.hpp"
 
-namespace residua {  // the same in every build
+namespace residua::RESIDUA_TARGET {
 namespace detail {
 
 /// Refuses the options that need all residuals in one place.
@@ -25,8 +25,8 @@ Cause fault_under_mpi(const Settings<Scalar>& settings) {
   return settings.loss && !settings.loss.scale ? Cause("a loss needs a given scale under MPI") : Cause();
 }
 
-/// Fits this rank's source together with those of the others. It takes no warm start from a subsample, on which the
-/// ranks would decide differently, each by the length of its own share.
+/// Fits this rank's source together with those of the others. There is no warm start from a subsample, since ranks with
+/// different numbers of rows would disagree on whether to take one.
 template <class Scalar, int N, class... Options>
 Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const Series& y,
                             const Vector<Scalar, N>& start, Settings<Scalar> settings, const Options&... options) {
@@ -38,9 +38,9 @@ Fit<Scalar, N> fit_on_ranks(MPI_Comm communicator, Source<Scalar>& source, const
   // An invalid number of threads is left as it is, to be refused as in any other fit.
   if (!Exchange::allows_threads() && !settings.fault(start.size())) settings.threads = 1;
   Ranks<Scalar> ranks(communicator, source, settings, start.size());
-  const auto agree_to_stop = [&ranks](Interruption own) { return ranks.agree_to_stop(own); };
+  const auto merge_polls = [&ranks](PollResult own) { return ranks.merge_polls(own); };
   settings.partition = &ranks;
-  settings.agree_to_stop = agree_to_stop;
+  settings.merge_polls = merge_polls;
   if (const Cause cause = fault_under_mpi(settings)) fit.refuse(cause, start.size());
   else fit = fit_source(source, &y, start, settings, options...);
   ranks.conclude(fit);
@@ -81,7 +81,7 @@ template <class Model, class X, Numbers Y, std::size_t Size, class... Options>
 }
 
 }  // namespace mpi
-}  // namespace residua
+}  // namespace residua::RESIDUA_TARGET
 
 #pragma pop_macro("min")
 #pragma pop_macro("max")

@@ -15,8 +15,8 @@
 
 namespace residua::detail {
 
-/// The summary of all the data, from those of its shares. Chi-square about the common centre is that of each share
-/// about its own, and that of the centres.
+/// Merges the ranks' summaries. The total sum of squares is the sum of those within the ranks and that between their
+/// means.
 template <class Scalar>
 DataSummary<Scalar> merge_summaries(std::vector<DataSummary<Scalar>> shares, bool are_counts) {
   std::erase_if(shares, [](const DataSummary<Scalar>& share) { return share.count == 0; });
@@ -51,8 +51,8 @@ inline const char* lasting_text(std::string text) {
   return texts.insert(std::move(text)).first->c_str();
 }
 
-/// The RowPartition of the ranks of a communicator. Each of its calls is a *meeting*: a collective exchange, at which
-/// the ranks also check that they have all come for the same reason.
+/// The RowPartition of the ranks of a communicator. Each of its calls is a collective one, in which the ranks also
+/// check that they are all making the same call.
 template <class Scalar>
 class Ranks final : public RowPartition<Scalar> {
  public:
@@ -61,8 +61,8 @@ class Ranks final : public RowPartition<Scalar> {
   Ranks(const Ranks&) = delete;
   Ranks& operator=(const Ranks&) = delete;
 
-  /// Only an exception ends a solve before its conclusion. The other ranks are told, or they would wait for ever. After
-  /// a refusal they expect no further meeting.
+  /// If an exception skips `conclude`, this tells the other ranks, so that they do not deadlock. After a refusal they
+  /// make no more collective calls.
   ~Ranks() {
     if (!has_concluded_ && !refusal_) exchange_.leave();
   }
@@ -70,7 +70,7 @@ class Ranks final : public RowPartition<Scalar> {
   Cause open(Cause own, DataSummary<Scalar>& data_summary) override {
     has_opened_ = true;
     if ((refusal_ = first_of(own))) return refusal_;
-    const CollectiveId problem(Meeting::data_summary, size_, settings_.noise.kind, settings_.loss.tuning,
+    const CollectiveId problem(Collective::data_summary, size_, settings_.noise.kind, settings_.loss.tuning,
                                settings_.loss.scale);
     data_summary =
         merge_summaries(exchange_.gather_one(problem, data_summary), settings_.noise.kind == NoiseKind::poisson);
@@ -82,11 +82,11 @@ class Ranks final : public RowPartition<Scalar> {
   void merge(const Scalar* p, Reduction<Scalar> reduction, Block<Scalar> total, LossSums<Scalar>& loss_sums) override {
     std::vector<Scalar> own;
     for (Index j = 0; j < total.columns; ++j) own.insert(own.end(), total.column(j), total.column(j) + total.rows);
-    const CollectiveId point(Meeting::sums, std::span(p, static_cast<std::size_t>(size_)));
+    const CollectiveId point(Collective::sums, std::span(p, static_cast<std::size_t>(size_)));
     const std::vector<Scalar> totals = exchange_.gather<Scalar>(point, own);
     const std::vector<LossSums<Scalar>> all_loss_sums = exchange_.gather_one(point, loss_sums);
     if (exchange_.is_broken()) {
-      source_.fault = parted();  // This ends the solve.
+      source_.fault = mismatch_cause();  // This ends the solve.
       return;
     }
     total.fill(0);
@@ -105,20 +105,20 @@ class Ranks final : public RowPartition<Scalar> {
       StepResponse<Scalar> response;
       bool is_used;
     };
-    for (const Seen& theirs : exchange_.gather_one(CollectiveId(Meeting::response), Seen{response, is_used})) {
+    for (const Seen& theirs : exchange_.gather_one(CollectiveId(Collective::response), Seen{response, is_used})) {
       response.merge(theirs.response);
       is_used = is_used || theirs.is_used;
     }
   }
 
-  /// The reason for which all ranks stop, if any rank has one. They all ask at the same points of the solve.
-  Interruption agree_to_stop(Interruption own) {
-    for (const Interruption theirs : exchange_.gather_one(CollectiveId(Meeting::stop), own))
+  /// The highest result of a poll on any rank. They all poll at the same points of the solve.
+  PollResult merge_polls(PollResult own) {
+    for (const PollResult theirs : exchange_.gather_one(CollectiveId(Collective::poll), own))
       own = std::max(own, theirs);
     return own;
   }
 
-  /// Gives every rank the same refusal, if any has one. The last meeting also shows whether they ended alike.
+  /// Gives every rank the same refusal, if any has one. The last collective call also shows whether they ended alike.
   template <int N>
   void conclude(Fit<Scalar, N>& fit) {
     if (!has_opened_) {
@@ -126,12 +126,12 @@ class Ranks final : public RowPartition<Scalar> {
       refusal_ = first_of(fit.cause);
     } else if (!refusal_) {
       const std::span parameters(fit.parameters.data(), static_cast<std::size_t>(size_));
-      exchange_.gather_one(CollectiveId(Meeting::end, fit.status, parameters), 0);
+      exchange_.gather_one(CollectiveId(Collective::end, fit.status, parameters), 0);
       // Where the model fails at the start, only the ranks that hold such a row can name it.
       if (fit.status == Status::invalid_input) refusal_ = first_of(fit.bad_index() >= 0 ? fit.cause : Cause());
     }
     has_concluded_ = true;
-    if (exchange_.is_broken()) refusal_ = parted();
+    if (exchange_.is_broken()) refusal_ = mismatch_cause();
     if (!refusal_) return;
     Fit<Scalar, N> refused;
     refused.refuse(refusal_, size_);
@@ -139,10 +139,10 @@ class Ranks final : public RowPartition<Scalar> {
   }
 
  private:
-  enum class Meeting { faults, data_summary, sums, response, stop, end };
+  enum class Collective { faults, data_summary, sums, response, poll, end };
 
-  /// Why the ranks no longer meet.
-  [[nodiscard]] Cause parted() const {
+  /// Why the ranks no longer make the same collective calls.
+  [[nodiscard]] Cause mismatch_cause() const {
     if (const auto rank = exchange_.rank_that_left()) return {"on rank #, an exception ended the fit", *rank};
     return {
         "the ranks took different steps; give each the same start, bounds, kind of noise, loss, solver and Stopping"};
@@ -157,7 +157,7 @@ class Ranks final : public RowPartition<Scalar> {
     report.index = own.index();
     own.message().copy(report.text.data(), report.text.size() - 1);
     int rank = 0;
-    for (const Report& theirs : exchange_.gather_one(CollectiveId(Meeting::faults), report)) {
+    for (const Report& theirs : exchange_.gather_one(CollectiveId(Collective::faults), report)) {
       if (theirs.text[0] != '\0') {
         return Cause::at(lasting_text("on rank " + std::to_string(rank) + ", " + theirs.text.data()), theirs.index);
       }

@@ -25,16 +25,17 @@ class DifferenceSchedule {
   /// Verifies forward differences from now on.
   void verify() { differences_.verifies = true; }
 
-  /// Takes note that the undamped step would remove this share of |r|.
-  void approach(Scalar share) {
-    const Scalar last = std::exchange(last_share_, share);
-    const bool may_end_next = share < near_share && share * share < next_share_at_end * last;
+  /// Takes note of |J d| / |r| for the undamped step, which is called the ratio below.
+  void note_relative_decrement(Scalar ratio) {
+    const Scalar last = std::exchange(last_ratio_, ratio);
+    const bool may_end_next = ratio < near_ratio && ratio * ratio < next_ratio_at_end * last;
     if (may_end_next) {
       const bool has_failed = differences_.verifies && forward_error_ > most_forward_error;
-      if (has_failed || sqrt_epsilon < Scalar >> most_forward_error) differences_.central = true;
+      // In float, forward differences can never be accurate enough.
+      if (has_failed || most_forward_error < sqrt_epsilon<Scalar>) differences_.central = true;
       verify();
     }
-    if (share < slow_share && least_speedup * share > last) differences_.central = true;
+    if (ratio < slow_ratio && least_speedup * ratio > last) differences_.central = true;
   }
 
   /// Whether the last derivatives were forward differences too rough to decide convergence. An error in J moves the
@@ -44,7 +45,7 @@ class DifferenceSchedule {
   }
 
   /// Makes the differences as accurate as they can be at a point that may be the minimum.
-  Improvement improve(const Scalar* p, const Candidate<Scalar>& candidate) {
+  Improvement improve(const Scalar* p, const CandidateMinimum<Scalar>& candidate) {
     differences_.central = true;
     if (!stream_.takes_differences()) return Improvement::none;
     // A long step is exact for a parameter in which the model is linear, which matters where errors are magnified.
@@ -68,17 +69,17 @@ class DifferenceSchedule {
   static constexpr auto most_forward_error = Scalar(1e-5);
   /// The most that this error may become when cond(J) magnifies it.
   static constexpr Scalar most_magnified_error = 10 * most_forward_error;
-  /// The next point may be the last where the share is below the first of these, and would fall below the second at
+  /// The next point may be the last where the ratio is below the first of these, and would fall below the second at
   /// its present rate. Verifying sooner wastes evaluations, and verifying later costs a whole further pass.
-  static constexpr auto near_share = Scalar(1e-2);
-  static constexpr auto next_share_at_end = Scalar(1e-4);
-  /// Below this share, a step that fails to divide it by `least_speedup` may be held up by the error of J.
-  static constexpr auto slow_share = Scalar(1e-3);
+  static constexpr auto near_ratio = Scalar(1e-2);
+  static constexpr auto next_ratio_at_end = Scalar(1e-4);
+  /// Below this ratio, a step that fails to divide it by `least_speedup` may be held up by the error of J.
+  static constexpr auto slow_ratio = Scalar(1e-3);
   static constexpr Scalar least_speedup = 3;
 
   RowStream<Scalar>& stream_;
   FiniteDifferences<Scalar>& differences_;
-  Scalar last_share_ = 1;
+  Scalar last_ratio_ = 1;
   Scalar forward_error_ = 0;  ///< of the last derivatives: infinite if forward and unverified, and 0 unless forward
   bool has_tried_long_steps_ = false;
 };

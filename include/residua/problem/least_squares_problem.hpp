@@ -12,9 +12,9 @@
 
 namespace residua::detail {
 
-/// Once the undamped step would remove less than this share of |r|, the residuals change little from step to step. The
-/// curvature of a loss can then be trusted, which converges faster than its weights alone.
-inline constexpr double share_for_loss_curvature = 0.25;
+/// Once |J d| / |r| is below this, the residuals change little from step to step. The curvature of a loss can then be
+/// trusted, which converges faster than its weights alone.
+inline constexpr double ratio_for_loss_curvature = 0.25;
 
 /// The Problem of minimising |r|^2 / 2, or the sum of a loss or of Poisson's deviance, over a stream of rows [J | r].
 ///
@@ -38,7 +38,8 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   /// Prepares a solve from p, by choosing the first scale of a loss.
   void begin(const Scalar* p) { loss_scale_.begin(p); }
 
-  /// Works from the first point on as it otherwise would only near the minimum.
+  /// For a start near the minimum: uses the curvature of a loss, and verifies forward differences, from the first
+  /// iteration.
   void expect_minimum_nearby() {
     stream.loss_mode = LossMode::newton;
     schedule_.verify();
@@ -49,6 +50,19 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   Scalar cost(const Scalar* p, Linearisation wanted_next) {
     sum_up(p, stream.source.fills_all_rows ? Linearisation::none : wanted_next);
     return cost_;
+  }
+
+  /// Finite differences take their values from the same code as `cost` does, so they are left out.
+  RESIDUA_OUTLINE Scalar cost_as_differentiated(const Scalar* p) {
+    const auto add_rows = [&](Block<Scalar> rows, Block<Scalar> total) {
+      scaling_.apply(rows);
+      total(0, 0) += dot(rows.last_column(), rows.last_column(), rows.rows);
+    };
+    const auto add_total = [](Block<Scalar> part, Block<Scalar> total) { add_entries(part, total); };
+    Scalar residual_squares = 0;
+    const auto loss_sums =
+        stream.reduce(p, !stream.takes_differences(), {add_rows, add_total}, {&residual_squares, 1, 1, 1});
+    return cost_of(loss_sums, residual_squares);
   }
 
   template <int N>
@@ -76,7 +90,8 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
             .data_norm = data.size / unit(),
             .residual_noise = stream.differences.noise() * data.weight / unit(),
             .jacobian_error = jacobian_error,
-            .rank_tolerance = std::max(rounding_in_rank_, std::min(4 * jacobian_error, loosest_rank_tolerance)),
+            .rank_tolerance =
+                std::max(rounding_in_rank_, std::min(derivative_error_margin * jacobian_error, loosest_rank_tolerance)),
             .is_jacobian_exact = !stream.takes_differences()};
   }
 
@@ -88,13 +103,13 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
     return rescale_column(size_, largest);
   }
 
-  void approach(Scalar share) {
-    stream.loss_mode = share < Scalar(share_for_loss_curvature) ? LossMode::newton : LossMode::irls;
-    schedule_.approach(share);
+  void note_relative_decrement(Scalar ratio) {
+    stream.loss_mode = ratio < Scalar(ratio_for_loss_curvature) ? LossMode::newton : LossMode::irls;
+    schedule_.note_relative_decrement(ratio);
   }
 
   /// First makes any finite differences accurate, and then brings the scale of a loss up to date.
-  Improvement improve(const Scalar* p, const Candidate<Scalar>& candidate) {
+  Improvement improve(const Scalar* p, const CandidateMinimum<Scalar>& candidate) {
     const Improvement of_derivatives = schedule_.improve(p, candidate);
     if (of_derivatives != Improvement::none) return of_derivatives;
     return loss_scale_.update(p) ? Improvement::cost : Improvement::none;
@@ -102,7 +117,7 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
 
   void forget_tuning() { schedule_.forget_steps(); }
 
-  /// The difference in a weak parameter may be little but the rounding in the effects of the strong ones.
+  /// In a column of small norm, rounding in the model's value can exceed the difference that the default step makes.
   [[nodiscard]] Scalar untuned_jacobian_error(const Scalar* p, const Scalar* column_lengths) const {
     const Scalar rounding = epsilon<Scalar> * norm_of(size_, [&](Index j) { return column_lengths[j] * p[j]; });
     Scalar error = accuracy().jacobian_error;
@@ -115,7 +130,8 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
 
   // The rest is not part of the Problem concept. It serves the warm starts, the linear solvers and the statistics.
 
-  /// Whether the cost at p is below `limit`. No row lowers it, so where it is far above, a few blocks settle that.
+  /// Whether the cost at p is below `limit`. Each row adds a term that is not negative, so the sum stops once it
+  /// reaches the limit.
   bool costs_less(const Scalar* p, Scalar limit) {
     if (scaling_.is_active()) return cost(p, Linearisation::none) < limit;
     return cost_until(p, limit, BlockOrder::spread) < limit;
@@ -146,7 +162,7 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
     return cost_of(loss_sums, products[packed_index(last, last)]);
   }
 
-  /// Whether `approach` has any effect.
+  /// Whether `note_relative_decrement` has any effect.
   [[nodiscard]] bool adapts_to_progress() const { return stream.takes_differences() || !is_sum_of_squares(); }
 
   /// Whether the last derivatives are too rough to decide convergence, given the smallest pivot of the scaled J'J.

@@ -11,7 +11,7 @@
 #include "residua/diff/dual.hpp"
 #include "residua/simd/lane_bits.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// A loss and its derivatives at u, a residual in units of the loss's scale. Near zero, rho(u) = u^2 / 2.

@@ -13,7 +13,7 @@
 #include "residua/core/status.hpp"
 #include "residua/problem/noise_matrix.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// What a fit was told about the noise. With the first two, the errors are scaled by the scatter of the residuals.
 enum class NoiseKind {

@@ -25,6 +25,9 @@ class ObjectiveProblem : public StreamedProblem<Scalar> {
     return value;
   }
 
+  /// The loop never takes an objective's value from a pass with derivatives.
+  Scalar cost_as_differentiated(const Scalar* p) { return cost(p, Linearisation::none); }
+
   /// Writes the gradient alone. Entries that are not finite, as that of sqrt(x * x) at 0, are redone by differences.
   template <int N>
   bool linearise(const Scalar* p, Linearisation /*form*/, Quadratic<Scalar, N>& quadratic) {

@@ -90,7 +90,7 @@ class Observations {
   /// Calls `visit(first, count, y, weights)` for each block until it returns a fault. Either pointer may be null.
   template <class Visit>
   Cause for_each_block(Visit visit) const {
-    const Buffer<Scalar, 2 * (block_rows + 16)> columns(block_rows, 2);
+    const Buffer<Scalar, 2 * (block_rows + max_lanes)> columns(block_rows, 2);
     for (Index first = 0; first < source_.rows; first += block_rows) {
       const Index count = std::min(block_rows, source_.rows - first);
       const Scalar* y = y_ != nullptr ? y_->read(first, count, columns.column(0)) : nullptr;

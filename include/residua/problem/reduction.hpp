@@ -1,7 +1,7 @@
 #pragma once
 
-// The Jacobian is never stored whole. Its rows are summed up in a small matrix as they are made, and sums of separate
-// sets of rows, from other threads or processes, are merged.
+// The solvers never work on the Jacobian itself. Its rows are summed up in a small matrix as they are made, and sums of
+// separate sets of rows, from other threads or processes, are merged.
 
 #include "residua/diff/differences/step_search.hpp"
 #include "residua/problem/observations.hpp"

@@ -10,6 +10,10 @@
 
 namespace residua::detail {
 
+/// A full block of this many parameters, with its spare columns, fits in the first-level cache. With more, up to
+/// `stack_parameters`, blocks are half as long, which also keeps them on the stack.
+inline constexpr Index most_parameters_in_full_block = 9;
+
 /// The order in which the blocks of rows are visited.
 enum class BlockOrder {
   in_turn,
@@ -112,11 +116,9 @@ class RowStream {
   static constexpr Index spare_columns = 3;
   /// A Jacobian that must be stored whole may take 8 GiB in double.
   static constexpr Index most_entries = Index{1} << 30;
-  /// With more parameters, up to `stack_parameters`, blocks are half as long, so that the workspace stays on the stack.
-  static constexpr Index most_parameters_in_full_block = 9;
   /// A chunk is long enough to be worth a thread's while, and short enough to keep rounding in its sums low.
   static constexpr Index blocks_in_chunk = 16;
-  using Workspace = Buffer<Scalar, (block_rows / 2 + 16) * (stack_parameters + 1 + spare_columns)>;
+  using Workspace = Buffer<Scalar, (block_rows / 2 + max_lanes) * (stack_parameters + 1 + spare_columns)>;
 
   Cause open_own_rows(const Scalar* start) {
     if (const Cause cause = source.open(start, size)) return cause;

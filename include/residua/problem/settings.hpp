@@ -12,7 +12,7 @@
 #include "residua/problem/noise.hpp"
 #include "residua/problem/reweight.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// What an option decides. A call takes at most one of each.
@@ -50,8 +50,9 @@ const auto& option_or(const First& first, const Rest&... rest) {
   else return option_or<Wanted>(rest...);
 }
 
-/// What has ended a solve from outside. Where both apply, the later one in this list is reported.
-enum class Interruption { none, time_limit, callback };
+/// What has come of offering the callback and the clock a chance to stop a solve. A later entry outranks an earlier
+/// one.
+enum class PollResult { nothing, callback_ran, time_is_up, callback_stopped };
 
 /// For a call that runs several fits: their Stopping, with only what is left of the call's time.
 inline Stopping with_time_left(Stopping stopping, const Deadline& deadline) {
@@ -90,8 +91,8 @@ struct Settings {
   AnyLoss<Scalar> loss;
   FunctionRef<bool(const Iteration<Scalar>&)> callback;
   RowPartition<Scalar>* partition = nullptr;  ///< the processes that hold the other rows, if any do
-  /// With such processes: turns this one's reason to stop, if any, into the one that all of them act on.
-  FunctionRef<Interruption(Interruption)> agree_to_stop;
+  /// With such processes: turns this one's result of a poll into the one that all of them act on.
+  FunctionRef<PollResult(PollResult)> merge_polls;
   int threads = 1;
   bool omit_missing = false;
 

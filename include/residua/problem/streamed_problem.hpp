@@ -19,7 +19,7 @@ class StreamedProblem {
     if (stream.source.chart != nullptr) stream.source.chart->recentre(p, best);
   }
 
-  [[nodiscard]] bool has_origin() const { return stream.source.chart == nullptr; }
+  [[nodiscard]] bool is_euclidean() const { return stream.source.chart == nullptr; }
   [[nodiscard]] bool has_fault() const { return static_cast<bool>(stream.source.fault); }
 };
 

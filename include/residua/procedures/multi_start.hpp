@@ -23,8 +23,8 @@ struct MultiStart {
     int hits = 0;  ///< the number of starts that led to it
   };
 
-  /// The lowest minimum, unless a solve that did not converge ended clearly lower. If the call was refused,
-  /// it says why.
+  /// The lowest minimum, unless a solve that did not converge ended clearly lower. If the call was refused, it says
+  /// why.
   Outcome best;
   std::vector<Minimum> minima;  ///< the distinct minima, lowest first
   int failures = 0;  ///< the number of starts from which the solve did not converge, or for which there was no time

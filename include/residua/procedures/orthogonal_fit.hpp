@@ -14,9 +14,9 @@ namespace residua::RESIDUA_TARGET {
 /// over p and a shift d of each x, the sum of
 ///   ((model(x + d, p) - y) / sigma_y)^2 + |d / sigma_x|^2.
 ///
-/// It needs SigmaX, and takes the options of curve_fit except Poisson and noise matrices. With Sigma the
-/// errors are absolute. Otherwise they are scaled by the scatter, and SigmaX is relative to a sigma_y of 1,
-/// or of 1 / ResidualWeights.
+/// It needs SigmaX, and takes the options of curve_fit except Poisson and noise matrices. With Sigma the errors are
+/// absolute. Otherwise they are scaled by the scatter, and SigmaX is relative to a sigma_y of 1, or of 1 /
+/// ResidualWeights.
 template <class Model, class X, Numbers Y, Numbers Start, class... Options>
 [[nodiscard]] auto orthogonal_fit(Model&& model, const X& x, const Y& y, const Start& start,
                                   const Options&... options) {

@@ -12,10 +12,9 @@
 namespace residua::RESIDUA_TARGET {
 namespace detail {
 
-/// What becomes of an option of the original fit in the refits, as a tuple with one option or none. Bounds and Fixed
-/// are dropped, since the search sets its own from those of the fit, and so are a callback and Stopping, which
-/// is passed apart. A loss keeps the scale that
-/// the fit ended with, so that all the costs are comparable.
+/// Returns an option of the original fit as the refits take it, in a tuple that is empty if it is dropped. The search
+/// supplies its own Bounds and Stopping, and drops Fixed, Confidence and a callback. A loss keeps the fit's final
+/// scale, so that the costs are comparable.
 template <class Option>
 auto option_for_refits(const Option& option, double loss_scale) {
   constexpr Role role = role_of<Option>();
@@ -41,7 +40,7 @@ ProfileInterval<Scalar> profile(const Fit<Scalar, N>& fit, Index j, const Solve&
     const Stopping left = with_time_left(stopping, deadline);
     return std::apply([&](const auto&... rest) { return solve(start, box, left, rest...); }, kept);
   };
-  return ProfileSearch<Scalar, N>(fit, j, own_option(Confidence(), options...), refit).find();
+  return ProfileSearch<Scalar, N>(fit, j, own_option(Confidence(), options...), refit, deadline).find();
 }
 
 }  // namespace detail
@@ -50,8 +49,8 @@ ProfileInterval<Scalar> profile(const Fit<Scalar, N>& fit, Index j, const Solve&
 /// keep the cost within the threshold for the Confidence, which is 95% by default. Unlike `fit.confidence_interval(j)`,
 /// it need not be symmetric.
 ///
-/// Pass the model, the data and the options of the curve_fit or orthogonal_fit that gave `fit`,
-/// and optionally Confidence.
+/// Pass the model, the data and the options of the curve_fit or orthogonal_fit that gave `fit`, and optionally
+/// Confidence.
 template <class Scalar, int N, class Model, Abscissae X, Numbers Y, class... Options>
 requires(!EigenDense<Model>)
     [[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, Model&& model,

@@ -62,9 +62,11 @@ class Projection {
  private:
   /// A smooth curve takes about six rounds, and a kink two or three for each bit of the result.
   static constexpr int most_rounds = 200;
-  /// For this many rounds a step may raise S. That is enough for a smooth curve, and it could cycle around a kink.
+  /// For this many rounds a trial may raise S, which suffices for a smooth curve. Later it may not, since that can
+  /// cycle at a kink.
   static constexpr int lenient_rounds = 12;
-  /// Such a step must halve the Gauss-Newton step, and so cut its square to this, to show that it is converging.
+  /// A trial that raises S must cut the square of the Gauss-Newton step to this fraction, to show that it is
+  /// converging.
   static constexpr double required_contraction = 0.25;
   /// A rejected step is shortened by this factor, and the secant rule may lengthen a step by no more.
   static constexpr int length_factor = 4;
@@ -76,8 +78,8 @@ class Projection {
   static constexpr Scalar model_rounding = 4 * epsilon<Scalar>;
   static constexpr Scalar shift_rounding = 2 * epsilon<Scalar>;
   static constexpr Scalar misfit_rounding = 8 * epsilon<Scalar>;
-  // In roundings of u: a Gauss-Newton step below the first has converged, and a trial step below the second is not
-  // worth taking. The first is the larger, so that a smooth search converges before it gives up.
+  // In multiples of the rounding error of u: a Gauss-Newton step below the first has converged, and a trial step below
+  // the second is not worth taking. The first is the larger, so that a smooth search converges before it gives up.
   static constexpr int converged_roundings = 16;
   static constexpr int least_step_roundings = 8;
 

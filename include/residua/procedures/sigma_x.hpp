@@ -9,7 +9,7 @@
 #include "residua/core/status.hpp"
 #include "residua/problem/noise.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The standard deviation of x, as an option of orthogonal_fit. Zero marks an x that is exact. A list or a matrix is
 /// viewed if it is an lvalue, and must then outlive the option; a temporary is kept.

@@ -11,7 +11,7 @@
 #include "residua/core/bounds.hpp"
 #include "residua/core/random.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// An option of `multi_start` that says how many fits it runs, and from which pseudo-random starts.
 struct Starts {

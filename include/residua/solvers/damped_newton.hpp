@@ -20,16 +20,16 @@ template <std::floating_point Scalar = double>
 class DampedNewton : public detail::Solver<DampedNewton<Scalar>, Scalar> {
  public:
   DampedNewton() = default;
-  /// Takes delta and sigma from `search`.
+  /// Takes delta, sigma and the first size, which is otherwise 1, from `search`.
   explicit DampedNewton(const Armijo& search) : search_(search) {}
 
-  // The rest is what detail::Solver asks of a method.
+  // The rest is not for callers. It is what detail::Solver asks of a method, and is explained there.
   static constexpr detail::Order order = detail::Order::newton;
   [[nodiscard]] Cause fault() const { return search_.fault(); }
 
   template <class Model>
   std::optional<Status> descend(detail::SolveLoop<Model>& loop) const {
-    // The model has solved H d = -g already, with the diagonal raised if need be.
+    // Subproblem::solve_newton has solved H d = -g already, with the diagonal raised if need be.
     const auto direction = [](Model& model) {
       return detail::without_level_directions(model, model.newton->feasible_step(model.x, model.box));
     };

@@ -19,13 +19,13 @@ class GaussNewton : public detail::Solver<GaussNewton<Scalar>, Scalar> {
  public:
   GaussNewton() = default;
 
-  // The rest is what detail::Solver asks of a method.
+  // The rest is not for callers. It is what detail::Solver asks of a method, and is explained there.
   static constexpr detail::Order order = detail::Order::gauss_newton;
   [[nodiscard]] bool is_damped() const { return false; }
 
   template <class Model>
   std::optional<Status> descend(detail::SolveLoop<Model>& loop) const {
-    // The model has solved J'J d = -J'r already, since convergence is judged on that step.
+    // Subproblem::solve_gauss_newton has solved J'J d = -J'r already, since convergence is judged on that step.
     const auto direction = [](Model& model) { return model.gauss_newton.feasible_step(model.x, model.box); };
     return loop.descend(detail::Ray(loop.model, direction), detail::FixedControl<Scalar>(1));
   }

@@ -23,7 +23,7 @@ class GradientDescent : public detail::Solver<GradientDescent<Scalar>, Scalar> {
   /// Takes the same alpha every time. The solve may then diverge, and says so.
   explicit GradientDescent(const FixedStep& step) : fixed_(step) {}
 
-  // The rest is what detail::Solver asks of a method.
+  // The rest is not for callers. It is what detail::Solver asks of a method, and is explained there.
   static constexpr detail::Order order = detail::Order::gradient;
   static constexpr int default_iterations = 50000;
   [[nodiscard]] bool is_damped() const { return !fixed_; }

@@ -96,7 +96,7 @@ class Lbfgs : public detail::Solver<Lbfgs<Scalar>, Scalar> {
   /// Remembers this many steps, in place of 10.
   explicit Lbfgs(int memory) : memory_(memory) {}
 
-  // The rest is what detail::Solver asks of a method.
+  // The rest is not for callers. It is what detail::Solver asks of a method, and is explained there.
   static constexpr detail::Order order = detail::Order::gradient;
   static constexpr int default_iterations = 20000;
   [[nodiscard]] Cause fault() const { return memory_ > 0 ? Cause() : Cause("the memory of Lbfgs must be at least 1"); }

@@ -27,7 +27,7 @@ class DampedCurve : public TrustRegion<Vec> {
   static constexpr auto slack = Scalar(radius_slack);
   /// The search usually takes two or three rounds. These suffice to bisect its bracket where Newton's method fails.
   static constexpr int most_rounds = 20;
-  /// A lambda outside the bracket is replaced by the bracket's geometric mean, or by this share of its top (Moré).
+  /// A lambda outside the bracket [low, high] is replaced by max(high / 1000, sqrt(low high)), as in Moré (1978).
   static constexpr Scalar fall_from_top = 1000;
   /// A step that grows by less than this factor as lambda falls has reached its limit. That happens where J is
   /// singular, and the shortest of the undamped steps lies inside the region.
@@ -86,7 +86,7 @@ class LevenbergMarquardt : public detail::TrustRegionSolver<LevenbergMarquardt<S
   /// Chooses D.
   explicit LevenbergMarquardt(Damping damping) : LevenbergMarquardt::TrustRegionSolver(damping) {}
 
-  // The rest is what detail::Solver asks of a method.
+  // The rest is not for callers. It is what detail::Solver asks of a method, and is explained there.
   static constexpr bool has_small_fit = true;
   [[nodiscard]] bool uses_small_fit() const { return this->damping() == Damping::scaled; }
 };

@@ -21,7 +21,7 @@ class Newton : public detail::Solver<Newton<Scalar>, Scalar> {
  public:
   Newton() = default;
 
-  // The rest is what detail::Solver asks of a method.
+  // The rest is not for callers. It is what detail::Solver asks of a method, and is explained there.
   static constexpr detail::Order order = detail::Order::newton;
   [[nodiscard]] bool is_damped() const { return false; }
 

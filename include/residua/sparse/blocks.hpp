@@ -16,7 +16,7 @@
 #include "residua/geometry/manifolds.hpp"
 #include "residua/sparse/list.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A sized range of numbers, fixed-size vectors, rotations, poses or anything else that has a Manifold.
 template <class T>
@@ -106,7 +106,7 @@ void retract_numbers(const Scalar* point, const Scalar* step, Scalar* to) {
 /// `hold` and `covariance`, which check the indices.
 template <OnManifold Kind>
 struct ChosenBlocks : detail::BlockSelection {
-  using Point = Kind;
+  using Point = Kind;  ///< the type of one block
 };
 
 /// A handle to an array of parameter blocks, as `SparseProblem::add_blocks` returns it. It holds no values.
@@ -132,7 +132,7 @@ struct Blocks {
     return (*this)[std::span(indices.begin(), indices.size())];
   }
 
-  detail::ArrayShape shape;
+  detail::ArrayShape shape;  ///< for the library's own use: where the array lies in its problem
 };
 
 /// The result of a sparse solve. Its `parameters` are the stored numbers of all blocks, in the order they were added.

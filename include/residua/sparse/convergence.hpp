@@ -9,7 +9,7 @@
 namespace residua::detail {
 
 /// The test of convergence of a sparse solve. Like a dense one, it judges the undamped step. That takes a factorisation
-/// of its own, so it is only looked at once the damped step, which never promises more, is small enough.
+/// of its own, so it is only looked at once the damped step, which never predicts more, is small enough.
 template <class Scalar>
 class SparseConvergence {
  public:
@@ -20,27 +20,30 @@ class SparseConvergence {
         tolerance_(static_cast<Scalar>(stopping.tolerance.value_or(usual_tolerance))) {}
 
   /// The status at the model's point, or nothing where the solve should go on. Where damping holds the step back, it
-  /// also tries a leap.
+  /// also tries a watchdog step.
   std::optional<Status> judge() {
     if (first_cost_ == 0) first_cost_ = model_.cost;
-    // Only the start gives a scale to a solution at the origin.
+    // If the solution and the residuals are both zero, no relative test can pass, so |r| is compared with its first
+    // value.
     const bool has_vanished = model_.residual_norm() <= epsilon<Scalar> * epsilon<Scalar> * std::sqrt(first_cost_);
     if (has_vanished || norm(model_.equations.gradient) <= stopping_.gradient_tolerance) return Status::converged;
     const Scalar goal = negligible_decrease();
     if (!is_small(model_.damped(), goal)) return std::nullopt;
     if (is_at_minimum(goal)) return Status::converged;
     // Only damping makes the step small, as it does in a curved valley.
-    if (leap_ > shortest_leap && model_.lambda > model_.least_lambda)
-      leap_ = model_.leap(leap_, goal) ? std::min(2 * leap_, Scalar(1)) : leap_ / 4;
+    if (watchdog_fraction_ > least_watchdog_fraction && model_.lambda > model_.least_lambda)
+      watchdog_fraction_ = model_.try_watchdog_step(watchdog_fraction_, goal)
+                               ? std::min(2 * watchdog_fraction_, Scalar(1))
+                               : watchdog_fraction_ / 4;
     return std::nullopt;
   }
 
-  /// A step that promises no more than this is not worth taking.
+  /// A step that predicts no greater decrease than this is not worth taking.
   [[nodiscard]] Scalar negligible_decrease() const {
     return std::max(tolerance_ * tolerance_ * model_.cost, model_.cost_noise());
   }
 
-  /// After a stall: whether what the undamped step still promises is lost in rounding.
+  /// After a stall: whether the decrease that the undamped step predicts is lost in rounding.
   bool is_step_noise() {
     const Scalar share = std::max(tolerance_ * tolerance_, stalled_share);
     return is_at_minimum(std::max(share * model_.cost, stalled_noise_margin * model_.cost_noise()));
@@ -52,15 +55,15 @@ class SparseConvergence {
  private:
   /// The default asks for a relative decrease of 1e-6, as Ceres does. Large problems seldom have more digits to give.
   static constexpr double usual_tolerance = 1e-3;
-  /// Each failed leap quarters the next, so they end after four failures in a row.
-  static constexpr auto shortest_leap = Scalar(0.01);
-  /// After a stall, a promise is noise where it is this share of the cost, or this many times the cost's own noise.
-  /// The normal equations of a large problem lose about a third of the digits.
+  /// Each failed watchdog step quarters the next, so they end after four failures in a row.
+  static constexpr auto least_watchdog_fraction = Scalar(0.01);
+  /// After a stall, a predicted decrease is noise where it is this share of the cost, or this many times the cost's own
+  /// noise. The normal equations of a large problem lose about a third of the digits.
   static constexpr Scalar stalled_share = epsilon_to<Scalar>(2, 3);
   static constexpr Scalar stalled_noise_margin = 64;
 
   /// The least cost may lie at infinity, as for a point whose rays diverge a little. There the undamped step is many
-  /// times longer than the block itself, and keeps promising what no step can gain. So once that step has been tried
+  /// times longer than the block itself, and keeps predicting what no step can gain. So once that step has been tried
   /// and has failed, convergence is judged on all steps up to the blocks' own magnitudes.
   bool is_at_minimum(Scalar goal) {
     const DampedStep<Scalar>* step = &model_.undamped();
@@ -79,8 +82,8 @@ class SparseConvergence {
     return true;
   }
 
-  /// Whether some block on its own would gain more than `goal` by moving toward the origin, and its step would even
-  /// overshoot that. It has then run far out onto a plateau, which grows steeper on the way back.
+  /// Whether shrinking one block toward the origin is predicted to lower the cost by more than `goal`, with the
+  /// predicted minimum beyond the origin. Such a block has run far out onto a plateau.
   [[nodiscard]] bool has_block_on_plateau(Scalar goal) const {
     const BlockNormalEquations<Scalar>& equations = model_.equations;
     bool found = false;
@@ -107,7 +110,7 @@ class SparseConvergence {
   const Stopping& stopping_;
   Scalar tolerance_;
   Scalar first_cost_ = 0;
-  Scalar leap_ = 1;  ///< the share of the undamped step that the next leap takes
+  Scalar watchdog_fraction_ = 1;  ///< of the undamped step, for the next watchdog step
 };
 
 /// Names a block on which no residual depends here, since it may lie on a plateau or a peak. Such blocks are expected,

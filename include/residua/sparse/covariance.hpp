@@ -6,7 +6,7 @@
 #include "residua/sparse/equations.hpp"
 #include "residua/sparse/system.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The joint covariance of some blocks, as `SparseProblem::covariance` returns it. Its rows are the entries of the
 /// blocks' tangent spaces, in the order in which the blocks were named.

@@ -14,7 +14,7 @@
 #include "residua/sparse/normal_solver.hpp"
 #include "residua/sparse/weights.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// The result of a linear fit with a sparse matrix. It has no covariance, which would be dense.
 template <std::floating_point Scalar>

@@ -17,7 +17,7 @@ struct DampedStep {
   Vector<Scalar> d;
   Scalar lambda = not_a_number<Scalar>;    ///< NaN until it has been solved for at the current point
   Scalar slope = 0;                        ///< g'd
-  Scalar decrease = not_a_number<Scalar>;  ///< what the quadratic model promises; NaN if there was no solution
+  Scalar decrease = not_a_number<Scalar>;  ///< what the quadratic model predicts; NaN if there was no solution
   bool is_accurate = false;  ///< false where conjugate gradients stopped short of the accuracy that was asked
 };
 
@@ -44,8 +44,8 @@ class SparseModel {
   Vec travelled;  ///< the sum of the steps from the start to x
   Scalar cost = 0;
   Scalar least_lambda = least_damping<Scalar>;  ///< the damping that a factorisation needs against rounding
-  /// The damping that the next step will have. A graph bends as a whole, which any damping slows, so it begins with
-  /// none. An eliminated block has few residuals, and a wild step of its own would be lost in the cost of the rest.
+  /// Lambda for the next step. It starts at its least, since any damping slows a pose graph. With eliminated blocks it
+  /// starts higher, since one bad step of such a block barely shows in the total cost.
   Scalar lambda = equations.layout.eliminated > 0 ? std::max(first_lambda, least_lambda) : least_lambda;
 
   /// False if the cost or a derivative at the start is not finite.
@@ -54,7 +54,7 @@ class SparseModel {
     return linearise();
   }
 
-  /// The loop asks these two. Residuals of a fixed size cannot break their rules, and the cost keeps its unit.
+  /// SolveLoop requires these two. The number of residuals cannot change, and a sparse cost is never rescaled.
   [[nodiscard]] static bool has_fault() { return false; }
   [[nodiscard]] static bool rescale_if_needed() { return false; }
 
@@ -96,12 +96,12 @@ class SparseModel {
     return !std::isnan(undamped().decrease);
   }
 
-  /// The step that is damped by a penalty of `price` / 2 for moving a block by its own magnitude. If it promises p,
-  /// then no step that moves the blocks by the shares s of themselves promises more than p + price |s|^2 / 2.
-  const DampedStep<Scalar>& penalised(Scalar price) {
+  /// The step that minimises the quadratic model plus weight |s|^2 / 2, where s is the step relative to each block's
+  /// magnitude. If it predicts a decrease p, then no step predicts more than p + weight |s|^2 / 2.
+  const DampedStep<Scalar>& penalised(Scalar weight) {
     const Vec magnitudes = equations.magnitudes(x);
     for (Index j = 0; j < damping_.size(); ++j) {
-      const Scalar penalty = magnitudes[j] > 0 ? price / magnitudes[j] / magnitudes[j] : 0;
+      const Scalar penalty = magnitudes[j] > 0 ? weight / magnitudes[j] / magnitudes[j] : 0;
       damping_[j] = least_lambda * scale_[j] + std::min(penalty, most_penalty * scale_[j]);
     }
     solve(system.factor(damping_), fine_accuracy, penalised_);
@@ -167,16 +167,16 @@ class SparseModel {
     return linearise();
   }
 
-  /// Takes a share of the undamped step even if it leads uphill, and lets damped steps find the floor of the valley
-  /// again. Such a *leap* bends a long chain of blocks at once, along which damped steps crawl. False, and stays,
-  /// unless the cost falls by `least_decrease`.
-  bool leap(Scalar share, Scalar least_decrease) {
+  /// A watchdog step: takes a fraction of the undamped step even if it leads uphill, and lets damped steps find the
+  /// floor of the valley again. That bends a long chain of blocks at once, along which damped steps crawl. False, and
+  /// stays, unless the cost falls by `least_decrease`.
+  bool try_watchdog_step(Scalar fraction, Scalar least_decrease) {
     if (std::isnan(undamped().decrease)) return false;
     const Place origin = place();
     const Scalar to_beat = cost - least_decrease;
-    bool descends = jump(share * undamped().d);
-    for (int k = 0; k < most_steps_after_leap && descends && !(cost < to_beat) && monitor.poll(); ++k) {
-      const Scalar usual = std::exchange(lambda, std::max(lambda, lambda_after_leap));
+    bool descends = jump(fraction * undamped().d);
+    for (int k = 0; k < most_steps_after_watchdog && descends && !(cost < to_beat) && monitor.poll(); ++k) {
+      const Scalar usual = std::exchange(lambda, std::max(lambda, lambda_after_watchdog));
       descends = try_step(damped()).cost_change < 0 && accept();
       lambda = usual;
     }
@@ -205,13 +205,14 @@ class SparseModel {
   /// which convergence is judged must not miss a weak direction.
   static constexpr auto rough_accuracy = Scalar(0.03);
   static constexpr Scalar fine_accuracy = epsilon_to<Scalar>(1, 4);
-  /// A step that promises less than this share of the noise in the cost cannot be told from no step.
+  /// A step that predicts less than this share of the noise in the cost cannot be told from no step.
   static constexpr Scalar vanishing_share = 1 / Scalar(16);
-  /// The most that a penalty adds, as a share of the diagonal, or a block near the origin could not move at all.
+  /// This caps the penalty, relative to the diagonal of J'J, so that a block near the origin can still move.
   static constexpr Scalar most_penalty = epsilon_to<Scalar>(7, 16);
-  /// After a leap, lightly damped steps return to the valley's floor in two or three steps, or the leap was too long.
-  static constexpr int most_steps_after_leap = 4;
-  static constexpr auto lambda_after_leap = Scalar(1e-7);
+  /// After a watchdog step, lightly damped steps return to the valley's floor in two or three steps, or it was too
+  /// long.
+  static constexpr int most_steps_after_watchdog = 4;
+  static constexpr auto lambda_after_watchdog = Scalar(1e-7);
 
   /// Forms the normal equations at x. False if the cost or a derivative is not finite.
   bool linearise() {
@@ -224,8 +225,8 @@ class SparseModel {
     return std::isfinite(cost);
   }
 
-  /// Solves for a step with the last factorisation. Since d'J'J d = -g'd - lambda |D d|^2, the promise needs no product
-  /// with J'J.
+  /// Solves for a step with the last factorisation. Since d'J'J d = -g'd - lambda |D d|^2, the predicted decrease needs
+  /// no product with J'J.
   void solve(bool is_factored, Scalar accuracy, DampedStep<Scalar>& step) {
     step.decrease = not_a_number<Scalar>;
     step.is_accurate = false;

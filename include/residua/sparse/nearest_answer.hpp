@@ -17,12 +17,13 @@ class SparseNearestAnswer {
   using Vec = Vector<Scalar>;
 
  public:
-  /// Costs within `level` of each other are equally good.
-  SparseNearestAnswer(SparseModel<Scalar>& model, Scalar level) : model_(model), level_(level) {}
+  /// Costs within `cost_tolerance` of each other are equally good.
+  SparseNearestAnswer(SparseModel<Scalar>& model, Scalar cost_tolerance)
+      : model_(model), cost_tolerance_(cost_tolerance) {}
 
   /// True if it has moved.
   bool move_there() {
-    const Scalar highest = model_.cost + level_;
+    const Scalar highest = model_.cost + cost_tolerance_;
     bool has_moved = false;
     for (int move = 0; move < most_moves && model_.monitor.poll(); ++move) {
       const Vec direction = find_free_direction();
@@ -37,16 +38,18 @@ class SparseNearestAnswer {
 
  private:
   static constexpr int most_moves = 8;  ///< one serves a straight valley, and a few one that bends
-  /// A slide is left where it is this share of the displacement, which is as fine as the default tolerance.
+  /// A slide below this fraction of the displacement is ignored. That is as fine as the default tolerance.
   static constexpr auto negligible_slide = Scalar(1e-3);
-  /// The cosine between a slide and the displacement at which taking it back leaves sqrt(1 - 3/4), which is a half.
+  /// Above this cosine between a slide and the displacement, removing the slide at least halves the distance from the
+  /// start.
   static constexpr auto notable_slide = std::numbers::sqrt3_v<Scalar> / 2;
   /// Up to this many unknowns a problem is treated like a dense fit, which always follows its valley.
   static constexpr Index few_unknowns = 200;
   /// If finding the minimum again undoes nine tenths of a move, its direction was weak and not free, so the moves end.
   static constexpr auto least_progress = Scalar(0.1);
 
-  /// A valley that bends takes twice as long to follow as the solve did, so a large problem needs a notable slide.
+  /// Following a curved valley can take twice as long as the solve, so a large problem does it only if that halves the
+  /// distance.
   bool is_worth_a_move(const Vec& direction) {
     return direction.size() <= few_unknowns || is_straight(direction) || has_slid_far();
   }
@@ -85,8 +88,9 @@ class SparseNearestAnswer {
     solve(slide);
     if (is_notable(slide)) return true;
 
-    // Where blocks are free each by itself, that direction is right within a block but out of proportion between them.
-    // So fit each block's part to its displacement. Solving for lambda D'D times that keeps the part that is free.
+    // If each block has a null space of its own, this vector has the right direction in each block but the wrong
+    // relative lengths. So each part is rescaled to its block's displacement. Solving for lambda D'D times the result
+    // projects it onto the null space again.
     const BlockMatrix<Scalar>& matrix = model_.equations.matrix;
     for (int node = 0; node < matrix.count(); ++node) {
       auto part = slide.segment(matrix.first_unknown[node], matrix.size(node));
@@ -121,12 +125,12 @@ class SparseNearestAnswer {
     return false;
   }
 
-  /// Takes Gauss-Newton steps until they promise no more than the level.
+  /// Takes Gauss-Newton steps until they predict no decrease beyond the tolerance.
   bool find_minimum() {
     constexpr int most_steps = 6;  // A move that needs more has gone too far out of the valley.
     for (int k = 0; k < most_steps && model_.monitor.poll(); ++k) {
       const DampedStep<Scalar>& step = model_.undamped();
-      if (step.decrease <= level_) {
+      if (step.decrease <= cost_tolerance_) {
         model_.take_last_step(step);
         return true;
       }
@@ -138,7 +142,7 @@ class SparseNearestAnswer {
   void solve(Vec& v) { model_.system.solve(v, 0); }
 
   SparseModel<Scalar>& model_;
-  Scalar level_;
+  Scalar cost_tolerance_;
 };
 
 }  // namespace residua::detail

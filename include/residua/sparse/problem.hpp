@@ -31,8 +31,7 @@ concept SparseSolveOption =
 /// A nonlinear least-squares problem in which each residual depends on a few of many parameter blocks. Build it with
 /// `add_blocks` and `add_residuals`, and then call `solve`.
 ///
-/// It copies what it is given. The calls that build it report nothing: `solve` refuses the problem for
-/// the first mistake.
+/// It copies what it is given. The calls that build it return no status: `solve` reports the first mistake.
 template <std::floating_point Scalar = double>
 class SparseProblem {
   static_assert(sizeof(Scalar) >= sizeof(double), "The normal equations of a large problem need double: use that.");
@@ -70,7 +69,8 @@ class SparseProblem {
   }
 
   /// Adds a group with the residual `functor(data[i], a[i], b[i], ...)` for each i. The functor is generic, and returns
-  /// a number, a std::array or a fixed-size Eigen vector, or an empty std::optional of one to fail.
+  /// a number, a std::array or a fixed-size Eigen vector, or a std::optional of one, which is empty where it cannot be
+  /// evaluated.
   ///
   /// After the data come the blocks, each as `array[indices]` or `array[index]`. They may be followed by one of Sigma,
   /// ResidualWeights, Information, NoiseCovariance and InformationEach, by a loss, and by LossScales.
@@ -179,8 +179,8 @@ class SparseProblem {
     return selections;
   }
 
-  /// Completes a group that has its data, and adds it. `Datum` is the type of a datum, or is empty if there
-  /// are no data.
+  /// Completes a group that has its data, and adds it. `Datum` is the type of a datum, or is empty if there are no
+  /// data.
   template <class... Datum, class Functor, class... Rest>
   void add_group(detail::ResidualGroup<Scalar> group, Functor functor, const Rest&... rest) {
     static_assert((detail::GroupArgument<Rest> && ...) && (detail::BlockArgument<Rest> || ...),

@@ -13,8 +13,8 @@
 
 namespace residua::detail {
 
-/// The path of the damped steps, by the size 1 / lambda. A step of a given length would take several factorisations,
-/// and a step of a given lambda takes one.
+/// The Levenberg-Marquardt steps, parametrised by 1 / lambda and not by a radius, which would take several
+/// factorisations a step.
 template <class Scalar>
 struct InverseDampingPath {
   static Scalar prepare(const SparseModel<Scalar>& model) { return 1 / model.lambda; }
@@ -24,8 +24,8 @@ struct InverseDampingPath {
   static const DampedStep<Scalar>& step(SparseModel<Scalar>& model, Scalar /*size*/) { return model.damped(); }
 };
 
-/// Sets lambda by the rule for the radius of a trust region. A step grows more slowly than 1 / lambda does, so that
-/// changes by a power of the factor that the rule asks for.
+/// Updates lambda by the trust-region rule. A step's length grows more slowly than 1 / lambda, so lambda is divided by
+/// a power of the factor by which the radius would grow.
 template <class Scalar>
 class DampingControl {
  public:
@@ -84,10 +84,12 @@ void minimise_sparse(SparseLoop<Scalar>& loop, Summary& fit) {
   const DampedStep<Scalar>* last = convergence.judged_step;
   if (last != nullptr && monitor.allows_step() && model.take_last_step(*last)) loop.finish_iteration();
   // Blocks that drift have no nearest answer, and conjugate gradients cannot resolve a free direction.
-  if (fit.cause || model.system.is_iterative() || !monitor.allows_step()) return;
-  const bool has_moved = SparseNearestAnswer(model, convergence.negligible_decrease()).move_there();
-  if (monitor.is_interrupted()) fit.status = monitor.status();
-  if (has_moved) loop.finish_iteration();
+  if (!fit.cause && !model.system.is_iterative()) {
+    const bool has_moved = monitor.poll() && SparseNearestAnswer(model, convergence.negligible_decrease()).move_there();
+    if (monitor.is_interrupted()) fit.status = monitor.status();
+    if (has_moved) loop.finish_final_step();
+  }
+  if (monitor.is_stopped()) fit.status = Status::stopped;
 }
 
 /// Solves the problem of a graph of residuals.
@@ -109,7 +111,7 @@ SparseFit<Scalar> solve_graph(const Graph<Scalar>& graph, const Settings<Scalar>
   const WarmStart<Scalar, dynamic> cold;
   SparseLoop<Scalar> loop(model, settings.stopping, cold);
   minimise_sparse(loop, fit);
-  if (fit.status == Status::out_of_budget) fit.cause = monitor.cause();
+  if (fit.status == Status::out_of_budget || fit.status == Status::stopped) fit.cause = monitor.cause();
   fit.parameters = std::move(model.x);
   fit.cost = model.cost;
   fit.iterations = monitor.budget.iterations;

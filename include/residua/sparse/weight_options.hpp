@@ -9,7 +9,7 @@
 
 #include "residua/problem/noise.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// An information matrix, the inverse of a covariance, for each residual of a group. It views an lvalue, and owns
 /// a temporary. A row and column of zeros says that nothing is known about that number of the residual.

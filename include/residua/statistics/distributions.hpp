@@ -7,7 +7,7 @@
 
 #include "residua/core/types.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// Newton's method for the root of a rising concave function f, from an x below the root. `step(x)` is -f / f'. No step

@@ -12,7 +12,7 @@
 #include "residua/statistics/interval.hpp"
 #include "residua/statistics/uncertainty.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// The sizes of the residuals and of the noise that intervals, bands and profiles need. They are stored as standard

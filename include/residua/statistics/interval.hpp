@@ -7,7 +7,7 @@
 #include "residua/core/status.hpp"
 #include "residua/statistics/number_text.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// A confidence level: the probability with which an interval is to contain the true value. The default is 0.95, and a
 /// plain number converts to it.

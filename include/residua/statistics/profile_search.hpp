@@ -7,10 +7,11 @@
 #include <ostream>
 #include <string>
 
+#include "residua/core/deadline.hpp"
 #include "residua/core/function_ref.hpp"
 #include "residua/statistics/fit.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// What ends a profile-likelihood interval on one side.
 enum class Limit {
@@ -56,8 +57,13 @@ class ProfileSearch {
   /// Repeats the fit from a start, within bounds.
   using Refit = FunctionRef<Fit<Scalar, N>(const Vec& start, const Bounds&)>;
 
-  ProfileSearch(const Fit<Scalar, N>& fit, Index j, Confidence confidence, Refit refit)
-      : fit_(fit), j_(j), confidence_(confidence), threshold_(fit.critical_value(confidence)), refit_(refit) {}
+  ProfileSearch(const Fit<Scalar, N>& fit, Index j, Confidence confidence, Refit refit, const Deadline& deadline)
+      : fit_(fit),
+        j_(j),
+        confidence_(confidence),
+        threshold_(fit.critical_value(confidence)),
+        refit_(refit),
+        deadline_(deadline) {}
 
   ProfileInterval<Scalar> find() {
     ProfileInterval<Scalar> result;
@@ -69,6 +75,7 @@ class ProfileSearch {
       return {fit_.confidence_interval(j_, confidence_), Limit::data, Limit::data, {}};
     }
     result.cause = reproduce_minimum();
+    if (result.cause && deadline_.has_passed()) result.cause = time_limit_cause();
     if (result.cause) return result;
     result.lower_limit = find_end(-1, result.lower);
     result.upper_limit = find_end(1, result.upper);
@@ -76,6 +83,7 @@ class ProfileSearch {
       return {{}, Limit::unknown, Limit::unknown, {"the profile leads to a lower minimum than the fit's"}};
     }
     if (!result.found()) result.cause = {"the fits with parameter # held fail before the threshold is reached", j_};
+    if (!result.found() && deadline_.has_passed()) result.cause = time_limit_cause();
     return result;
   }
 
@@ -83,7 +91,7 @@ class ProfileSearch {
   /// On each side. It is a safeguard, with room to go out to the horizon and then to bisect down to the tolerance.
   static constexpr int most_fits = 150;
   /// The relative accuracy of an end, in height or in distance: six digits, or half of those of a float.
-  static constexpr Scalar tolerance = std::max(Scalar(1e-6), epsilon_to<Scalar>(1, 2));
+  static constexpr Scalar tolerance = std::max(Scalar(1e-6), sqrt_epsilon<Scalar>);
   /// A height this fraction of the threshold below zero shows a lower minimum. Less may come from inexact convergence.
   static constexpr auto clear_fall = Scalar(0.25);
 
@@ -195,7 +203,7 @@ class ProfileSearch {
     auto [distance, horizon] = distances();
     Vec start = fit_.parameters;
     Bracket bracket{{0, -threshold_}};
-    for (int fits = 0; fits < most_fits; ++fits) {
+    for (int fits = 0; fits < most_fits && !deadline_.has_passed(); ++fits) {
       if (!bracket.is_closed() && bracket.inside.distance >= std::min(room, horizon)) {
         end = bound;
         return std::isfinite(bound) ? Limit::bound : Limit::open;
@@ -236,6 +244,7 @@ class ProfileSearch {
   Confidence confidence_;
   Scalar threshold_;
   Refit refit_;
+  Deadline deadline_;
   Scalar least_root_cost_ = 0;    ///< sqrt(2 cost) at the minimum
   bool has_found_lower_ = false;  ///< whether a fit has ended clearly below the minimum
 };

@@ -12,7 +12,7 @@
 #include "residua/statistics/fit.hpp"
 #include "residua/statistics/number_text.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 namespace detail {
 
 /// Writes the report of a fit. It views the fit, with its numbers as long doubles, so that it is compiled once for all

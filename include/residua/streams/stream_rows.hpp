@@ -10,7 +10,7 @@
 
 #include "residua/problem/own_options.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// Says whether a stream accepted the rows of a call and, if not, why. A refusal leaves the stream as it was.
 struct Receipt {

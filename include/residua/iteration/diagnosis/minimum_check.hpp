@@ -75,10 +75,11 @@ class MinimumCheck {
   /// Lets the problem make itself more accurate. True if it has, so that the solve must go on.
   bool improves_problem() {
     const auto& here = model_.gauss_newton;
-    const Candidate<Scalar> candidate{here.factor.smallest_pivot(), here.is_ill_conditioned(), !probes_.has_retuned};
+    const CandidateMinimum<Scalar> candidate{here.factor.smallest_pivot(), here.is_ill_conditioned(),
+                                             !probes_.has_retuned};
     const Improvement improvement = model_.problem.improve(model_.x.data(), candidate);
     if (improvement == Improvement::tuning) probes_.has_retuned = true;
-    if (improvement == Improvement::cost) model_.best_cost = infinity<Scalar>;
+    if (improvement == Improvement::cost) model_.forget_costs();
     return improvement != Improvement::none;
   }
 

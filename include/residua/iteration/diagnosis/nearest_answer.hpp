@@ -24,7 +24,8 @@ class NearestAnswer {
  public:
   /// The model is at a minimum, to the relative `tolerance` of its test of convergence.
   NearestAnswer(Model& model, Scalar tolerance) : model_(model), there_(model.x.size()) {
-    const Scalar share = std::max(tolerance, 4 * model.problem.accuracy().jacobian_error);
+    // Another minimum need be no more exact than the tolerance, the noise, or twice what was accepted at this one.
+    const Scalar share = std::max(tolerance, derivative_error_margin * model.problem.accuracy().jacobian_error);
     converged_decrement_ =
         std::max({share * model.residual_norm(), 2 * model.gauss_newton.decrement, 2 * model.residual_noise()});
   }
@@ -40,17 +41,17 @@ class NearestAnswer {
       const std::optional<Vec> next =
           find_minimum(model_.box.move(point, model_.box.feasible_part(point, length * descent)));
       const Vec next_descent = next ? free_directions(there_).part_of(model_.start - *next) : descent;
-      // Close to the nearest point the distance changes by less than its error, but the projected gradient still shows
-      // progress.
+      // Close to the nearest point the distance changes by less than its error, but a projected gradient that has
+      // halved still shows progress.
       if (!next || !(distance(*next) < distance(point) || 2 * norm(next_descent) < norm(descent))) {
-        length /= 4;
+        length /= length_factor;
         ++failures;
         continue;
       }
       // Barzilai and Borwein's length, which along a single free direction is the secant method.
       const Vec along = (*next - point) / norm(Vec(*next - point));
       const Scalar secant = along.dot(*next - point) / along.dot(descent - next_descent);
-      length = secant > 0 ? std::min(secant, 4 * length) : length;
+      length = secant > 0 ? std::min(secant, length_factor * length) : length;
       point = *next;
       descent = next_descent;
     }
@@ -59,13 +60,18 @@ class NearestAnswer {
 
  private:
   static constexpr int most_steps = 40;       ///< a valley of one dimension takes about six
-  static constexpr int most_failures = 5;     ///< each quarters the step, so a valley that is not level costs little
+  static constexpr int most_failures = 5;     ///< so that a valley that is not level costs little
   static constexpr int most_corrections = 8;  ///< a step that needs more has gone too far out of the valley
+
+  /// A failed step is shortened by this factor, and the secant rule may lengthen one by no more.
+  static constexpr Scalar length_factor = 4;
+  /// The null space of J is off by up to this many times the error of J, where J is not ill-conditioned otherwise.
+  static constexpr Scalar null_space_error = 16;
 
   /// A projected gradient of this share of the distance is not worth following, or may be only the error of the
   /// derivatives.
   [[nodiscard]] Scalar negligible_descent() const {
-    return std::max(epsilon_to<Scalar>(3, 8), 16 * model_.problem.accuracy().jacobian_error);
+    return std::max(reachable_precision<Scalar>, null_space_error * model_.problem.accuracy().jacobian_error);
   }
 
   [[nodiscard]] Scalar distance(const Vec& point) const { return norm(Vec(point - model_.start)); }

@@ -7,7 +7,7 @@
 #include "residua/sparse/factor/panel.hpp"
 #include "residua/sparse/factor/supernodes.hpp"
 
-namespace residua {  // the same in every build
+namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 
 /// An option of sparse solves: the most memory that a Cholesky factor may take. Where it would take more, conjugate
 /// gradients solve for each step instead.
