@@ -39,8 +39,8 @@ struct ShortLine {
 
 const VectorXd start = VectorXd::Ones(1);
 
-/// A limit on iterations keeps a fit from starting on a subsample, which one thread would take.
-const Stopping all_rows{.max_iterations = 50};
+/// A solver that is named keeps a fit from starting on a subsample, which one thread would take.
+const LevenbergMarquardt all_rows;
 
 TEST_CASE("an exception from a model or a loss leaves a fit") {
   const Threads threads{GENERATE(1, 2, 3)};
