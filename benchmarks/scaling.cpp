@@ -198,8 +198,8 @@ void measure_limit() {
   for_each_model<Shapes>([&]<class Shape>(Shape) {
     constexpr int size = spectrum_sizes[1];
     const Task task = make_task(curve_named(spectrum_name<Shape>(size)), points);
-    const auto fit = [&](const auto& clock) {
-      return residua::curve_fit(Spectrum<Shape>{}, task.x, task.y, task.start, clock);
+    const auto fit = [&](const auto&... options) {
+      return residua::curve_fit(Spectrum<Shape>{}, task.x, task.y, task.start, options...);
     };
     print(task, value_seconds<size>(Spectrum<Shape>{}, task), pass_seconds(fit, points), "");
   });

@@ -22,8 +22,9 @@ int main() {
   const residua::Sigma one{1};
   const auto parabola = [](auto t, const auto& p) { return p[0] + t * (p[1] + t * p[2]); };
   check("linear_fit", residua::linear_fit(a, b, one));
-  check("curve_fit", residua::curve_fit(parabola, x, b, Eigen::VectorXd::Ones(3).eval(), one,
-                                        residua::OnIteration{[](const auto& /*state*/) {}}));
+  check("curve_fit",
+        residua::curve_fit(parabola, x, b, Eigen::VectorXd::Ones(3).eval(), one,
+                           residua::Stopping{.step_tolerance = 1e-300}));  // It keeps the fit off the lane solver.
   residua::LinearAccumulator<double> accumulator(3);
   residua::RecursiveLeastSquares<double> recursive(3);
   for (Eigen::Index i = 0; i < x.size(); ++i) {

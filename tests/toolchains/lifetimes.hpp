@@ -5,7 +5,7 @@
 #include <list>
 #include <residua/batch/options.hpp>
 #include <residua/model/callable.hpp>
-#include <residua/problem/objective_problem.hpp>
+#include <residua/model/objective.hpp>
 #include <residua/procedures/sigma_x.hpp>
 #include <residua/sparse/weights.hpp>
 #include <span>
