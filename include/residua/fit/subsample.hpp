@@ -69,7 +69,7 @@ class SubsampleFit {
       }
     }
     return all([&](Source<Scalar>& source, const Series* y, const Settings<Scalar>& settings) {
-      return solve_source<Squares>(method_, source, y, start_, settings, monitor_, discarded_best_);
+      return solve_source<Squares>(method_, source, y, start_, settings, monitor_, &discarded_best_);
     });
   }
 
@@ -183,7 +183,7 @@ class SubsampleFit {
   Method method_;
   Scalar least_residual_norm_at_start_ = 0;  ///< a lower bound on sqrt(2 cost) there, from the subsample's rows
   bool is_confirmed_ = false;
-  BestPoint<Scalar, N> discarded_best_;
+  BestPoint<Scalar, N> discarded_best_{infinity<Scalar>, start_};
 };
 
 /// Fits data by Levenberg-Marquardt, with a warm start from a subsample where that pays and is safe.

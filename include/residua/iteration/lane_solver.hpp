@@ -123,7 +123,7 @@ class LaneSolver {
     const V gain = gain_ratio(trial.cost_change, subproblem.predicted_change);
     V& radius = subproblem.region.radius;
     radius = next_radius(radius, subproblem.length, gain, trial, subproblem.bounded);
-    return is_gain_enough(gain);
+    return is_step_accepted(trial.cost_change, subproblem.predicted_change);
   }
 
   /// A cheap condition without which `has_converged` is false, so that most steps are spared that.

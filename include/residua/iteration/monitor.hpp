@@ -57,6 +57,9 @@ class Monitor {
   /// Drops all that is remembered of the user's model. It follows the callback, which may have changed its constants.
   FunctionRef<void()> reload_model;
 
+  /// Whether there is a callback or a time limit, here or in another process. Without one, reports and polls do
+  /// nothing.
+  [[nodiscard]] bool is_watched() const { return is_watched_; }
   /// Whether the callback or the time limit has ended the solve.
   [[nodiscard]] bool is_interrupted() const { return last_poll_ >= PollResult::time_is_up; }
   /// Whether it was the callback that interrupted the solve.

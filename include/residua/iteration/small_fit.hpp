@@ -34,11 +34,11 @@ class SmallFit {
         extent_(start.size()),
         lanes_(extent_, tolerance_of<Scalar>(stopping), most_lane_steps, box.bounded) {
     extent_.each([&](int j) {
-      lanes_.subproblem.trial[j] = shown_x_[j] = start[j];
+      lanes_.subproblem.trial[j] = start[j];
       lanes_.subproblem.lower[j] = box.lower[j];
       lanes_.subproblem.upper[j] = box.upper[j];
     });
-    lanes_.begin(V(0) == 0, problem.accuracy().data_norm);
+    lanes_.begin(V(0) == 0, problem.data_norm());
   }
 
   /// True if it has converged, and `fit` then has the solution and its uncertainty. Otherwise it sets `warm_start`.
@@ -50,13 +50,11 @@ class SmallFit {
       if (is_first) first_cost_ = cost;
       if (adapts) lanes_.may_converge = !problem_.is_jacobian_too_rough(is_first ? 0 : 1 / pivot_ratio());
       const auto outcome = lanes_.advance([&](int place) { return V(products_[place]); }, cost);
-      if (outcome.given_up || problem_.has_fault() || (outcome.converged && !is_jacobian_trusted())) break;
+      if (outcome.given_up || problem_.has_fault() || (outcome.converged && adapts && !is_jacobian_trusted())) break;
       monitor_.budget.iterations = iterations_before + steps();
       if (outcome.converged) return finish(fit, warm_start);
       keep_point();
-      if (is_first) monitor_.report_start([&] { return state(); });
-      else if (outcome.accepted) monitor_.report([&] { return state(); });
-      else monitor_.poll();
+      if (monitor_.is_watched()) report_trial(static_cast<bool>(outcome.accepted));
       if (adapts && !tell_progress()) break;
     }
     hand_over(warm_start, has_function_changed());
@@ -106,7 +104,7 @@ class SmallFit {
     return !problem_.may_need_retuning() && pivot_ratio() * least_pivot <= 1;
   }
 
-  bool has_function_changed() {
+  RESIDUA_OUTLINE bool has_function_changed() {
     const Scalar* x = numbers(lanes_.subproblem.region.centre);
     return steps() >= 0 && is_cost_outdated(problem_, monitor_, x, lanes_.cost()[0], lanes_.cost_noise()[0]);
   }
@@ -122,17 +120,35 @@ class SmallFit {
     return {monitor_.budget.iterations, monitor_.budget.evaluations, cost, gradient_norm, step_norm, {x, size}};
   }
 
-  /// Shows the callback the solution, and writes it to `fit` unless the callback stops the solve or changes the model.
-  bool finish(Fit<Scalar, N>& fit, WarmStart<Scalar, N>& warm_start) {
+  /// Shows the callback the start or an accepted trial. After a rejected one, it only offers the chance to stop.
+  RESIDUA_OUTLINE void report_trial(bool is_accepted) {
+    if (steps() == 0) {
+      std::copy_n(numbers(lanes_.subproblem.region.centre), extent_.size(), shown_x_);
+      monitor_.report_start([&] { return state(); });
+    } else if (is_accepted) {
+      monitor_.report([&] { return state(); });
+    } else {
+      monitor_.poll();
+    }
+  }
+
+  /// Shows the callback the solution. False if it stops the solve or changes the user's model. The general loop then
+  /// takes over from the solution.
+  RESIDUA_OUTLINE bool report_solution(WarmStart<Scalar, N>& warm_start) {
     const auto solution = [&] { return state(true); };
     monitor_.report(solution);
     monitor_.report_result(solution);  // It is shown even if it is no lower than a point of an earlier stage.
-    if (const bool has_changed = has_function_changed(); has_changed || monitor_.is_stopped()) {
-      keep_point();
-      kept_.centre = lanes_.solution;
-      hand_over(warm_start, has_changed);
-      return false;
-    }
+    const bool has_changed = has_function_changed();
+    if (!has_changed && !monitor_.is_stopped()) return true;
+    keep_point();
+    kept_.centre = lanes_.solution;
+    hand_over(warm_start, has_changed);
+    return false;
+  }
+
+  /// Writes the solution to `fit`, unless the callback intervenes.
+  bool finish(Fit<Scalar, N>& fit, WarmStart<Scalar, N>& warm_start) {
+    if (monitor_.is_watched() && !report_solution(warm_start)) return false;
     const int size = extent_.size();
     fit.status = Status::converged;
     fit.cost = lanes_.least_cost[0];
@@ -142,7 +158,7 @@ class SmallFit {
     return true;
   }
 
-  void hand_over(WarmStart<Scalar, N>& warm_start, bool are_costs_outdated) const {
+  RESIDUA_OUTLINE void hand_over(WarmStart<Scalar, N>& warm_start, bool are_costs_outdated) const {
     const auto to_vector = [&](const auto& lanes) { return Vector<Scalar, N>::Map(numbers(lanes), extent_.size()); };
     if (are_costs_outdated) warm_start.best.cost = infinity<Scalar>;
     else if (steps() > 0 && lanes_.cost()[0] < warm_start.best.cost)

@@ -84,10 +84,10 @@ OutcomeOf<P, N> with_problem(
 template <Problem P, class Method, class Scalar, int N>
 OutcomeOf<P, N> solve_source(const Method& method, Source<Scalar>& source, const Series* y,
                              const Vector<Scalar, N>& start, const Settings<Scalar>& settings, Monitor<Scalar>& monitor,
-                             BestPoint<Scalar, N> best_so_far = {}) {
+                             const BestPoint<Scalar, N>* best_so_far = nullptr) {
   const auto work = [&](P& problem, const Box<Scalar, N>& box, OutcomeOf<P, N>& fit) {
     WarmStart<Scalar, N> warm_start;
-    warm_start.best = std::move(best_so_far);
+    if (best_so_far != nullptr) warm_start.best = *best_so_far;
     if constexpr (P::is_least_squares && Method::has_small_fit && N <= max_packed_size) {
       if (method.uses_small_fit() && SmallFit<Scalar, N>::suits(problem, settings) &&
           SmallFit(problem, box, start, settings.stopping, monitor).solve(fit, warm_start))

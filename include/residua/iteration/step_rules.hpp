@@ -87,10 +87,11 @@ V gain_ratio(V cost_change, V predicted_change) {
   return select(predicted_change < 0, cost_change / predicted_change, V(0));
 }
 
-/// False for a NaN, so a step out of the model's domain is rejected like any other.
+/// Whether the gain ratio exceeds `least_gain`. False for a NaN, so a step out of the model's domain is rejected like
+/// any other. It avoids the division, for which all the rest of a step would have to wait.
 template <class V>
-auto is_gain_enough(V gain) {
-  return gain > V(least_gain);
+auto is_step_accepted(V cost_change, V predicted_change) {
+  return (predicted_change < 0) & (cost_change < V(least_gain) * predicted_change);
 }
 
 /// The fraction of a rejected step at which a parabola through what was seen has its minimum. It is kept between a

@@ -83,7 +83,7 @@ class TrustControl {
     const Scalar predicted = trial.linear_change + model.gauss_newton.quadratic.curvature(model.step()) / 2;
     const Scalar gain = gain_ratio(trial.cost_change, predicted);
     radius_ = next_radius(radius_, region_.length(model.step()), gain, trial, model.box.bounded);
-    return is_gain_enough(gain);
+    return is_step_accepted(trial.cost_change, predicted);
   }
 
  private:

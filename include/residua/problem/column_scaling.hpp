@@ -14,23 +14,25 @@ namespace residua::detail {
 template <class Scalar>
 class ColumnScaling {
  public:
-  explicit ColumnScaling(Index parameters) : size_(parameters), numbers_(2 * parameters + 1) {
-    std::fill_n(numbers_.data(), 2 * size_ + 1, Scalar(1));
-  }
+  explicit ColumnScaling(Index parameters) : size_(parameters), numbers_(2 * parameters + 1) {}
 
   /// Whether any column has ever been scaled.
   [[nodiscard]] bool is_active() const { return is_active_; }
 
   /// The unit in which the scaled residuals are measured.
-  [[nodiscard]] Scalar unit() const { return is_active_ ? 1 / factor(size_) : 1; }
+  [[nodiscard]] Scalar unit() const { return is_active_ ? 1 / numbers_[size_] : 1; }
 
   /// The factor of each column of J over that of r.
-  [[nodiscard]] const Scalar* relative_factors() const { return numbers_.data() + size_ + 1; }
+  const Scalar* relative_factors() {
+    Scalar* relative = numbers_.data() + size_ + 1;
+    for (Index j = 0; j < size_; ++j) relative[j] = is_active_ ? numbers_[j] / numbers_[size_] : 1;
+    return relative;
+  }
 
   /// Scales a block of [J | r], or of r alone.
   void apply(const Block<Scalar>& rows) const {
     for (Index j = 0; is_active_ && j < rows.columns; ++j) {
-      const Scalar own = factor(size_ + 1 - rows.columns + j);
+      const Scalar own = numbers_[size_ + 1 - rows.columns + j];
       for (Index i = 0; own != 1 && i < rows.rows; ++i) rows(i, j) *= own;
     }
   }
@@ -42,17 +44,15 @@ class ColumnScaling {
     const bool fits =
         in_safe_range(largest * largest / 4) && in_safe_range(largest * largest * static_cast<Scalar>(rows));
     const Scalar next = fits ? 1 : std::ldexp(Scalar(1), -std::ilogb(largest));
-    if (std::exchange(numbers_[j], next) == next) return false;
-    is_active_ = true;
-    for (Index k = 0; k < size_; ++k) numbers_[size_ + 1 + k] = factor(k) / factor(size_);
+    if (next == (is_active_ ? numbers_[j] : 1)) return false;
+    if (!std::exchange(is_active_, true)) std::fill_n(numbers_.data(), size_ + 1, Scalar(1));
+    numbers_[j] = next;
     return true;
   }
 
  private:
-  [[nodiscard]] Scalar factor(Index j) const { return numbers_[j]; }
-
   Index size_;
-  Scratch<Scalar, 2 * stack_parameters + 1> numbers_;  ///< the factors, and then the relative ones
+  Scratch<Scalar, 2 * stack_parameters + 1> numbers_;  ///< the factors once active, and then the relative ones
   bool is_active_ = false;
 };
 

@@ -36,7 +36,9 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
         loss_scale_(stream) {}
 
   /// Prepares a solve from p, by choosing the first scale of a loss.
-  void begin(const Scalar* p) { loss_scale_.begin(p); }
+  void begin(const Scalar* p) {
+    if (stream.settings.loss) loss_scale_.begin(p);
+  }
 
   /// For a start near the minimum: uses the curvature of a loss, and verifies forward differences, from the first
   /// iteration.
@@ -87,11 +89,11 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
     const DataSummary<Scalar>& data = stream.observations.data_summary;
     const Scalar jacobian_error = stream.takes_differences() ? stream.differences.error() : 0;
     return {.rows = stream.all_rows(),
-            .data_norm = data.size / unit(),
+            .data_norm = data_norm(),
             .residual_noise = stream.differences.noise() * data.weight / unit(),
             .jacobian_error = jacobian_error,
-            .rank_tolerance =
-                std::max(rounding_in_rank_, std::min(derivative_error_margin * jacobian_error, loosest_rank_tolerance)),
+            .rank_tolerance = std::max(rounding_in_rank(),
+                                       std::min(derivative_error_margin * jacobian_error, loosest_rank_tolerance)),
             .is_jacobian_exact = !stream.takes_differences()};
   }
 
@@ -134,8 +136,11 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   /// reaches the limit.
   bool costs_less(const Scalar* p, Scalar limit) {
     if (scaling_.is_active()) return cost(p, Linearisation::none) < limit;
-    return cost_until(p, limit, BlockOrder::spread) < limit;
+    return cost_until<BlockOrder::spread>(p, limit) < limit;
   }
+
+  /// That of `accuracy`, without the work of the rest.
+  [[nodiscard]] Scalar data_norm() const { return stream.observations.data_summary.size / unit(); }
 
   /// Whether a pass is so short that the general loop's bookkeeping shows beside it, and threads could not help.
   [[nodiscard]] bool is_small() const {
@@ -146,9 +151,9 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   /// The cost at p, and [J r]'[J r] as a packed triangle. This is the pass of a small problem: it does without the
   /// threads, the scaling and the kept sums of `cost`. The products may be left out if the cost exceeds `highest`.
   template <int N>
-  Scalar cost_and_products(const Scalar* p, Scalar highest, PackedProducts<Scalar, N>& products) {
+  RESIDUA_KERNEL Scalar cost_and_products(const Scalar* p, Scalar highest, PackedProducts<Scalar, N>& products) {
     if (stream.source.fills_all_rows && highest < infinity<Scalar>) {
-      if (const Scalar cost = cost_until(p, infinity<Scalar>, BlockOrder::in_turn); !(cost <= highest)) return cost;
+      if (const Scalar cost = cost_until<BlockOrder::in_turn>(p, infinity<Scalar>); !(cost <= highest)) return cost;
     }
     LossSums<Scalar> loss_sums;
     do {
@@ -186,22 +191,38 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   /// False with a loss or Poisson counts, whose rows are reweighted and whose cost is summed apart.
   [[nodiscard]] bool is_sum_of_squares() const { return !stream.settings.loss && !stream.observations.is_poisson(); }
 
+  /// What rounding alone does to the rank. It is worked out once, and only if needed, since most small fits do without.
+  [[nodiscard]] Scalar rounding_in_rank() const {
+    if (rounding_in_rank_ == 0) {
+      // The rows may be the triangular factor of many more observations.
+      rounding_in_rank_ =
+          rank_tolerance<Scalar>(std::max(stream.all_rows(), stream.observations.data_summary.count), size_);
+    }
+    return rounding_in_rank_;
+  }
+
   /// The sum of the squares of column j of [J | r], in the last pass.
   [[nodiscard]] Scalar squares(Index j) const {
     return kept_ == Linearisation::qr_factor ? dot(sums_.column(j), sums_.column(j), j + 1) : sums_(j, j);
   }
 
-  /// The cost, from the sums of a pass. A model that has read outside p shows as a NaN here, which ends the solve.
+  /// A model that has read outside p gives a NaN that says so, which ends the solve.
+  RESIDUA_OUTLINE void note_missing_parameter(Scalar nan) const {
+    stream.source.fault = MissingParameter::cause_in(nan, stream.source.fault);
+  }
+
+  /// The cost, from the sums of a pass.
   [[nodiscard]] Scalar cost_of(const LossSums<Scalar>& loss_sums, Scalar residual_squares) const {
     if (std::isnan(residual_squares)) [[unlikely]]
-      stream.source.fault = MissingParameter::cause_in(residual_squares, stream.source.fault);
+      note_missing_parameter(residual_squares);
     if (is_sum_of_squares()) return residual_squares / 2;
     const Scalar loss_unit = stream.loss_scale / unit();
     return stream.settings.loss ? loss_sums.loss * loss_unit * loss_unit : loss_sums.deviance / unit() / unit();
   }
 
   /// The cost at p, or that of the first blocks once it has reached `limit`.
-  Scalar cost_until(const Scalar* p, Scalar limit, BlockOrder order) {
+  template <BlockOrder Order>
+  Scalar cost_until(const Scalar* p, Scalar limit) {
     Scalar residual_squares = 0;
     Scalar cost = 0;
     const auto add = [&](const auto& block) {
@@ -209,7 +230,7 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
       cost = cost_of(block.loss_sums, residual_squares);
       return cost < limit;
     };
-    stream.each_block(p, false, add, order);
+    stream.template each_block<Order>(p, false, add);
     return cost;
   }
 
@@ -261,8 +282,8 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
     const auto is_finite = [&] { return first_not_finite(largest.data(), size_) < 0; };
     find_largest_entries(p, true, largest.data());
     bool has_changed = kept_ != form;
-    if (!is_finite() && !stream.takes_differences() && !stream.repairs_derivatives) {
-      has_changed = stream.repairs_derivatives = true;
+    if (!is_finite() && !stream.takes_differences() && stream.begin_repairs()) {
+      has_changed = true;
       find_largest_entries(p, true, largest.data());
     }
     if (!is_finite()) return false;
@@ -316,9 +337,7 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   ColumnScaling<Scalar> scaling_;
   DifferenceSchedule<Scalar> schedule_;
   RobustScale<Scalar> loss_scale_;
-  /// What rounding alone does to the rank. The rows may be the triangular factor of many more observations.
-  Scalar rounding_in_rank_ =
-      rank_tolerance<Scalar>(std::max(stream.all_rows(), stream.observations.data_summary.count), size_);
+  mutable Scalar rounding_in_rank_ = 0;
 };
 
 }  // namespace residua::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <utility>
 
 #include "residua/problem/streamed_problem.hpp"
 
@@ -34,7 +33,7 @@ class ObjectiveProblem : public StreamedProblem<Scalar> {
     const Index size = stream.size;
     const Scratch<Scalar, stack_parameters + 1> row(size + 1);
     read(p, {row.data(), 1, size + 1, 1});
-    if (first_not_finite(row.data(), size) >= 0 && !std::exchange(stream.repairs_derivatives, true)) {
+    if (first_not_finite(row.data(), size) >= 0 && stream.begin_repairs()) {
       read(p, {row.data(), 1, size + 1, 1});
     }
     std::copy_n(row.data(), size, quadratic.gradient.data());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "residua/core/parallel.hpp"
 #include "residua/diff/differences/differences.hpp"
@@ -31,7 +32,7 @@ class RowStream {
         settings(its_settings),
         size(its_size),
         observations(its_source, y, its_settings),
-        differences(its_size, lower, upper) {}
+        differences(its_size, lower, upper, /*sets_steps=*/false) {}
 
   Source<Scalar>& source;
   const Settings<Scalar>& settings;
@@ -41,7 +42,6 @@ class RowStream {
 
   Scalar loss_scale = 1;  ///< in use now; the problem may change it between rounds
   LossMode loss_mode = LossMode::irls;
-  bool repairs_derivatives = false;  ///< whether an exact derivative that is not finite is redone by differences
   int threads_used = 1;
 
   /// Checks the source and the data, and prepares the workspace. It comes before any other call.
@@ -62,6 +62,12 @@ class RowStream {
   }
   [[nodiscard]] bool takes_differences() const { return source.derivatives == Derivatives::finite_differences; }
 
+  /// From now on, a derivative that is not finite is redone by differences. False if that was so already.
+  bool begin_repairs() {
+    if (!repairs_derivatives_ && !takes_differences()) differences.reset_steps();
+    return !std::exchange(repairs_derivatives_, true);
+  }
+
   /// A finished block of rows.
   struct RowBlock {
     Index first;                        ///< the index of its first row
@@ -72,14 +78,13 @@ class RowStream {
   };
 
   /// Calls `visit(block)` for each RowBlock at p, on this thread, until it returns false.
-  template <class Visit>
-  LossSums<Scalar> each_block(const Scalar* p, bool with_jacobian, Visit visit,
-                              BlockOrder order = BlockOrder::in_turn) {
+  template <BlockOrder Order = BlockOrder::in_turn, class Visit>
+  LossSums<Scalar> each_block(const Scalar* p, bool with_jacobian, Visit visit) {
     begin_pass_at(p);
     LossSums<Scalar> loss_sums;
-    for (Index k = 0; k * rows_at_once_ < source.rows; ++k) {
-      const Index block = order == BlockOrder::in_turn ? k : spread_block(k);
-      if (!visit(produce(p, block * rows_at_once_, with_jacobian, workspace_, loss_sums))) break;
+    for (Index done = 0; done < source.rows; done += rows_at_once_) {
+      const Index first = Order == BlockOrder::in_turn ? done : spread_block(done / rows_at_once_) * rows_at_once_;
+      if (!visit(produce(p, first, with_jacobian, workspace_, loss_sums))) break;
     }
     return loss_sums;
   }
@@ -101,7 +106,7 @@ class RowStream {
 
   /// Ends a pass with derivatives. True if it must be repeated, because its finite differences were poor.
   bool adjust_steps(const Scalar* p) {
-    return (takes_differences() || repairs_derivatives) &&
+    return (takes_differences() || repairs_derivatives_) &&
            differences.adjust_steps(values(), p, source.rows, rows_at_once_);
   }
 
@@ -115,7 +120,7 @@ class RowStream {
   /// Beside [J | r], the workspace has a column for the rows' factors, one for deviance residuals, and one for y.
   static constexpr Index spare_columns = 3;
   /// A Jacobian that must be stored whole may take 8 GiB in double.
-  static constexpr Index most_entries = Index{1} << 30;
+  static constexpr double most_entries = 0x1p30;
   /// A chunk is long enough to be worth a thread's while, and short enough to keep rounding in its sums low.
   static constexpr Index blocks_in_chunk = 16;
   using Workspace = Buffer<Scalar, (block_rows / 2 + max_lanes) * (stack_parameters + 1 + spare_columns)>;
@@ -123,11 +128,12 @@ class RowStream {
   Cause open_own_rows(const Scalar* start) {
     if (const Cause cause = source.open(start, size)) return cause;
     if (const Cause cause = observations.open()) return cause;
+    if (takes_differences()) differences.reset_steps();
     const bool whole = source.fills_all_rows || observations.whiten;
     const bool is_halved = size > most_parameters_in_full_block && size <= stack_parameters;
     rows_at_once_ = whole ? source.rows : std::min(source.rows, is_halved ? block_rows / 2 : block_rows);
     if (source.fixed_block_rows > 0) rows_at_once_ = std::min(source.rows, source.fixed_block_rows);
-    if (rows_at_once_ > most_entries / (size + 1)) {
+    if (static_cast<double>(rows_at_once_) * static_cast<double>(size + 1) > most_entries) {
       return {"the Jacobian of # by # would have to be stored, and is too large", source.rows, size};
     }
     rows_at_once_ = std::max<Index>(rows_at_once_, 1);  // A process may hold no rows.
@@ -172,7 +178,7 @@ class RowStream {
     const bool by_differences = with_jacobian && takes_differences();
     if (by_differences) source.fill(p, first, rows.middle_columns(size, 1));
     else source.fill(p, first, rows);
-    if (by_differences || (with_jacobian && repairs_derivatives))
+    if (by_differences || (with_jacobian && repairs_derivatives_))
       differences.fill(values(), p, first, rows, !by_differences);
 
     Scalar* factors = workspace.column(size + 1);
@@ -248,6 +254,7 @@ class RowStream {
         [&](Index /*chunk*/, const Own& own) { merge(own.sums); });
   }
 
+  bool repairs_derivatives_ = false;
   Index rows_at_once_ = 0;
   Workspace workspace_{0, 0};
 };

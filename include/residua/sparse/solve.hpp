@@ -38,7 +38,7 @@ class DampingControl {
     const Scalar gain = gain_ratio(trial.cost_change, -model.step().decrease);
     const auto factor = next_radius<Scalar>(1, 1, gain, trial, false);
     const Scalar power = gain > excellent_gain ? power_if_excellent : factor > 1 ? power_to_grow : power_to_shrink;
-    const bool is_accepted = is_gain_enough(gain);
+    const bool is_accepted = is_step_accepted(trial.cost_change, -model.step().decrease);
     const Scalar least = is_accepted ? model.least_lambda : std::max(model.least_lambda, least_effective_lambda);
     model.lambda = std::max(model.lambda / std::pow(factor, power), least);
     if (std::exchange(is_first_, false) && gain > exact_gain) model.lambda = model.least_lambda;

@@ -76,7 +76,8 @@ Band<Scalar> estimate_rows(const Fit<Scalar, N>& fit, Source<Scalar>& source, Co
   band.refuse(fault, source.rows);  // with or without a fault, this sizes the band
   if (fault) return band;
 
-  stream.differences.central = stream.repairs_derivatives = true;
+  stream.differences.central = true;
+  stream.begin_repairs();
   Vector<Scalar, N> gradient = fit.parameters;
   const auto take = [&](const auto& block) {
     for (Index i = 0; i < block.rows.rows; ++i) {

@@ -24,10 +24,11 @@ class FiniteDifferences {
  public:
   using Function = typename Stencil<Scalar>::Function;
 
-  /// For `size` parameters. It keeps a view of their bounds.
-  FiniteDifferences(Index size, const Scalar* lower, const Scalar* upper)
+  /// For `size` parameters. It keeps a view of their bounds. One that may never be needed can put off setting its
+  /// steps, and then `reset_steps` must precede its first use.
+  FiniteDifferences(Index size, const Scalar* lower, const Scalar* upper, bool sets_steps = true)
       : size_(size), lower_(lower), upper_(upper), columns_(size) {
-    std::fill_n(columns_.data(), size, Column());
+    if (sets_steps) reset_steps();
   }
 
   /// Whether the differences are central, which takes two evaluations for each parameter in place of one.
@@ -39,7 +40,7 @@ class FiniteDifferences {
 
   /// Completes the block [J | f] of the rows from `first` on, of which f is given. With `keeps_finite`, only the
   /// entries of J that are not finite are replaced. Several threads may call it at once.
-  void fill(Function function, const Scalar* p, Index first, Block<Scalar> block, bool keeps_finite) {
+  RESIDUA_OUTLINE void fill(Function function, const Scalar* p, Index first, Block<Scalar> block, bool keeps_finite) {
     Stencil<Scalar> stencil(function, p, size_, lower_, upper_, block.rows);
     for (Index j = 0; j < size_; ++j) {
       Scalar* column = block.column(j);
@@ -59,7 +60,7 @@ class FiniteDifferences {
 
   /// Ends a pass over `rows` rows, which the function gives `rows_at_once` at a time, and replaces the steps that were
   /// poor. True if there were any, so that the pass must be repeated.
-  bool adjust_steps(Function function, const Scalar* p, Index rows, Index rows_at_once) {
+  RESIDUA_OUTLINE bool adjust_steps(Function function, const Scalar* p, Index rows, Index rows_at_once) {
     const PassResponse verification = end_pass(verification_);
     const Scalar prediction_error = verification.is_taken ? verification.response.second_difference : infinity<Scalar>;
     bool changed = false;
