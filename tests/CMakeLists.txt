@@ -84,7 +84,9 @@ foreach(folder IN LISTS folders)
     residua_add_test(${folder}_one_lane DEFINE RESIDUA_NO_XSIMD SOURCES ${sources})
   endif()
   if(folder STREQUAL "fit")
-    # Whether a model runs on dual numbers or as a trace depends on what the optimiser makes of it.
+    # Whether a model runs on dual numbers or as a trace, and how its reads of p are checked, depends on what the
+    # optimiser makes of it. These files are about that.
+    list(FILTER sources INCLUDE REGEX "/(models|short_start|side_effects|small_fit)\\.cpp$")
     residua_add_test(${folder}_optimised OPTIMISED SOURCES ${sources})
   endif()
   if(folder STREQUAL "diff")
@@ -92,6 +94,8 @@ foreach(folder IN LISTS folders)
     residua_add_test(${folder}_baseline BASELINE DEFINE RESIDUA_NO_LIBMVEC SOURCES ${sources})
   endif()
 endforeach()
+
+set_tests_properties(reference PROPERTIES COST 60)  # so that it starts first
 
 file(GLOB sources CONFIGURE_DEPENDS standalone/*.cpp)
 foreach(source IN LISTS sources)

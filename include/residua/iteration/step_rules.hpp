@@ -56,11 +56,11 @@ V change_by_slopes(V slope_before, V slope_after) {
   return (slope_before + slope_after) * V(0.5);
 }
 
-/// Whether a step is too short for even the slopes to resolve, which ends the search for a shorter one.
+/// Whether a step is too short for even the slopes to resolve, which ends the search for a shorter one. True for NaN.
 template <class Scalar, class V>
 auto has_step_vanished(V linear_change, V cost_noise) {
   using std::abs;
-  return abs(linear_change) <= sqrt_epsilon<Scalar> * cost_noise;
+  return !(abs(linear_change) > sqrt_epsilon<Scalar> * cost_noise);
 }
 
 // The trust region, after Moré, "The Levenberg-Marquardt algorithm: implementation and theory" (1978)
