@@ -12,7 +12,7 @@ namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 struct Summary {
   Status status = Status::invalid_input;  ///< how the solve ended
   Cause cause;                            ///< why, where there is more to say than the status does
-  int iterations = 0;                     ///< steps taken, and steps that a trust region rejected
+  int iterations = 0;   ///< steps taken or rejected by a trust region; a small fit leaves out its last step
   int evaluations = 0;  ///< points at which the cost was evaluated, not counting those of finite differences
   Derivatives derivatives = Derivatives::supplied;  ///< how the Jacobian or the gradient was found
   int lanes = 1;                                    ///< observations that the model evaluated at once
