@@ -26,7 +26,7 @@ inline constexpr int most_lane_steps = 48;
 /// up on a problem that would take a QR factor, a change of units or a MinimumCheck, which the general solver has.
 ///
 /// It shares the step rules with the general loop, but not the algebra, which must be free of branches and allocations
-/// here. That makes a step of a small fit several times as fast, and is the reason for this second driver.
+/// here. That makes a fit of 20 points almost twice as fast, and is the reason for this second driver.
 template <class V, int N>
 class LaneSolver {
   using Scalar = typename V::Scalar;
