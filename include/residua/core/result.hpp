@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ostream>
+#include <span>
 #include <string>
 
 #include "residua/core/status.hpp"
@@ -21,9 +22,9 @@ struct Summary {
   /// Whether the parameters are at a local minimum.
   [[nodiscard]] bool converged() const { return status == Status::converged; }
 
-  /// The status and its cause, in a sentence.
-  [[nodiscard]] std::string message() const {
-    return std::string(to_string(status)) + ": " + (cause ? cause : Cause(detail::usual_cause(status))).message();
+  /// The status and its cause, in a sentence. It calls parameter j `names[j]`, or else p[j].
+  [[nodiscard]] std::string message(std::span<const std::string> names = {}) const {
+    return std::string(to_string(status)) + ": " + (cause ? cause : Cause(detail::usual_cause(status))).message(names);
   }
 
   /// The index of the first bad entry of refused input, or -1.

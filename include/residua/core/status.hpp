@@ -2,6 +2,7 @@
 
 #include <array>
 #include <ostream>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,7 +15,7 @@ enum class Status {
   converged,      ///< at a local minimum, to the tolerance or to rounding
   stalled,        ///< no step lowers the cost, although the derivatives say that one should
   out_of_budget,  ///< the iterations, the evaluations or the time ran out
-  flat,           ///< the model has stopped responding to some parameter, so a minimum cannot be told from a plateau
+  flat,           ///< the cost is level in some parameter, which does nothing here or runs to infinity
   saddle,         ///< at a stationary point that is not a minimum
   diverged,       ///< full steps have led uphill, or the cost has no lower limit
   stopped,        ///< the callback asked to stop
@@ -45,6 +46,15 @@ constexpr std::string_view to_string(Derivatives derivatives) {
 inline std::ostream& operator<<(std::ostream& out, Status status) { return out << to_string(status); }
 inline std::ostream& operator<<(std::ostream& out, Derivatives derivatives) { return out << to_string(derivatives); }
 
+namespace detail {
+
+/// What parameter j is called in messages and reports. `names` may be empty.
+inline std::string name_of(Index j, std::span<const std::string> names) {
+  return j < std::ssize(names) ? names.data()[j] : "p[" + std::to_string(j) + ']';
+}
+
+}  // namespace detail
+
 /// The reason behind a status, or nothing. It holds no heap memory until its message is asked for, so a check can
 /// return one cheaply.
 class Cause {
@@ -62,17 +72,27 @@ class Cause {
     return cause;
   }
 
+  /// A cause that concerns parameter j. Each @ in the text stands for its name.
+  static Cause about(const char* text, Index j) {
+    Cause cause(text);
+    cause.parameter_ = j;
+    return cause;
+  }
+
   /// Whether there is a reason.
   explicit operator bool() const { return text_ != nullptr; }
   /// The index of the bad entry, or -1 where the cause names none.
   [[nodiscard]] Index index() const { return index_; }
+  /// The index of the parameter that kept a solve from converging, or -1 where the cause names none.
+  [[nodiscard]] Index parameter() const { return parameter_; }
 
-  /// The text, with the numbers filled in.
-  [[nodiscard]] std::string message() const {
+  /// The text, with the numbers and any parameter's name filled in.
+  [[nodiscard]] std::string message(std::span<const std::string> names = {}) const {
     std::string result;
     std::size_t next = 0;
     for (const char letter : std::string_view(text_ != nullptr ? text_ : "")) {
       if (letter == '#' && next < numbers_.size()) result += std::to_string(numbers_[next++]);
+      else if (letter == '@' && parameter_ >= 0) result += detail::name_of(parameter_, names);
       else result += letter;
     }
     return result;
@@ -82,6 +102,7 @@ class Cause {
   const char* text_ = nullptr;
   std::array<Index, 3> numbers_{};
   Index index_ = -1;
+  Index parameter_ = -1;
 };
 
 namespace detail {
@@ -90,8 +111,8 @@ namespace detail {
 constexpr const char* usual_cause(Status status) {
   constexpr std::array causes{
       "a minimum was reached",
-      "no step lowers the cost, although the gradient is not small; check the derivatives, and that the model is "
-      "smooth and defined around these parameters",
+      "no step lowers the cost, although the gradient is not small; check that the model is smooth and defined "
+      "around these parameters, or start elsewhere",
       "the limit on iterations or evaluations was reached; raise it in Stopping, or start nearer",
       "the model does not respond to the parameters here; start nearer",
       "the gradient vanishes, but the point is not a minimum; start elsewhere, or use a damped method",

@@ -37,7 +37,7 @@ struct Scatter {
 /// to neither the data nor the model. `std::cout << fit` prints a report.
 ///
 /// A standard error is infinite for a parameter that the data do not determine, and 0 for a fixed one. It is NaN where
-/// none can be given: the fit did not converge, it has no degrees of freedom to estimate the noise from, or the
+/// none can be given: the fit has failed, it has no degrees of freedom to estimate the noise from, or the
 /// parameter ended on a bound. In the last case the errors of the others take that parameter as fixed.
 template <std::floating_point Scalar, int N = dynamic>
 struct Fit : Result<Scalar, N> {
@@ -55,6 +55,15 @@ struct Fit : Result<Scalar, N> {
   detail::Uncertainty<Scalar, N> uncertainty;        ///< the covariance, in factored form
   detail::Scatter<Scalar> scatter;                   ///< the sizes of the residuals and of the noise
   detail::Box<Scalar, N> box{N == dynamic ? 0 : N};  ///< the bounds, which are equal for a fixed parameter
+
+  /// The status and its cause, in a sentence that calls a parameter by its name.
+  [[nodiscard]] std::string message() const { return Summary::message(names); }
+
+  /// Whether the fit has ended where errors can be given. It has if it converged, and also if it is `flat` only because
+  /// some parameters have no finite best value. Those are then undetermined, and the others have their errors.
+  [[nodiscard]] bool has_standard_errors() const {
+    return this->converged() || (this->status == Status::flat && uncertainty.is_of_limit());
+  }
 
   /// The number of independent combinations of the free parameters that the data determine.
   [[nodiscard]] Index rank() const { return uncertainty.rank(); }
@@ -91,7 +100,7 @@ struct Fit : Result<Scalar, N> {
   }
 
   /// The correlation matrix of the parameters. A fixed parameter has the row and column of the identity. Other entries
-  /// are NaN for a parameter that is undetermined or on a bound, and if the fit did not converge.
+  /// are NaN for a parameter that is undetermined or on a bound, and if the fit has no standard errors.
   [[nodiscard]] Square<Scalar, N> correlation() const {
     Square<Scalar, N> result;
     uncertainty.correlations(result);
@@ -210,7 +219,7 @@ struct Fit : Result<Scalar, N> {
   /// What is reported for entry (i, j) of the correlation matrix, where `value` was computed for it.
   [[nodiscard]] Scalar as_reported(Index i, Index j, Scalar value) const {
     if (fixed(i) || fixed(j)) return i == j ? 1 : 0;
-    return this->converged() && is_free(i) && is_free(j) ? value : detail::not_a_number<Scalar>;
+    return has_standard_errors() && is_free(i) && is_free(j) ? value : detail::not_a_number<Scalar>;
   }
 };
 

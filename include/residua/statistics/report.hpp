@@ -39,13 +39,15 @@ struct Report {
   long double loss_scale;                              ///< 0 with no loss
   Index degrees_of_freedom;                            ///< of chi-square
   NoiseKind noise;                                     ///< which noise option the fit was given
+  bool has_standard_errors;                            ///< as in Fit
   bool errors_are_scaled;                              ///< as opposed to absolute
   bool has_few_counts;                                 ///< too few for a p-value, or for a loss to be unbiased
 
   /// The whole report. That of a refused fit is only the cause.
   [[nodiscard]] std::string text() const {
     if (summary.status == Status::invalid_input) return summary.message() + '\n';
-    return summary.message() + '\n' + values() + goodness() + kind_of_errors() + effort() + notes() + correlations();
+    return summary.message(names) + '\n' + values() + goodness() + kind_of_errors() + effort() + notes() +
+           correlations();
   }
 
  private:
@@ -54,9 +56,7 @@ struct Report {
     return std::to_string(count) + (count == 1 ? one : many);
   }
 
-  [[nodiscard]] std::string name(Index j) const {
-    return j < std::ssize(names) ? names.data()[j] : "p[" + std::to_string(j) + ']';
-  }
+  [[nodiscard]] std::string name(Index j) const { return name_of(j, names); }
 
   /// A line for each parameter, with its error if it has one.
   [[nodiscard]] std::string values() const {
@@ -67,7 +67,7 @@ struct Report {
       const auto [value, error, state] = parameter(j);
       lines += "  " + name(j).append(width - name(j).size(), ' ') + " = ";
       if (state == State::fixed) lines += to_text(value, digits) + " (fixed)";
-      else if (std::isnan(error) || !summary.converged())
+      else if (std::isnan(error) || !has_standard_errors)
         lines += to_text(value, std::min(digits, digits_without_error));
       else lines += with_error(value, error, digits);
       lines += '\n';
@@ -90,7 +90,7 @@ struct Report {
 
   /// A line on where the errors come from, or why there are none.
   [[nodiscard]] const char* kind_of_errors() const {
-    if (!summary.converged()) return "no errors are given, since the fit did not converge\n";
+    if (!has_standard_errors) return "no errors are given, since the fit did not converge\n";
     if (errors_are_scaled && degrees_of_freedom <= 0) {
       return "no errors are given, since no degree of freedom is left to judge the noise by\n";
     }
@@ -178,6 +178,7 @@ std::ostream& operator<<(std::ostream& out, const Fit<Scalar, N>& fit) {
                                           .loss_scale = fit.loss_scale,
                                           .degrees_of_freedom = fit.degrees_of_freedom,
                                           .noise = fit.noise,
+                                          .has_standard_errors = fit.has_standard_errors(),
                                           .errors_are_scaled = fit.errors_are_scaled(),
                                           .has_few_counts = fit.scatter.has_few_counts}
                                .text();

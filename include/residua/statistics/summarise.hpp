@@ -73,10 +73,10 @@ void summarise(RowStream<Scalar>& stream, Scalar cost, Scalar unit, LossMode los
   } else if (fit.degrees_of_freedom > 0) {
     deviation = root_chi_square / std::sqrt(static_cast<Scalar>(fit.degrees_of_freedom));
   }
-  if (!fit.converged()) deviation = not_a_number<Scalar>;
+  if (!fit.has_standard_errors()) deviation = not_a_number<Scalar>;
   fit.uncertainty.deviation = deviation / unit * std::sqrt(mean_weight);
   scatter.of_cost = deviation * std::sqrt(curvature);
-  scatter.of_residual = fit.errors_are_scaled() || !fit.converged() ? deviation : 1;
+  scatter.of_residual = fit.errors_are_scaled() || !fit.has_standard_errors() ? deviation : 1;
   scatter.of_observation = common_deviation(stream.settings.noise, scatter.of_residual);
   // Counts are too few for a test of chi-square where its bias may exceed a quarter of its standard deviation, which
   // is sqrt(2 degrees of freedom).

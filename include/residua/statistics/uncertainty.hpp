@@ -22,7 +22,7 @@ class Uncertainty {
   /// Sets the state for a fit that was refused, which has rank zero.
   void clear(Index size) {
     root_.setZero(size, N == dynamic ? 0 : size);
-    rank_ = root_columns_ = nullity_ = 0;
+    rank_ = root_columns_ = nullity_ = limits_ = 0;
     inverse_scale_.setOnes(size);
   }
 
@@ -31,6 +31,7 @@ class Uncertainty {
   bool set_from_model(const Quadratic<Scalar, N>& quadratic, const Flags<N>& held, Scalar rank_tolerance,
                       Ldlt<Scalar, N>& factor, bool is_factored = false) {
     const Index size = quadratic.size();
+    limits_ = 0;
     Flags<N> absent = held;
     inverse_scale_ = quadratic.inverse_scale();
     for (Index j = 0; j < size; ++j) {
@@ -71,6 +72,17 @@ class Uncertainty {
     });
   }
 
+  /// Records that parameter j, which was held when W was set from a QR factor, may take any value on the way to a
+  /// limit. `move` is a step along that way, and `lengths` are those of the columns of J. A quantity is then
+  /// undetermined if the step changes it by more than its standard error at a deviation of 1.
+  void add_limit(Index j, const Vec& move, const Vec& lengths) {
+    inverse_scale_[j] = lengths[j] > 0 ? 1 / lengths[j] : infinity<Scalar>;
+    root_.col(root_columns_ + nullity_ + limits_++) = move.cwiseProduct(lengths);
+  }
+
+  /// Whether `add_limit` has been called, so that the errors are those of a limiting model.
+  [[nodiscard]] bool is_of_limit() const { return limits_ > 0; }
+
   /// Adds b b' to the covariance, for the bias b = C `gradient`. The errors are then root-mean-square distances from
   /// the true values.
   void add_bias(const Vec& gradient) {
@@ -88,7 +100,8 @@ class Uncertainty {
   /// The number of independent combinations of the parameters that the data determine.
   [[nodiscard]] Index rank() const { return rank_; }
 
-  /// Whether the data determine the combination g'p, which they do if g is orthogonal to each null vector.
+  /// Whether the data determine the combination g'p, which they do if g is orthogonal to each null vector, and
+  /// g'p has settled on the way to each limit.
   [[nodiscard]] bool determines(const Vec& g) const {
     for (Index j = 0; j < g.size(); ++j) {
       if (g[j] != 0 && std::isinf(inverse_scale_[j])) return false;
@@ -98,6 +111,9 @@ class Uncertainty {
       for (Index j = 0; j < g.size(); ++j) size += std::abs(term(g, j, k));
       if (std::abs(dot_with_column(g, k)) > null_tolerance_ * size) return false;
     }
+    for (Index k = 0; k < limits_; ++k) {
+      if (std::abs(dot_with_column(g, root_columns_ + nullity_ + k)) > unit_error(g)) return false;
+    }
     return true;
   }
 
@@ -106,13 +122,15 @@ class Uncertainty {
     for (Index k = root_columns_; k < root_columns_ + nullity_; ++k) {
       if (root_(j, k) != 0) return false;
     }
+    for (Index k = 0; k < limits_; ++k) {
+      if (std::abs(root_(j, root_columns_ + nullity_ + k)) > std::sqrt(scaled_covariance(j, j))) return false;
+    }
     return !std::isinf(inverse_scale_[j]);
   }
 
   /// The standard error of g'p. It is infinite if that is not determined.
   [[nodiscard]] Scalar error(const Vec& g) const {
-    if (!determines(g)) return infinity<Scalar>;
-    return deviation * norm_of(root_columns_, [&](Index k) { return dot_with_column(g, k); });
+    return determines(g) ? deviation * unit_error(g) : infinity<Scalar>;
   }
 
   /// The standard error of parameter j. It is infinite if that is not determined.
@@ -172,6 +190,11 @@ class Uncertainty {
     return sum;
   }
 
+  /// The standard error of g'p at a deviation of 1.
+  [[nodiscard]] Scalar unit_error(const Vec& g) const {
+    return norm_of(root_columns_, [&](Index k) { return dot_with_column(g, k); });
+  }
+
   /// Writes at least the upper triangle of W W'.
   void scaled_covariances(Square<Scalar, N>& result) const {
     const Index size = inverse_scale_.size();
@@ -192,11 +215,13 @@ class Uncertainty {
     return sum;
   }
 
-  Square<Scalar, N> root_;  ///< W in the first `root_columns_` columns, and then `nullity_` null vectors
-  Vec inverse_scale_;       ///< the diagonal of S: 0 for a held parameter, and infinite for one that the model ignores
+  /// W in the first `root_columns_` columns, then `nullity_` null vectors, and then the moves toward `limits_` limits.
+  Square<Scalar, N> root_;
+  Vec inverse_scale_;  ///< the diagonal of S: 0 for a held parameter, and infinite for one that the model ignores
   Index rank_ = 0;
   Index root_columns_ = 0;
   Index nullity_ = 0;
+  Index limits_ = 0;
   /// A dot product with a null vector counts as zero below this fraction of the sizes of its terms.
   Scalar null_tolerance_ = 0;
 };
