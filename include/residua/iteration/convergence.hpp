@@ -23,7 +23,7 @@ class ConvergenceTest {
 
   /// The status at the model's point, or nothing where the solve should go on. It is called once at each point.
   std::optional<Status> judge() {
-    needs_last_step_ = false;
+    needs_last_step_ = has_levelled_off_ = false;
     if (!Model::is_least_squares && model_.cost < -unbounded_cost()) return Status::diverged;
     const Scalar unit = model_.problem.unit();
     if (stopping_.gradient_tolerance > 0 && norm(model_.descent()) * unit * unit <= stopping_.gradient_tolerance) {
@@ -32,13 +32,22 @@ class ConvergenceTest {
     if (model_.order == Order::gradient) return judge_by_gradient();
     const auto& undamped = model_.order == Order::newton ? *model_.newton : model_.gauss_newton;
     if (meets_step_tolerance(undamped.step) || is_at_minimum()) return Status::converged;
-    return has_stalled(undamped.decrement, patience_with_curvature) ? std::optional(Status::stalled) : std::nullopt;
+    has_levelled_off_ = watches_for_runaway && is_crawling_far();
+    const bool gives_up = has_levelled_off_ || has_stalled(undamped.decrement, patience_with_curvature);
+    return gives_up ? std::optional(Status::stalled) : std::nullopt;
   }
+
+  /// Whether a least-squares solve is also to be called stalled once its cost has levelled off.
+  bool watches_for_runaway = false;
+
+  /// Whether that is the reason for the last stall. Its steps still gain a little, so the solve may go on.
+  [[nodiscard]] bool has_levelled_off() const { return has_levelled_off_; }
 
   /// Forgets the history, after the problem or the point has changed by other means than a step.
   void restart() {
     last_decrement_ = least_measure_ = last_cost_ = infinity<Scalar>;
     is_first_point_ = true;
+    steps_in_stretch_ = 0;
   }
 
   [[nodiscard]] Scalar tolerance() const { return tolerance_; }
@@ -78,7 +87,7 @@ class ConvergenceTest {
            model_.is_negligible(model_.gauss_newton.step, negligible_step);
   }
 
-  /// After a stall: the same for Newton's step on the full Hessian.
+  /// After a stall of an objective: the same for Newton's step on the full Hessian.
   [[nodiscard]] bool is_newton_step_noise() const {
     // A line search cannot resolve a predicted reduction below this multiple of the noise. If the step is also longer
     // than a thousandth of the parameters, the point is on a plateau and not at a minimum.
@@ -87,14 +96,17 @@ class ConvergenceTest {
     const auto& newton = *model_.newton;
     const bool is_reduction_noise = newton.decrement * newton.decrement <= noise_margin * model_.cost_noise();
     if (is_reduction_noise && model_.is_negligible(newton.step, longest_step)) return true;
-    return !Model::is_least_squares &&
-           model_.is_negligible(newton.step, std::max(tolerance_, reachable_precision<Scalar>));
+    return model_.is_negligible(newton.step, std::max(tolerance_, reachable_precision<Scalar>));
   }
 
  private:
   /// A solve has stalled after this many steps without progress. Steps along the gradient zigzag, and need far more.
   static constexpr int patience_with_curvature = 10;
   static constexpr int patience_with_gradient = 1000;
+  /// Few regular fits take as many steps as a stretch, or lower the cost by less than this share in one. A false alarm
+  /// costs about as much as the stretch did.
+  static constexpr int stretch = 30;
+  static constexpr auto least_fall_in_stretch = Scalar(0.1);
   /// Beyond this, a Hessian by differences would cost many times what the solve has.
   static constexpr Index most_parameters_for_hessian = 200;
 
@@ -204,6 +216,16 @@ class ConvergenceTest {
     return has_stalled(gradient, patience_with_gradient) ? std::optional(Status::stalled) : std::nullopt;
   }
 
+  /// Whether a whole stretch of steps has hardly lowered the cost, while the undamped step still asks for a long move.
+  /// That is how a solve follows a bent valley, which may lead to infinity.
+  bool is_crawling_far() {
+    if (steps_in_stretch_++ == 0) cost_before_stretch_ = model_.cost;
+    if (steps_in_stretch_ <= stretch) return false;
+    steps_in_stretch_ = 0;
+    return model_.cost > (1 - least_fall_in_stretch) * cost_before_stretch_ &&
+           !model_.is_negligible(model_.gauss_newton.step, Scalar(longest_trusted_step));
+  }
+
   /// Whether for `patience` steps the cost has not changed beyond the noise at its two ends, and `measure`, which
   /// vanishes at a minimum, has not fallen by a hundredth.
   bool has_stalled(Scalar measure, int patience) {
@@ -232,6 +254,11 @@ class ConvergenceTest {
   Scalar least_measure_ = infinity<Scalar>;
   Scalar last_cost_ = infinity<Scalar>;
   int idle_steps_ = 0;
+
+  // For `is_crawling_far`.
+  int steps_in_stretch_ = 0;
+  Scalar cost_before_stretch_ = 0;
+  bool has_levelled_off_ = false;
 
   // For `judge_by_gradient`.
   bool is_first_point_ = true;

@@ -63,7 +63,10 @@ class LocalModel {
   Scalar best_cost = infinity<Scalar>;
   const BestPoint<Scalar, N>* earlier_best = nullptr;  ///< from before this solve; it has no effect on the steps
   Scalar first_residual_norm = 0;                      ///< |r| at the start
-  Index best_rank = 0;    ///< the most combinations of parameters that were determined at any point
+  Index best_rank = 0;  ///< the most combinations of parameters that were determined at any point
+  /// Set in a solve that a check makes on the side, which must leave the problem's chart, unit and schedule as they
+  /// are.
+  bool is_side_solve = false;
   bool uses_qr = false;   ///< whether J is factored by QR, since J'J loses too many digits
   bool keeps_qr = false;  ///< whether that goes on even where the pivots suggest that J'J would do
 
@@ -133,7 +136,7 @@ class LocalModel {
   /// then follow.
   bool rescale_if_needed() {
     if constexpr (is_least_squares) {
-      if (in_safe_range(cost)) return false;
+      if (in_safe_range(cost) || is_side_solve) return false;
       const Scalar old_unit = problem.unit();
       if (!problem.rescale(x.data())) return false;
       const Scalar ratio = old_unit / problem.unit();
@@ -150,8 +153,7 @@ class LocalModel {
   RESIDUA_OUTLINE bool find_hessian() {
     const Index size = x.size();
     const SmallBuffer<Scalar> hessian(size, size + 1);
-    Vec sizes = x;
-    for (Index j = 0; j < size; ++j) sizes[j] = typical_size(j);
+    const Vec sizes = typical_sizes();
     hessian_error = 0;
     if (!problem.hessian(x.data(), hessian.middle_columns(0, size))) {
       Quadratic<Scalar, N> nearby(size);
@@ -170,9 +172,9 @@ class LocalModel {
     return true;
   }
 
-  /// The cost at any point, for a check that looks around x. NaN once the solve has been interrupted.
+  /// The cost at any point, for a check that looks around x. NaN once the monitor refuses it.
   Scalar probe_cost(const Vec& point) {
-    return monitor.poll() ? evaluate(point, Order::gauss_newton) : not_a_number<Scalar>;
+    return monitor.allows_probe() ? evaluate(point, Order::gauss_newton) : not_a_number<Scalar>;
   }
 
   /// The same for the derivatives. False if they are not finite, or the solve has been interrupted.
@@ -236,6 +238,12 @@ class LocalModel {
     return size > 0 ? size : largest_x[j] > 0 ? largest_x[j] : 1;
   }
 
+  [[nodiscard]] Vec typical_sizes() const {
+    Vec sizes = x;
+    for (Index j = 0; j < sizes.size(); ++j) sizes[j] = typical_size(j);
+    return sizes;
+  }
+
   /// Whether each entry of a step is at most `of_x` times its parameter, or `of_start` times the magnitude that the
   /// parameter began with. The second lets a parameter converge to zero.
   [[nodiscard]] bool is_negligible(const Vec& step, Scalar of_x, Scalar of_start) const {
@@ -292,7 +300,7 @@ class LocalModel {
 
   /// Completes a move to x, whose derivatives are known: finds the undamped step and the noise, and keeps the records.
   bool solve_at_x(Order wanted) {
-    problem.moved_to(x.data(), (is_earlier_best_lower() ? earlier_best->x : best_x).data());
+    if (!is_side_solve) problem.moved_to(x.data(), (is_earlier_best_lower() ? earlier_best->x : best_x).data());
     gauss_newton.find_active_set(x, box);
     if constexpr (is_least_squares) {
       if (wanted != Order::gradient && !solve_gauss_newton()) return false;
@@ -328,7 +336,7 @@ class LocalModel {
     const Scalar doubt = real_rank_margin * problem.accuracy().jacobian_error;
     if (gauss_newton.factor.smallest_pivot() >= doubt * doubt)
       best_rank = std::max(best_rank, gauss_newton.determined());
-    problem.note_relative_decrement(gauss_newton.decrement / residual_norm());
+    if (!is_side_solve) problem.note_relative_decrement(gauss_newton.decrement / residual_norm());
     return true;
   }
 

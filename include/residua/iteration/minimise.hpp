@@ -9,7 +9,7 @@
 
 #include "residua/core/result.hpp"
 #include "residua/core/scoped_value.hpp"
-#include "residua/iteration/diagnosis/minimum_check.hpp"
+#include "residua/iteration/minimum_check.hpp"
 #include "residua/iteration/solve_loop.hpp"
 
 namespace residua::detail {
@@ -28,7 +28,7 @@ std::optional<Status> check_ending(Status status, MinimumCheck<Model>& check, So
   fit.cause = check.cause;
   // The callback may have run during the check too. A check that was interrupted has proved nothing.
   if (!found || model.has_function_changed()) return std::nullopt;
-  if (loop.monitor.is_interrupted()) return loop.monitor.status();
+  if (loop.monitor.has_refused_probe()) return loop.monitor.status();
   if (*found == Status::converged && needs_last_step) {
     model.take_last_step();
     loop.finish_final_step();
@@ -42,6 +42,7 @@ template <class Method, class Model, class Outcome>
 Status descend_and_check(const Method& method, SolveLoop<Model>& loop, Outcome& fit,
                          const std::optional<Status>& judged = std::nullopt) {
   MinimumCheck<Model> check(loop.model, loop.convergence, method.is_damped());
+  loop.convergence.watches_for_runaway = Model::is_least_squares && method.is_damped();
   for (bool is_judged = judged.has_value(); !loop.monitor.is_interrupted(); is_judged = false) {
     if (const std::optional<Status> ending = is_judged ? judged : method.descend(loop)) {
       if (const std::optional<Status> status = check_ending(*ending, check, loop, fit)) return *status;
@@ -72,8 +73,10 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   if (!has_failed) return status;
   if (!monitor.allows_step()) return monitor.status();
 
-  const Cause first_cause = std::exchange(fit.cause, {});
-  const auto first_best = model.best_x;
+  const Outcome first = fit;
+  const auto first_x = model.x;
+  const auto first_cost = model.best_cost * model.problem.unit() * model.problem.unit();
+  fit.cause = {};
   loop.is_second_attempt = true;
   monitor.steps_shown = StepsShown::lower;
   model.x = model.start;
@@ -81,9 +84,17 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   // A second attempt that has converged wins, unless the first reached a cost that is lower by more than this fraction.
   constexpr auto fraction = sqrt_epsilon<typename Model::Scalar>;
   const bool is_as_low = model.cost <= model.best_cost * (1 + fraction) + model.cost_margin();
-  const bool is_better = second == Status::converged ? is_as_low : model.best_x != first_best;
-  if (is_better) status = second;
-  else fit.cause = first_cause;
+  const auto unit = model.problem.unit();
+  const bool is_better = second == Status::converged
+                             ? is_as_low
+                             : (model.best_cost * (1 + fraction) + model.cost_margin()) * unit * unit < first_cost;
+  if (is_better) {
+    status = second;
+  } else {
+    fit = first;
+    model.x = first_x;
+    model.rebuild(Order::gradient);
+  }
   const bool was_cut_short = second == Status::out_of_budget && monitor.budget.iterations < Method::default_iterations;
   if (status != Status::converged && (was_cut_short || monitor.is_interrupted())) return monitor.status();
 
@@ -96,12 +107,12 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
 
 /// Brings a solve that has found no minimum back to its best point. An undamped one that went uphill has diverged.
 template <class Model>
-void return_to_best(Model& model, bool is_damped, Summary& summary) {
+void return_to_best(Model& model, bool is_damped, bool is_minimum, Summary& summary) {
   if (model.cost <= model.best_cost + model.cost_margin()) return;
   // After an undamped method has diverged, the parameters may be so large that any step looks negligible. So a
   // least-squares solve that never got below its start has not converged.
   const bool has_only_risen = model.best_x == model.start;
-  const bool is_stationary = summary.converged() || summary.status == Status::saddle;
+  const bool is_stationary = is_minimum || summary.status == Status::saddle;
   if (is_stationary && !(Model::is_least_squares && !is_damped && has_only_risen)) return;
   const bool was_cut_short =
       model.monitor.is_interrupted() || (summary.status == Status::out_of_budget && !has_only_risen);
@@ -125,10 +136,11 @@ void conclude(SolveLoop<Model>& loop, bool is_damped, Outcome& fit) {
   // The points that are evaluated from here on have been counted already, so the count is restored at the end.
   const ScopedValue restored_count(budget.evaluations, budget.evaluations);
   model.recall_earlier_best();
-  return_to_best(model, is_damped, fit);
+  if constexpr (Model::is_least_squares) return_to_best(model, is_damped, fit.has_standard_errors(), fit);
+  else return_to_best(model, is_damped, fit.converged(), fit);
   fit.parameters = model.x;
   if constexpr (Model::is_least_squares) {
-    if (!fit.converged()) {
+    if (!fit.has_standard_errors()) {
       model.uses_qr = true;
       fit.uncertainty.clear(model.x.size());
       // The rank takes far longer than a step along the gradient, and the caller of an interrupted solve is waiting.

@@ -62,6 +62,8 @@ class Monitor {
   [[nodiscard]] bool is_watched() const { return is_watched_; }
   /// Whether the callback or the time limit has ended the solve.
   [[nodiscard]] bool is_interrupted() const { return last_poll_ >= PollResult::time_is_up; }
+  /// Whether a check of the ending was cut short, by those or by the limit on evaluations.
+  [[nodiscard]] bool has_refused_probe() const { return is_exhausted_ || is_interrupted(); }
   /// Whether it was the callback that interrupted the solve.
   [[nodiscard]] bool is_stopped() const { return last_poll_ == PollResult::callback_stopped; }
   [[nodiscard]] bool allows_step() const { return budget.allows_step() && !is_interrupted(); }
@@ -93,6 +95,12 @@ class Monitor {
 
   /// Offers the chance to stop during work that leads to no new point. False if the solve is to stop.
   bool poll() { return !is_watched_ || poll_watchers(); }
+
+  /// The same before an evaluation that a check of the ending makes, which the budget must allow too.
+  bool allows_probe() {
+    is_exhausted_ = budget.evaluations >= budget.most_evaluations;
+    return !is_exhausted_ && poll();
+  }
 
   /// Whether a callback has run, in this process or another of the solve, since this was last asked.
   bool has_callback_run() { return std::exchange(has_callback_run_, false); }
@@ -160,6 +168,7 @@ class Monitor {
   PollResult last_poll_ = PollResult::nothing;
   Shown shown_;
   Vector<Scalar> shown_parameters_;
+  bool is_exhausted_ = false;
   bool has_reported_ = false;
   bool has_callback_run_ = false;
   int polls_left_ = most_silent_polls;

@@ -146,6 +146,8 @@ class ComplexSource final : public Source<Scalar> {
     }
   }
 
+  void include_x(Range<Scalar>& range) const override { curve_.x.include_in(range); }
+
   void drop_missing(Index first, Index count, Scalar* weights) const override {
     for (Index i = 0; i < count; ++i) curve_.x.drop_missing((first + i) / 2, 1, weights + i);
   }

@@ -77,6 +77,10 @@ class JointSource final : public Source<Scalar> {
     });
   }
 
+  void include_x(Range<Scalar>& range) const override {
+    for (const Member& member : members_) member.sources.rows->include_x(range);
+  }
+
   void drop_missing(Index first, Index count, Scalar* weights) const override {
     each_set_in_rows(first, count, [&](const Member& member, Index its_first, Index offset, Index its_count) {
       member.sources.rows->drop_missing(its_first, its_count, weights + offset);

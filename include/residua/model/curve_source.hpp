@@ -85,6 +85,8 @@ class CurveSource final : public Source<Scalar> {
     return has_hessian;
   }
 
+  void include_x(Range<Scalar>& range) const override { curve_.x.include_in(range); }
+
   void drop_missing(Index first, Index count, Scalar* weights) const override {
     curve_.x.drop_missing(first, count, weights);
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "residua/algebra/products.hpp"
+#include "residua/core/range.hpp"
 #include "residua/model/data_rounding.hpp"
 
 namespace residua::detail {
@@ -58,6 +59,13 @@ class PredictorReader {
   void drop_missing(Index first, Index count, Scalar* weights) const {
     for (Index i = 0; has_missing() && i < count; ++i) {
       if (is_missing(first + i)) weights[i] = 0;
+    }
+  }
+
+  /// Widens a range to hold the values of all the predictors.
+  RESIDUA_OUTLINE void include_in(Range<Scalar>& range) const {
+    for (const Series& x : predictors_) {
+      for (Index row = 0; row < x.size(); ++row) range.include(x.at<Scalar>(row));
     }
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "residua/core/block.hpp"
+#include "residua/core/range.hpp"
 #include "residua/core/status.hpp"
 #include "residua/model/chart.hpp"
 
@@ -60,6 +61,9 @@ class Source {
 
   /// For OmitMissing: sets weights[i] to zero where the source's own data for row first + i are NaN.
   virtual void drop_missing(Index /*first*/, Index /*count*/, Scalar* /*weights*/) const {}
+
+  /// Widens a range to hold each x, if the source has any.
+  virtual void include_x(Range<Scalar>& /*range*/) const {}
 
   /// Explains a row that is not finite, if the source can say more than its index, such as which datum is to blame.
   [[nodiscard]] virtual Cause fault_in_row(Index /*row*/) const { return {}; }

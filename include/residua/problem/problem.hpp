@@ -7,6 +7,7 @@
 #include <concepts>
 
 #include "residua/algebra/quadratic.hpp"
+#include "residua/core/range.hpp"
 #include "residua/core/status.hpp"
 
 namespace residua::detail {
@@ -63,6 +64,8 @@ concept HasResiduals = requires(P& problem, const Scalar* p, Scalar ratio, Candi
   problem.note_relative_decrement(ratio);
   // The problem's last chance to make itself more accurate before the solve ends at p.
   { problem.improve(p, candidate) } -> std::same_as<Improvement>;
+  // The range of a curve's x, which is empty for any other problem. p is the current point.
+  { problem.range_of_x(p) } -> std::same_as<Range<Scalar>>;
   // The relative error of J at a point p for which nothing was tuned, given the lengths of its columns.
   { problem.untuned_jacobian_error(p, p) } -> std::same_as<Scalar>;
 };
@@ -82,6 +85,7 @@ concept Problem = (!P::is_least_squares || HasResiduals<P>) &&
   // The solve has moved to its first argument. It may yet return to the second, its best point so far.
   problem.moved_to(p, p);
   { problem.accuracy() } -> std::same_as<Accuracy<Scalar>>;
+  { problem.derivatives() } -> std::same_as<Derivatives>;
   // Drops what the problem has tuned for the points so far, since the next ones lie elsewhere.
   problem.forget_tuning();
   // The cost and its derivatives are in units of unit()^2, which is 1 unless they would leave the range of Scalar.

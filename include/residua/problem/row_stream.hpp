@@ -62,6 +62,23 @@ class RowStream {
   }
   [[nodiscard]] bool takes_differences() const { return source.derivatives == Derivatives::finite_differences; }
 
+  /// The range of x, with that of other processes. It is empty where there is no x. `p` is the current point.
+  RESIDUA_OUTLINE Range<Scalar> range_of_x(const Scalar* p) {
+    Range<Scalar> range;
+    source.include_x(range);
+    if (settings.partition == nullptr) return range;
+    // Merged totals start at zero, so each process sends a 1 as well, which shows whether a total has been set.
+    Scalar ends[] = {range.low, range.high, 1};
+    const auto widen = [](Block<Scalar> from, Block<Scalar> total) {
+      const bool is_first = std::exchange(total(0, 2), Scalar(1)) == 0;
+      total(0, 0) = is_first ? from(0, 0) : std::min(total(0, 0), from(0, 0));
+      total(0, 1) = is_first ? from(0, 1) : std::max(total(0, 1), from(0, 1));
+    };
+    LossSums<Scalar> unused;
+    settings.partition->merge(p, {widen, widen}, {ends, 1, 3, 1}, unused);
+    return {ends[0], ends[1]};
+  }
+
   /// From now on, a derivative that is not finite is redone by differences. False if that was so already.
   bool begin_repairs() {
     if (!repairs_derivatives_ && !takes_differences()) differences.reset_steps();

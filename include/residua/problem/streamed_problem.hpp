@@ -19,6 +19,8 @@ class StreamedProblem {
     if (stream.source.chart != nullptr) stream.source.chart->recentre(p, best);
   }
 
+  Range<Scalar> range_of_x(const Scalar* p) { return stream.range_of_x(p); }
+  [[nodiscard]] Derivatives derivatives() const { return stream.source.derivatives; }
   [[nodiscard]] bool is_euclidean() const { return stream.source.chart == nullptr; }
   [[nodiscard]] bool has_fault() const { return static_cast<bool>(stream.source.fault); }
 };

@@ -102,6 +102,8 @@ class OrthogonalSource final : public Source<Scalar> {
     }
   }
 
+  void include_x(Range<Scalar>& range) const override { curve_.x.include_in(range); }
+
   void drop_missing(Index first, Index count, Scalar* weights) const override {
     curve_.x.drop_missing(first, count, weights);
     for (Index i = 0; i < count; ++i) {

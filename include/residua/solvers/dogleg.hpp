@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "residua/iteration/trust_region.hpp"
+#include "residua/iteration/trust_region_solver.hpp"
 
 namespace residua::RESIDUA_TARGET {
 namespace detail {

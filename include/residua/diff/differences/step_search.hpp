@@ -27,9 +27,7 @@ class StepSearch {
     // A second difference of more than this many times the rounding of f, of which its three values can explain about
     // four, is taken for curvature.
     constexpr Scalar curvature_margin = 8;
-    // Where a step within this factor of the shortest possible one is resolved, it is the spacing of the parameter's
-    // values that limits the slope, and not the rounding of f. A search for the central step would not help.
-    constexpr Scalar spacing_margin = 64;
+    constexpr Scalar spacing_margin = 64;  // A few bisections lie between a resolved step and the shortest possible.
 
     const StepResponse<Scalar> first = probe_(length);
     if (first.error() < max_usable_error) {
@@ -44,9 +42,11 @@ class StepSearch {
     }
     const Scalar resolved = shortest_resolved(length, first.is_resolved());
     if (!std::isfinite(resolved)) return {};
-    Step step = find_forward(resolved);
-    if (is_objective && resolved > spacing_margin * Step::shortest(parameter_))
-      step.central = find_central(resolved, step.length(parameter_, true));
+    // Where the step is this short, it is the spacing of the parameter's values that limits it, not the rounding of f.
+    const bool is_limited_by_spacing = resolved <= spacing_margin * Step::shortest(parameter_);
+    Step step = find_forward(resolved, is_limited_by_spacing ? 0 : resolved);
+    if (!is_objective) return clear_of_kinks(step, resolved);
+    if (!is_limited_by_spacing) step.central = find_central(resolved, step.length(parameter_, true));
     return step;
   }
 
@@ -102,8 +102,8 @@ class StepSearch {
   }
 
   /// Lengthens the step from the shortest resolved one, while the error from noise falls faster than that from
-  /// curvature grows.
-  Step find_forward(Scalar resolved) const {
+  /// curvature grows. `quantum` is the step that the rounding of f may hide.
+  Step find_forward(Scalar resolved, Scalar quantum) const {
     // These many trials span a factor of 2^48, which is nearly all the digits of a double.
     constexpr int max_trials = 24;
     // The search ends after this many trials in a row that are no better, since a single one may be chance.
@@ -121,8 +121,8 @@ class StepSearch {
       if (trial > 1 && response.change > std::max(grid_ratio * grid_ratio * last_change, response.second_difference))
         break;
       // A function that rounds may move all its values by equal amounts, which looks like no error at all. So the error
-      // is at least what the shortest resolved step implies.
-      const Scalar error = std::max(response.error(), resolved / length / StepResponse<Scalar>::rounding_margin);
+      // is at least what the quantum implies.
+      const Scalar error = std::max(response.error(), quantum / length / StepResponse<Scalar>::rounding_margin);
       if (error < best.error) {
         best = {length, std::max(error, Step::ideal_error), response.second_difference};
         setbacks = 0;
@@ -136,6 +136,24 @@ class StepSearch {
     const bool is_stationary =
         shortest.change < max_usable_error * shortest.second_difference && std::isfinite(shortest.second_difference);
     return is_stationary ? Step{std::max(resolved, Step{}.length(parameter_, false))} : Step{};
+  }
+
+  /// A central step is derived from the forward one as if f were smooth, and may reach across a kink. If so, a short
+  /// step serves for both: one that stops before the kink, or else one that takes the mean of its two slopes.
+  Step clear_of_kinks(const Step& step, Scalar resolved) const {
+    if (step.forward > 0 && step.error < Step::good_error) {
+      const bool is_smooth = probe_(step.length(parameter_, true)).error() < std::sqrt(Step::good_error);
+      return is_smooth ? step : Step{step.forward, step.error, step.noise, step.forward};
+    }
+    const StepResponse<Scalar> shortest = probe_(resolved);
+    const Scalar length = resolved * std::max(Step::ideal_error * shortest.magnitude / shortest.change, Scalar(1));
+    if (!std::isfinite(length)) return step;
+    // On a kink both differences grow as the step does. Noise does not grow, and curvature grows as its square.
+    const StepResponse<Scalar> shorter = probe_(length), longer = probe_(grid_ratio * length);
+    const auto grows_in_step = [](Scalar from, Scalar to) { return std::abs(to / from - grid_ratio) < 1; };
+    const bool is_kink = grows_in_step(shorter.change, longer.change) &&
+                         grows_in_step(shorter.second_difference, longer.second_difference);
+    return is_kink ? Step{length, Step::ideal_error, 0, length} : step;
   }
 
   /// A central difference is exact for a parabola, so its step is doubled until the third derivative shows. If it never

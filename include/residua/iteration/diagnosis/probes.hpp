@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "residua/iteration/local_model.hpp"
@@ -13,59 +14,60 @@ class Probes {
   using Vec = typename Model::Vec;
 
  public:
-  Probes(Model& model, int moves) : model_(model), moves_left_(moves) {}
+  /// A method that takes only its formula's steps may not be moved, and gets the honest status instead.
+  Probes(Model& model, bool may_move) : model_(model), moves_left_(may_move ? most_moves : 0) {}
 
-  bool has_retuned = false;  ///< the problem has dropped its tuning since the last move
+  /// The largest change in the cost that counts as none. For least squares that is a hundred-millionth of it, or a few
+  /// hundred roundings in float.
+  [[nodiscard]] Scalar tolerance() const {
+    constexpr Scalar share = Model::is_least_squares ? std::max(Scalar(1e-8), epsilon_to<Scalar>(5, 8)) : 0;
+    return model_.cost_margin() + share * model_.cost;
+  }
 
-  /// Infinite where the cost is not defined.
+  /// Begins a search for a point that is lower than the model's, by more than `least_gain` and the tolerance.
+  void begin(Scalar least_gain = 0) {
+    lowest_rise_ = -least_gain;
+    has_found_lower_ = false;
+  }
+
+  /// Takes note of a point whose cost exceeds the model's by `rise`.
+  void offer(const Vec& point, Scalar rise) {
+    if (!(std::isfinite(rise) && rise < lowest_rise_ - tolerance())) return;
+    lowest_ = point;
+    lowest_rise_ = rise;
+    has_found_lower_ = true;
+  }
+
+  /// The change in the cost over a step within the box. It is infinite where the cost is not defined.
   Scalar rise_after(const Vec& step) {
-    const Scalar cost = cost_at(model_.box.move(model_.x, step));
-    return std::isnan(cost) ? infinity<Scalar> : cost - model_.cost;
+    const Vec point = model_.box.move(model_.x, step);
+    if (first_not_finite(point.data(), point.size()) >= 0) return infinity<Scalar>;
+    const Scalar rise = model_.probe_cost(point) - model_.cost;
+    offer(point, rise);
+    return std::isnan(rise) ? infinity<Scalar> : rise;
   }
 
-  void begin() { lowest_cost_ = infinity<Scalar>; }
+  [[nodiscard]] bool has_found_lower() const { return has_found_lower_; }
 
-  Scalar cost_at(const Vec& point) {
-    if (first_not_finite(point.data(), point.size()) >= 0) return not_a_number<Scalar>;
-    const Scalar cost = model_.probe_cost(point);
-    if (std::isfinite(cost) && cost < lowest_cost_) {
-      lowest_cost_ = cost;
-      lowest_ = point;
-    }
-    return cost;
-  }
-
-  /// What the undamped step would gain is no news. Twice that is `known`, or else the Hessian tells.
-  [[nodiscard]] bool has_found_lower(Scalar known = 0) const {
-    if (model_.newton && model_.newton->shift == 0) known = model_.newton->decrement * model_.newton->decrement;
-    const Scalar negligible = Model::is_least_squares ? epsilon_to<Scalar>(5, 8) * model_.cost : 0;
-    return lowest_cost_ < model_.cost - model_.cost_margin() - negligible - 2 * known;
-  }
-
+  /// Moves the model to the lowest point, if there is one and it may. The model must then be rebuilt.
   bool move_on() {
-    if (!has_found_lower() || moves_left_ == 0) return false;
+    if (!has_found_lower_ || moves_left_ == 0) return false;
     --moves_left_;
     model_.x = lowest_;
     model_.newton.reset();
-    has_retuned = false;
     return true;
   }
 
-  /// Probes at ever smaller shares of a step as long as the parameters, both ways. True if the cost changes at all.
-  bool look_along(const Vec& step, bool curves_down) {
-    bool answers = false;
-    const Scalar shortest = curves_down ? epsilon_to<Scalar>(3, 4) : epsilon_to<Scalar>(3, 8);
-    for (Scalar length = curves_down ? 1 : epsilon_to<Scalar>(1, 5); length >= shortest; length /= 8) {
-      for (const Scalar signed_length : {length, -length}) answers |= rise_after(step * signed_length) != 0;
-    }
-    return answers;
-  }
-
  private:
+  /// A solve is sent on this many times at most, so that it ends on a rugged cost. A kink or a runaway takes about
+  /// five.
+  static constexpr int most_moves = 48;
+
   Model& model_;
   int moves_left_;
   Vec lowest_;
-  Scalar lowest_cost_ = infinity<Scalar>;
+  Scalar lowest_rise_ = 0;
+  bool has_found_lower_ = false;
 };
 
 }  // namespace residua::detail

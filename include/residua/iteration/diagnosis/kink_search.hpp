@@ -1,0 +1,145 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "residua/iteration/diagnosis/probes.hpp"
+
+namespace residua::detail {
+
+/// Finds out what has stopped a least-squares solve whose gradient is not small, and looks for a way past it.
+///
+/// At a kink the gradient jumps, so a step that is right for one side is wrong for the other. The way along the kink is
+/// given by the shortest weighted mean of the gradients beside it, and the point is a minimum where that mean vanishes.
+/// This is gradient sampling, with lengths measured by (J'J)^-1. A parameter that meets a jump in the cost itself, or
+/// the edge of the model's domain, is held, and the search goes on with the others.
+template <class Model>
+class KinkSearch {
+  using Scalar = typename Model::Scalar;
+  using Vec = typename Model::Vec;
+  static constexpr int size_at_compile_time = Vec::SizeAtCompileTime;
+  using Equations = Subproblem<Scalar, size_at_compile_time>;
+
+ public:
+  /// `here` is the Gauss-Newton model at the model's point, with its degenerate parameters held.
+  KinkSearch(Model& model, Probes<Model>& probes, Equations& here)
+      : gentlest(here.quadratic),
+        model_(model),
+        probes_(probes),
+        here_(here),
+        size_(model.x.size()),
+        negligible_(std::sqrt(2 * probes.tolerance())),
+        samples_(size_, most_samples) {}
+
+  /// The quadratic model on the side where the columns of J are shortest. At a cusp those of the other side are huge.
+  Quadratic<Scalar, size_at_compile_time> gentlest;
+  Cause obstacle;  ///< the jump or the edge that was met, if any
+
+  /// True if no parameter that is free to move can lower the cost. Otherwise the Probes may have a lower point.
+  RESIDUA_OUTLINE bool is_stationary() {
+    Vec gradient = here_.quadratic.gradient;
+    Quadratic<Scalar, size_at_compile_time> beside(size_);
+    for (Index count = 0; count < most_samples;) {
+      const Vec step = step_for(gradient);
+      const Scalar decrement = std::sqrt(std::abs(gradient.dot(step)));
+      if (decrement <= negligible_) return true;
+      // The sample is so near that the gradient of a smooth cost would change by a negligible amount on the way.
+      const Vec nudge = step * (negligible_ / 2 / decrement);
+      const Scalar rise = probes_.rise_after(nudge);
+      const bool is_defined = std::isfinite(rise) &&
+                              model_.probe_derivatives(model_.box.move(model_.x, nudge), Order::gauss_newton, beside);
+      if (is_defined && beside.gradient.dot(step) > gradient.dot(step) / 2) {
+        if (count == 0 || log_length(beside) < log_length(gentlest)) gentlest = beside;
+        Vec::Map(samples_.column(count++), size_) = beside.gradient;
+        gradient = shortest_mean(count);
+      } else if (is_defined && rise < 0) {
+        for (Scalar share = 1; share * decrement > negligible_ && !probes_.has_found_lower(); share /= 4)
+          probes_.rise_after(share * step);
+        return !probes_.has_found_lower();
+      } else {
+        find_obstacle(nudge);
+        break;
+      }
+    }
+    return false;
+  }
+
+ private:
+  /// A kink takes two samples, and each further one at the same point one or two more.
+  static constexpr Index most_samples = 12;
+
+  static Scalar log_length(const auto& quadratic) {
+    Scalar sum = 0;
+    for (const Scalar length : quadratic.scale) sum += length > 0 ? std::log(length) : 0;
+    return sum;
+  }
+
+  /// The Gauss-Newton step that would go with this gradient.
+  [[nodiscard]] Vec step_for(const Vec& gradient) const {
+    Vec scaled = here_.unused.select(Scalar(0), -gradient.cwiseProduct(here_.quadratic.inverse_scale()));
+    here_.factor.solve(scaled);
+    return scaled.cwiseProduct(here_.quadratic.inverse_scale());
+  }
+
+  /// The point of the samples' convex hull that is nearest to zero. Each sweep moves weight between every two samples,
+  /// as far as that shortens the mean.
+  [[nodiscard]] Vec shortest_mean(Index count) const {
+    constexpr int sweeps = 100;  // One is exact for two samples. With more, the error falls by a steady factor in each.
+    const auto sample = [&](Index k) { return Vec::Map(samples_.column(k), size_); };
+    Scalar weights[most_samples] = {1};
+    Vec mean = sample(0);
+    for (int sweep = 0; sweep < sweeps; ++sweep) {
+      for (Index from = 0; from < count; ++from) {
+        for (Index to = 0; to < from; ++to) {
+          const Vec change = sample(to) - sample(from);
+          const Vec step = step_for(change);
+          const Scalar best = -mean.dot(step) / change.dot(step);
+          const Scalar moved = std::isnan(best) ? 0 : std::clamp(best, -weights[to], weights[from]);
+          weights[to] += moved;
+          weights[from] -= moved;
+          mean += moved * change;
+        }
+      }
+    }
+    return mean;
+  }
+
+  /// Names the parameter that is to blame where a short step fails although its slopes lead downhill: the one whose own
+  /// part of the step raises the cost most beyond what its slope predicts.
+  void find_obstacle(const Vec& nudge) {
+    const auto push = [&](Index j) -> Vec {
+      return std::copysign(negligible_, nudge[j]) * here_.quadratic.inverse_scale()[j] * Vec::Unit(size_, j);
+    };
+    Index culprit = -1;
+    Scalar worst = 0;
+    for (Index j = 0; j < size_; ++j) {
+      if (nudge[j] == 0) continue;
+      const Vec part = nudge[j] * Vec::Unit(size_, j);
+      const Scalar excess = probes_.rise_after(part) - here_.quadratic.gradient.dot(part);
+      // Of two that both leave the domain, the one to blame still does so while the other draws back.
+      if (std::isinf(worst) ? std::isinf(excess) && std::isinf(probes_.rise_after(push(j) - push(culprit)))
+                            : excess > worst) {
+        culprit = j;
+        worst = excess;
+      }
+    }
+    if (culprit >= 0) obstacle = Cause::about(advice(std::isinf(worst), nudge[culprit]), culprit);
+  }
+
+  [[nodiscard]] const char* advice(bool is_edge, Scalar move) const {
+    if (is_edge && move < 0) return "the cost is not defined just below this value of @; give it a lower bound there";
+    if (is_edge) return "the cost is not defined just above this value of @; give it an upper bound there";
+    return model_.problem.derivatives() == Derivatives::supplied
+               ? "the cost does not change with @ as its derivative says; run check_jacobian, and look for a jump"
+               : "the cost jumps at this value of @; fix it there, or make the model continuous";
+  }
+
+  Model& model_;
+  Probes<Model>& probes_;
+  Equations& here_;
+  Index size_;
+  Scalar negligible_;            ///< the decrement of a step that gains no more than the Probes' tolerance
+  SmallBuffer<Scalar> samples_;  ///< gradients beside the point
+};
+
+}  // namespace residua::detail

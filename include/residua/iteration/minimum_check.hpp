@@ -1,0 +1,124 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "residua/iteration/diagnosis/curvature_check.hpp"
+#include "residua/iteration/diagnosis/diagnosis.hpp"
+#include "residua/iteration/diagnosis/nearest_answer.hpp"
+
+namespace residua::detail {
+
+/// The parameters that count as exact in the covariance: the fixed ones, and those on a bound that have an effect.
+template <class Model>
+auto parameters_on_bound(const Model& model) {
+  auto held = model.gauss_newton.held;
+  for (Index j = 0; model.box.bounded && j < held.size(); ++j) {
+    const bool is_on_bound = model.x[j] == model.box.lower[j] || model.x[j] == model.box.upper[j];
+    held[j] = held[j] || (is_on_bound && model.gauss_newton.quadratic.scale[j] > 0);
+  }
+  return held;
+}
+
+/// Sets the covariance from the Gauss-Newton model at the model's point. False if that needs a QR factor.
+template <class Model, class Scalar, int N>
+bool measure_uncertainty(Model& model, Uncertainty<Scalar, N>& uncertainty) {
+  return uncertainty.set_from_model(model.gauss_newton.quadratic, parameters_on_bound(model),
+                                    model.problem.accuracy().rank_tolerance, model.gauss_newton.factor);
+}
+
+/// The check of a point where a descent has converged or stalled. A regular minimum passes at once, and any other point
+/// of a least-squares solve gets a Diagnosis. Each function returns the final status, or nothing where the solve must
+/// go on from the model's point.
+template <class Model>
+class MinimumCheck {
+  using Scalar = typename Model::Scalar;
+  using Errors = Uncertainty<Scalar, Model::Vec::SizeAtCompileTime>;
+
+ public:
+  MinimumCheck(Model& model, const ConvergenceTest<Model>& convergence, bool may_move)
+      : model_(model), convergence_(convergence), probes_(model, may_move) {}
+
+  Cause cause;  ///< of the last status, where it is not the usual one
+
+  std::optional<Status> of_objective(Status status) {
+    return CurvatureCheck(model_, probes_).of_objective(status, convergence_);
+  }
+
+  /// It leaves the covariance in `uncertainty`.
+  std::optional<Status> of_least_squares(Status status, bool has_stepped, Errors& uncertainty) {
+    cause = {};
+    if (model_.order == Order::gradient && !model_.rebuild(Order::gauss_newton)) return Status::stalled;
+    if (improves_problem()) return std::nullopt;
+    if (!measure_uncertainty(model_, uncertainty)) {
+      model_.uses_qr = model_.keeps_qr = true;
+      return std::nullopt;
+    }
+    const bool is_stationary = status == Status::converged || convergence_.is_gauss_newton_step_noise();
+    if (!is_stationary) return diagnose(false, uncertainty);
+    if (moves_to_nearest_answer()) return std::nullopt;
+    if (is_exact_fit()) return Status::converged;
+    // Newton's method is drawn to saddles, and any method may have been started on one.
+    if (model_.order == Order::newton || (!has_stepped && model_.find_hessian())) {
+      const std::optional<Status> finding = CurvatureCheck(model_, probes_).of_stationary_point();
+      if (finding != Status::converged) return finding;
+    }
+    const bool is_step_short =
+        convergence_.needs_last_step() || model_.is_negligible(model_.gauss_newton.step, Scalar(longest_trusted_step));
+    return model_.gauss_newton.has_full_rank() && is_step_short ? Status::converged : diagnose(true, uncertainty);
+  }
+
+ private:
+  RESIDUA_OUTLINE std::optional<Status> diagnose(bool is_stationary, Errors& uncertainty) {
+    model_.uses_qr = true;
+    if (!model_.gauss_newton.quadratic.has_qr_factor() && !model_.rebuild(Order::gauss_newton)) return Status::stalled;
+    const ScopedValue by_qr(model_.uses_qr, true);
+    measure_uncertainty(model_, uncertainty);
+    const bool has_levelled_off = !is_stationary && convergence_.has_levelled_off();
+    Diagnosis<Model> diagnosis(model_, probes_, parameters_on_bound(model_), uncertainty);
+    const Status status = diagnosis.run(is_stationary, has_levelled_off);
+    if (probes_.move_on()) {
+      has_retuned_ = false;
+      return std::nullopt;
+    }
+    cause = diagnosis.cause;
+    return has_levelled_off && status == Status::stalled && !cause ? std::nullopt : std::optional(status);
+  }
+
+  /// Lets the problem make itself more accurate. True if it has, so that the solve must go on.
+  bool improves_problem() {
+    const auto& here = model_.gauss_newton;
+    const CandidateMinimum<Scalar> candidate{here.factor.smallest_pivot(), here.is_ill_conditioned(), !has_retuned_};
+    const Improvement improvement = model_.problem.improve(model_.x.data(), candidate);
+    if (improvement == Improvement::tuning) has_retuned_ = true;
+    if (improvement == Improvement::cost) model_.forget_costs();
+    return improvement != Improvement::none;
+  }
+
+  bool moves_to_nearest_answer() {
+    if (!model_.has_free_directions() || returns_left_ == 0) return false;
+    if (!NearestAnswer<Model>(model_, convergence_.tolerance()).move_there()) return false;
+    --returns_left_;
+    model_.problem.forget_tuning();  // It was for the point that has been left.
+    has_retuned_ = false;
+    return true;
+  }
+
+  /// Whether the residuals are at rounding level, which makes this a global minimum.
+  [[nodiscard]] bool is_exact_fit() const {
+    const Scalar data = model_.problem.accuracy().data_norm;
+    const Scalar size =
+        data > 0 ? data
+                 : std::min(scaled_norm(model_.gauss_newton.quadratic.scale, model_.start), model_.first_residual_norm);
+    return model_.residual_norm() <=
+           exact_fit_margin * (epsilon<Scalar> * size + model_.problem.accuracy().residual_noise);
+  }
+
+  Model& model_;
+  const ConvergenceTest<Model>& convergence_;
+  Probes<Model> probes_;
+  bool has_retuned_ = false;  ///< the problem has dropped its tuning since the last move
+  int returns_left_ = 3;      ///< moves along a valley; a second is needed only where the solve goes on after the first
+};
+
+}  // namespace residua::detail
