@@ -222,8 +222,7 @@ class ConvergenceTest {
     if (steps_in_stretch_++ == 0) cost_before_stretch_ = model_.cost;
     if (steps_in_stretch_ <= stretch) return false;
     steps_in_stretch_ = 0;
-    return model_.cost > (1 - least_fall_in_stretch) * cost_before_stretch_ &&
-           !model_.is_negligible(model_.gauss_newton.step, Scalar(longest_trusted_step));
+    return model_.cost > (1 - least_fall_in_stretch) * cost_before_stretch_;
   }
 
   /// Whether for `patience` steps the cost has not changed beyond the noise at its two ends, and `measure`, which

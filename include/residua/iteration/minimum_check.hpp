@@ -76,13 +76,13 @@ class MinimumCheck {
     measure_uncertainty(model_, uncertainty);
     const bool has_levelled_off = !is_stationary && convergence_.has_levelled_off();
     Diagnosis<Model> diagnosis(model_, probes_, parameters_on_bound(model_), uncertainty);
-    const Status status = diagnosis.run(is_stationary, has_levelled_off);
+    const std::optional<Status> status = diagnosis.run(is_stationary, has_levelled_off);
     if (probes_.move_on()) {
       has_retuned_ = false;
       return std::nullopt;
     }
     cause = diagnosis.cause;
-    return has_levelled_off && status == Status::stalled && !cause ? std::nullopt : std::optional(status);
+    return status;
   }
 
   /// Lets the problem make itself more accurate. True if it has, so that the solve must go on.

@@ -146,13 +146,12 @@ class StepSearch {
       return is_smooth ? step : Step{step.forward, step.error, step.noise, step.forward};
     }
     const StepResponse<Scalar> shortest = probe_(resolved);
-    const Scalar length = resolved * std::max(Step::ideal_error * shortest.magnitude / shortest.change, Scalar(1));
+    const Scalar length = resolved * std::max(Step::ideal_error * shortest.magnitude / shortest.change, grid_ratio * grid_ratio);
     if (!std::isfinite(length)) return step;
-    // On a kink both differences grow as the step does. Noise does not grow, and curvature grows as its square.
+    // On a kink both differences grow as the step does. Where noise is the trouble, the second does not grow at all.
     const StepResponse<Scalar> shorter = probe_(length), longer = probe_(grid_ratio * length);
-    const auto grows_in_step = [](Scalar from, Scalar to) { return std::abs(to / from - grid_ratio) < 1; };
-    const bool is_kink = grows_in_step(shorter.change, longer.change) &&
-                         grows_in_step(shorter.second_difference, longer.second_difference);
+    const bool is_kink = std::abs(longer.change / shorter.change - grid_ratio) < 1 &&
+                         longer.second_difference > grid_ratio / 2 * shorter.second_difference;
     return is_kink ? Step{length, Step::ideal_error, 0, length} : step;
   }
 

@@ -93,22 +93,22 @@ class CurvatureCheck {
     probes_.begin();
     if (!newton.is_positive) {
       look_along(hessian.stretch(newton.solution), true);
-    } else {
-      if (!model_.is_negligible(newton.solution, std::min(cbrt_epsilon<Scalar>, long_step))) {
-        for (const Scalar share : {Scalar(1), Scalar(0.25)}) probes_.rise_after(share * newton.solution);
-        if (probes_.move_on()) return std::nullopt;
-        if (probes_.has_found_lower() && !model_.is_negligible(newton.solution, long_step)) return Status::stalled;
-      }
-      probes_.begin(2 * newton.solution.dot(model_.descent()));
+    } else if (!model_.is_negligible(newton.solution, std::min(cbrt_epsilon<Scalar>, long_step))) {
+      for (const Scalar share : {Scalar(1), Scalar(0.25)}) probes_.rise_after(share * newton.solution);
+      if (probes_.move_on()) return std::nullopt;
+      if (probes_.has_found_lower() && !model_.is_negligible(newton.solution, long_step)) return Status::stalled;
     }
     const auto weakest = hessian.solve(hessian.arbitrary());
     if (!(norm(weakest.solution) > 0)) return Status::converged;
     const Vec direction = hessian.stretch(weakest.solution);
-    const bool responds = look_along(direction, !weakest.is_positive);
-    if (probes_.has_found_lower()) return probes_.move_on() ? std::nullopt : std::optional(Status::saddle);
-    if (!responds && hessian.rise() == 0) return Status::flat;
     Index leader = 0;
     direction.cwiseAbs().maxCoeff(&leader);
+    if (newton.is_positive) probes_.begin(weakest.is_positive ? 2 * newton.solution.dot(model_.descent()) : 0);
+    const bool responds = look_along(direction, !weakest.is_positive);
+    // The first direction that curves down may do so only just, as its other entries climb the sides of the valley.
+    if (!weakest.is_positive) look_along(direction[leader] * Vec::Unit(direction.size(), leader), true);
+    if (probes_.has_found_lower()) return probes_.move_on() ? std::nullopt : std::optional(Status::saddle);
+    if (!responds && hessian.rise() == 0) return Status::flat;
     const auto finding = of_long_step(along_axis(leader), hessian.rise());
     return finding == Status::converged ? of_long_step(direction, hessian.rise()) : finding;
   }

@@ -43,7 +43,7 @@ class Diagnosis {
 
   /// The status, unless the Probes have found a lower point. `is_stationary` says that the descent has converged, and
   /// `has_levelled_off` that it could have gone on. In that case `stalled` means that nothing stands in its way.
-  RESIDUA_OUTLINE Status run(bool is_stationary, bool has_levelled_off) {
+  RESIDUA_OUTLINE std::optional<Status> run(bool is_stationary, bool has_levelled_off) {
     probes_.begin();
     for (Index j = 0; j < size_; ++j) {
       sizes_[j] = natural_size(j);
@@ -56,12 +56,12 @@ class Diagnosis {
     model_.problem.forget_tuning();
     if (probes_.has_found_lower()) return is_stationary ? Status::flat : Status::stalled;
     if (plateau_) return cause = plateau_, Status::flat;
-    if (has_levelled_off && !limits_.any()) return Status::stalled;
 
     if (!is_stationary) {
       KinkSearch<Model> search(model_, probes_, here_);
       const bool is_minimum = search.is_stationary();
       cause = search.obstacle;
+      if (has_levelled_off && !limits_.any() && !search.has_met_kink() && !cause) return probes_.begin(), std::nullopt;
       if (cause) slide_along_obstacle(cause.parameter());
       if (!is_minimum) return Status::stalled;
       here_.quadratic = search.gentlest;
@@ -125,6 +125,7 @@ class Diagnosis {
       examine_redundant(j, profile);
     } else {
       const Scalar outward = profile.find_wall(1);
+      if (outward > near_wall) profile.try_opposite();
       const Scalar inward = probes_.has_found_lower() ? 0 : profile.find_wall(-1);
       const bool is_minimum = std::min(outward, inward) < infinity<Scalar> &&
                               (outward <= near_wall || profile.is_bounded(1)) &&

@@ -39,7 +39,7 @@ class KinkSearch {
   RESIDUA_OUTLINE bool is_stationary() {
     Vec gradient = here_.quadratic.gradient;
     Quadratic<Scalar, size_at_compile_time> beside(size_);
-    for (Index count = 0; count < most_samples;) {
+    while (true) {
       const Vec step = step_for(gradient);
       const Scalar decrement = std::sqrt(std::abs(gradient.dot(step)));
       if (decrement <= negligible_) return true;
@@ -48,21 +48,24 @@ class KinkSearch {
       const Scalar rise = probes_.rise_after(nudge);
       const bool is_defined = std::isfinite(rise) &&
                               model_.probe_derivatives(model_.box.move(model_.x, nudge), Order::gauss_newton, beside);
-      if (is_defined && beside.gradient.dot(step) > gradient.dot(step) / 2) {
-        if (count == 0 || log_length(beside) < log_length(gentlest)) gentlest = beside;
-        Vec::Map(samples_.column(count++), size_) = beside.gradient;
-        gradient = shortest_mean(count);
-      } else if (is_defined && rise < 0) {
-        for (Scalar share = 1; share * decrement > negligible_ && !probes_.has_found_lower(); share /= 4)
-          probes_.rise_after(share * step);
+      const bool has_turned = is_defined && beside.gradient.dot(step) > gradient.dot(step) / 2;
+      if (has_turned && count_ < most_samples) {
+        if (count_ == 0 || log_length(beside) < log_length(gentlest)) gentlest = beside;
+        Vec::Map(samples_.column(count_++), size_) = beside.gradient;
+        gradient = shortest_mean();
+      } else if (has_turned || (is_defined && rise < 0)) {
+        for (Scalar share = 1; share * decrement > negligible_; share /= 2) {
+          if (probes_.rise_after(share * step) < share * gradient.dot(step) / 4) break;
+        }
         return !probes_.has_found_lower();
       } else {
         find_obstacle(nudge);
-        break;
+        return false;
       }
     }
-    return false;
   }
+
+  [[nodiscard]] bool has_met_kink() const { return count_ > 0; }
 
  private:
   /// A kink takes two samples, and each further one at the same point one or two more.
@@ -83,13 +86,13 @@ class KinkSearch {
 
   /// The point of the samples' convex hull that is nearest to zero. Each sweep moves weight between every two samples,
   /// as far as that shortens the mean.
-  [[nodiscard]] Vec shortest_mean(Index count) const {
+  [[nodiscard]] Vec shortest_mean() const {
     constexpr int sweeps = 100;  // One is exact for two samples. With more, the error falls by a steady factor in each.
     const auto sample = [&](Index k) { return Vec::Map(samples_.column(k), size_); };
     Scalar weights[most_samples] = {1};
     Vec mean = sample(0);
     for (int sweep = 0; sweep < sweeps; ++sweep) {
-      for (Index from = 0; from < count; ++from) {
+      for (Index from = 0; from < count_; ++from) {
         for (Index to = 0; to < from; ++to) {
           const Vec change = sample(to) - sample(from);
           const Vec step = step_for(change);
@@ -140,6 +143,7 @@ class KinkSearch {
   Index size_;
   Scalar negligible_;            ///< the decrement of a step that gains no more than the Probes' tolerance
   SmallBuffer<Scalar> samples_;  ///< gradients beside the point
+  Index count_ = 0;
 };
 
 }  // namespace residua::detail

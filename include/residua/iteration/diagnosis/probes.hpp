@@ -31,8 +31,8 @@ class Probes {
   }
 
   /// Takes note of a point whose cost exceeds the model's by `rise`.
-  void offer(const Vec& point, Scalar rise) {
-    if (!(std::isfinite(rise) && rise < lowest_rise_ - tolerance())) return;
+  void offer(const Vec& point, Scalar rise, Scalar its_tolerance) {
+    if (!(std::isfinite(rise) && rise < lowest_rise_ - its_tolerance)) return;
     lowest_ = point;
     lowest_rise_ = rise;
     has_found_lower_ = true;
@@ -43,7 +43,7 @@ class Probes {
     const Vec point = model_.box.move(model_.x, step);
     if (first_not_finite(point.data(), point.size()) >= 0) return infinity<Scalar>;
     const Scalar rise = model_.probe_cost(point) - model_.cost;
-    offer(point, rise);
+    offer(point, rise, tolerance());
     return std::isnan(rise) ? infinity<Scalar> : rise;
   }
 

@@ -23,7 +23,7 @@ class Profile {
  public:
   /// The parameters that are `kept` stay where they are too.
   Profile(Model& model, Probes<Model>& probes, const Chosen& kept, Index j, Scalar size)
-      : model_(model), probes_(probes), held_(kept), j_(j), size_(std::copysign(size, model.x[j])) {
+      : model_(model), probes_(probes), held_(kept), j_(j), size_(std::copysign(size, model.x[j])), tolerance_(std::max(probes.tolerance(), level_share * model.cost)) {
     held_[j] = true;
   }
 
@@ -31,12 +31,17 @@ class Profile {
   Scalar find_wall(Scalar side) {
     Vec point = model_.x;
     Scalar least = 0;
+    Scalar last_height = 0;
     for (const Scalar distance : distances) {
       const Scalar last_value = std::exchange(point[j_], value_at(side * distance));
       if (point[j_] == last_value) continue;
       const auto [rise, doubt] = finish_others(point);
       if (std::isnan(rise)) return distance == distances[0] ? distance : infinity<Scalar>;
-      if (rise - doubt > least + probes_.tolerance()) return distance;
+      // Far out in a valley, a model may lose many digits to cancellation. Unlike that noise, a wall keeps growing.
+      const Scalar height = rise - doubt - least;
+      if (height > clear_rise * tolerance_ || (last_height > tolerance_ && height > 2 * last_height)) return distance;
+      if (side > 0 && distance >= 1 && rise > least - tolerance_) break;  // Nothing more is gained on the way out.
+      last_height = height;
       least = std::min(least, rise);
     }
     return infinity<Scalar>;
@@ -55,9 +60,13 @@ class Profile {
 
   /// Whether the profile is level at this distance to both sides.
   bool is_level(Scalar distance) {
-    return std::abs(try_value(value_at(distance))) <= probes_.tolerance() &&
-           std::abs(try_value(value_at(-distance))) <= probes_.tolerance();
+    return std::abs(try_value(value_at(distance))) <= tolerance_ &&
+           std::abs(try_value(value_at(-distance))) <= tolerance_;
   }
+
+  /// Tries the opposite sign. A valley that leads out to infinity often comes back from the other side, and goes on
+  /// falling there.
+  void try_opposite() { try_value(-model_.x[j_]); }
 
   /// Tries values that have nothing to do with the present one. A lost breakpoint or peak belongs within the range of
   /// x, a width is a part of that range, and a rate is its inverse.
@@ -66,7 +75,7 @@ class Profile {
     constexpr Scalar part = 4;
     constexpr Scalar other_scale = 1000;
     const Scalar value = model_.x[j_];
-    for (const Scalar other : {model_.start[j_], -value, value / other_scale, value * other_scale}) try_value(other);
+    for (const Scalar other : {model_.start[j_], value / other_scale, value * other_scale}) try_value(other);
     if (x.width() == 0) return;
     for (const Scalar other : {x.width() / part, part / x.width()}) try_value(std::copysign(other, value));
     for (int k = 0; k < positions; ++k) try_value(x.at((Scalar(k) + Scalar(0.5)) / positions));
@@ -75,9 +84,15 @@ class Profile {
  private:
   /// The first distance places a minimum to a thousandth of the size. Each point starts from the one before, so the
   /// later ones grow slowly enough for the others to follow.
-  static constexpr Scalar distances[] = {0x1p-10, 0x1p-8, 0x1p-6, 0x1p-4, 0.25, 0.5, 1, 2, 4, 8};
+  static constexpr Scalar distances[] = {0x1p-10, 0x1p-8, 0x1p-6, 0x1p-4, 0.25, 0.5, 1, 2, 3, 4, 6, 8};
   /// The others need be finished only to a tenth of the Probes' tolerance, which mostly takes about five steps.
   static constexpr Stopping stopping{.max_iterations = 25, .tolerance = 3e-5};
+
+  /// A profile is level if it changes by less than this share of the cost. A smaller one would drive a runaway parameter
+  /// out to where the model is mostly rounding error.
+  static constexpr auto level_share = Scalar(1e-6);
+  /// A rise of this many tolerances is a wall by itself.
+  static constexpr Scalar clear_rise = 1000;
 
   struct Height {
     Scalar rise;   ///< over the model's cost; NaN where the cost is not defined
@@ -118,7 +133,7 @@ class Profile {
     const auto status = SolveLoop(side, stopping, cold).descend(path, TrustControl<Vec>(path, 0));
     point = side.x;
     const Scalar rise = side.cost - model_.cost;
-    probes_.offer(point, rise + side.cost_margin());
+    probes_.offer(point, rise + side.cost_margin(), tolerance_);
     const Scalar left = status == Status::out_of_budget ? side.gauss_newton.decrement : 0;
     return {rise, left * left + side.cost_margin()};
   }
@@ -128,6 +143,7 @@ class Profile {
   Chosen held_;
   Index j_;
   Scalar size_;
+  Scalar tolerance_;  ///< the largest change in the profile that counts as none
 };
 
 }  // namespace residua::detail
