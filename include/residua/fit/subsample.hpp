@@ -90,7 +90,7 @@ class SubsampleFit {
 
   /// Runs one stage on a LocalModel of these rows at the point `from`.
   Fit<Scalar, N> run_stage(WithRows rows, const Vec& from, Stage stage) {
-    const auto work = [&](Squares& problem, const Box<Scalar, N>& box, Fit<Scalar, N>& fit) {
+    const auto work = [&](Squares& problem, Box<Scalar, N>& box, Fit<Scalar, N>& fit) {
       Model model(problem, box, from, Method::order, monitor_);
       return (this->*stage)(model, fit);
     };

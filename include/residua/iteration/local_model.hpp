@@ -27,6 +27,7 @@ class LocalModel {
  public:
   using Scalar = typename P::Scalar;
   using Vec = Vector<Scalar, N>;
+  using Chosen = Flags<N>;  ///< a set of parameters
   static constexpr bool is_least_squares = P::is_least_squares;
 
   LocalModel(P& its_problem, const Box<Scalar, N>& its_box, const Vec& its_start, Order its_order,
@@ -218,6 +219,14 @@ class LocalModel {
   /// Whether J is rank-deficient, and has been at every point so far. A rank that was lost on the way means a plateau.
   [[nodiscard]] bool has_free_directions() const {
     return gauss_newton.has_dependent_columns() && best_rank <= gauss_newton.determined();
+  }
+
+  /// The parameters that count as exact in the covariance: the fixed ones, and those on a bound that have an effect.
+  [[nodiscard]] Chosen parameters_on_bound() const {
+    Chosen held = gauss_newton.held;
+    for (Index j = 0; box.bounded && j < held.size(); ++j)
+      held[j] = held[j] || ((x[j] == box.lower[j] || x[j] == box.upper[j]) && gauss_newton.quadratic.scale[j] > 0);
+    return held;
   }
 
   [[nodiscard]] Scalar residual_norm() const { return std::sqrt(2 * std::max(cost, Scalar(0))); }

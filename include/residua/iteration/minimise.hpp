@@ -55,12 +55,13 @@ Status descend_and_check(const Method& method, SolveLoop<Model>& loop, Outcome& 
 }
 
 /// Runs a method twice where the first attempt fails: once more from the start, in the method's second way. The lower
-/// cost wins.
+/// cost wins. Of two equal ones the first does, unless the second has converged.
 ///
 /// Each attempt has a share of the method's *default* budget, so a larger budget does not change what they do. What is
 /// left of a larger one goes to the better attempt afterwards.
 template <class Method, class Model, class Outcome>
 Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit) {
+  using Scalar = typename Model::Scalar;
   Model& model = loop.model;
   auto& monitor = loop.monitor;
   const int budget = monitor.budget.most_iterations;
@@ -73,26 +74,26 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   if (!has_failed) return status;
   if (!monitor.allows_step()) return monitor.status();
 
+  // The problem's unit may change, so the root of the first cost is kept in the caller's unit.
+  constexpr auto equal_costs = 1 + std::max(sqrt_epsilon<Scalar>, Scalar(level_share));
+  const auto root_of = [&](Scalar cost) { return std::sqrt(std::max(cost, Scalar(0))) * model.problem.unit(); };
+  const Scalar first_root = root_of(model.best_cost);
+  const auto first_end = model.x;
   const Outcome first = fit;
-  const auto first_x = model.x;
-  const auto first_cost = model.best_cost * model.problem.unit() * model.problem.unit();
   fit.cause = {};
   loop.is_second_attempt = true;
   monitor.steps_shown = StepsShown::lower;
   model.x = model.start;
   const Status second = loop.restart() ? attempt_until(Method::default_iterations) : status;
-  // A second attempt that has converged wins, unless the first reached a cost that is lower by more than this fraction.
-  constexpr auto fraction = sqrt_epsilon<typename Model::Scalar>;
-  const bool is_as_low = model.cost <= model.best_cost * (1 + fraction) + model.cost_margin();
-  const auto unit = model.problem.unit();
   const bool is_better = second == Status::converged
-                             ? is_as_low
-                             : (model.best_cost * (1 + fraction) + model.cost_margin()) * unit * unit < first_cost;
+                             ? model.cost <= model.best_cost * equal_costs + model.cost_margin()
+                             : root_of(model.best_cost * equal_costs + model.cost_margin()) < first_root;
   if (is_better) {
     status = second;
   } else {
     fit = first;
-    model.x = first_x;
+    model.x = first_end;
+    const ScopedValue restored_count(monitor.budget.evaluations, monitor.budget.evaluations);
     model.rebuild(Order::gradient);
   }
   const bool was_cut_short = second == Status::out_of_budget && monitor.budget.iterations < Method::default_iterations;

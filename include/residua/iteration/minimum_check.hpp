@@ -9,21 +9,10 @@
 
 namespace residua::detail {
 
-/// The parameters that count as exact in the covariance: the fixed ones, and those on a bound that have an effect.
-template <class Model>
-auto parameters_on_bound(const Model& model) {
-  auto held = model.gauss_newton.held;
-  for (Index j = 0; model.box.bounded && j < held.size(); ++j) {
-    const bool is_on_bound = model.x[j] == model.box.lower[j] || model.x[j] == model.box.upper[j];
-    held[j] = held[j] || (is_on_bound && model.gauss_newton.quadratic.scale[j] > 0);
-  }
-  return held;
-}
-
 /// Sets the covariance from the Gauss-Newton model at the model's point. False if that needs a QR factor.
 template <class Model, class Scalar, int N>
 bool measure_uncertainty(Model& model, Uncertainty<Scalar, N>& uncertainty) {
-  return uncertainty.set_from_model(model.gauss_newton.quadratic, parameters_on_bound(model),
+  return uncertainty.set_from_model(model.gauss_newton.quadratic, model.parameters_on_bound(),
                                     model.problem.accuracy().rank_tolerance, model.gauss_newton.factor);
 }
 
@@ -54,8 +43,10 @@ class MinimumCheck {
       model_.uses_qr = model_.keeps_qr = true;
       return std::nullopt;
     }
-    const bool is_stationary = status == Status::converged || convergence_.is_gauss_newton_step_noise();
-    if (!is_stationary) return diagnose(false, uncertainty);
+    if (status == Status::stalled && convergence_.has_levelled_off())
+      return diagnose(Descent::levelled_off, uncertainty);
+    if (status == Status::stalled && !convergence_.is_gauss_newton_step_noise())
+      return diagnose(Descent::stalled, uncertainty);
     if (moves_to_nearest_answer()) return std::nullopt;
     if (is_exact_fit()) return Status::converged;
     // Newton's method is drawn to saddles, and any method may have been started on one.
@@ -65,19 +56,19 @@ class MinimumCheck {
     }
     const bool is_step_short =
         convergence_.needs_last_step() || model_.is_negligible(model_.gauss_newton.step, Scalar(longest_trusted_step));
-    return model_.gauss_newton.has_full_rank() && is_step_short ? Status::converged : diagnose(true, uncertainty);
+    return model_.gauss_newton.has_full_rank() && is_step_short ? Status::converged
+                                                                : diagnose(Descent::stationary, uncertainty);
   }
 
  private:
-  RESIDUA_OUTLINE std::optional<Status> diagnose(bool is_stationary, Errors& uncertainty) {
+  RESIDUA_OUTLINE std::optional<Status> diagnose(Descent descent, Errors& uncertainty) {
     model_.uses_qr = true;
     if (!model_.gauss_newton.quadratic.has_qr_factor() && !model_.rebuild(Order::gauss_newton)) return Status::stalled;
-    const ScopedValue by_qr(model_.uses_qr, true);
+    const ScopedValue by_qr(model_.uses_qr, true);  // Rebuilding may have found that the next steps can do without.
     measure_uncertainty(model_, uncertainty);
-    const bool has_levelled_off = !is_stationary && convergence_.has_levelled_off();
-    Diagnosis<Model> diagnosis(model_, probes_, parameters_on_bound(model_), uncertainty);
-    const std::optional<Status> status = diagnosis.run(is_stationary, has_levelled_off);
-    if (probes_.move_on()) {
+    Diagnosis<Model> diagnosis(model_, probes_, uncertainty);
+    const std::optional<Status> status = diagnosis.run(descent);
+    if (status && probes_.move_on()) {
       has_retuned_ = false;
       return std::nullopt;
     }

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "residua/iteration/empty_bins.hpp"
 #include "residua/iteration/minimise.hpp"
 #include "residua/iteration/small_fit.hpp"
 #include "residua/model/data_rounding.hpp"
@@ -39,10 +40,9 @@ enum class Work {
 /// Checks a call, makes its Problem and its Box, and has `work(problem, box, result)` solve it. Then it completes the
 /// result. y is null for a source that gives residuals.
 template <Problem P, class Method, class Scalar, int N>
-OutcomeOf<P, N> with_problem(
-    const Method& method, Source<Scalar>& source, const Series* y, const Vector<Scalar, N>& start,
-    const Settings<Scalar>& settings, Monitor<Scalar>& monitor,
-    std::type_identity_t<FunctionRef<Work(P&, const Box<Scalar, N>&, OutcomeOf<P, N>&)>> work) {
+OutcomeOf<P, N> with_problem(const Method& method, Source<Scalar>& source, const Series* y,
+                             const Vector<Scalar, N>& start, const Settings<Scalar>& settings, Monitor<Scalar>& monitor,
+                             std::type_identity_t<FunctionRef<Work(P&, Box<Scalar, N>&, OutcomeOf<P, N>&)>> work) {
   OutcomeOf<P, N> fit;
   fit.derivatives = source.derivatives;
   fit.lanes = source.lanes;
@@ -85,7 +85,7 @@ template <Problem P, class Method, class Scalar, int N>
 OutcomeOf<P, N> solve_source(const Method& method, Source<Scalar>& source, const Series* y,
                              const Vector<Scalar, N>& start, const Settings<Scalar>& settings, Monitor<Scalar>& monitor,
                              const BestPoint<Scalar, N>* best_so_far = nullptr) {
-  const auto work = [&](P& problem, const Box<Scalar, N>& box, OutcomeOf<P, N>& fit) {
+  const auto work = [&](P& problem, Box<Scalar, N>& box, OutcomeOf<P, N>& fit) {
     WarmStart<Scalar, N> warm_start;
     if (best_so_far != nullptr) warm_start.best = *best_so_far;
     if constexpr (P::is_least_squares && Method::has_small_fit && N <= max_packed_size) {
@@ -93,8 +93,18 @@ OutcomeOf<P, N> solve_source(const Method& method, Source<Scalar>& source, const
           SmallFit(problem, box, start, settings.stopping, monitor).solve(fit, warm_start))
         return Work::concluded;
     }
-    const bool is_solved = minimise(method, problem, box, start, warm_start, settings.stopping, monitor, fit);
-    return is_solved ? Work::concluded : Work::not_finite;
+    if (!minimise(method, problem, box, start, warm_start, settings.stopping, monitor, fit)) return Work::not_finite;
+    if constexpr (P::is_least_squares) {
+      if (fit.status == Status::stalled && settings.noise.kind == NoiseKind::poisson) {
+        floor_backgrounds(fit, box, [&](const Vector<Scalar, N>& from, Fit<Scalar, N>& floored) {
+          return minimise(method, problem, box, from, WarmStart<Scalar, N>(), settings.stopping, monitor, floored);
+        });
+      }
+    }
+    if (fit.status == Status::stalled && !fit.cause && source.derivatives == Derivatives::supplied)
+      fit.cause = {
+          "no step lowers the cost, although the gradient is not small; check the derivatives that you supplied"};
+    return Work::concluded;
   };
   return with_problem<P>(method, source, y, start, settings, monitor, work);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// What every fit of a stock model does beyond that of any other model: it names the parameters, gives them their
-// conventional signs, and keeps the background of Poisson counts from going below zero.
+// What every fit of a stock model does beyond that of any other model: it names the parameters, and gives them their
+// conventional signs.
 
 #include <algorithm>
 #include <array>
@@ -65,33 +65,7 @@ Fit<Scalar, N> refit_from(const Fit<Scalar, N>& first, Settings<Scalar> settings
   return fit;
 }
 
-/// Repairs a stalled Poisson fit by giving each constant background the lower bound 0.
-///
-/// Empty bins pull such a background down until the mean of some bin is zero. The likelihood is undefined beyond that
-/// point, so the fit stalls there. The bounded fit replaces it if the data cannot tell the two apart.
-template <StockModel Model, class Scalar, int N, class Solve>
-void floor_background(const Model& model, Fit<Scalar, N>& fit, const Settings<Scalar>& settings, const Solve& solve) {
-  // The deviance rises by this much when one parameter is moved by one standard error.
-  constexpr Scalar insignificant_deviance = 1;
-
-  Fit<Scalar, N> floored = fit;
-  model.for_each_term([&]<class Form>(const Form& /*shape*/, Index j) {
-    constexpr bool is_constant = Form::breadth == Breadth::linear && Form::size == 1;
-    const bool may_cross_zero = fit.box.lower[j] < 0 && fit.box.upper[j] > 0;
-    if (!is_constant || !may_cross_zero) return;
-    floored.box.lower[j] = 0;
-    floored.box.bounded = true;
-    floored.parameters[j] = std::max(fit.parameters[j], Scalar(0));
-  });
-  if (floored.box.lower == fit.box.lower) return;
-  floored = refit_from(floored, settings, solve);
-  const bool was_cut_short = floored.status == Status::stopped || floored.status == Status::out_of_budget;
-  if (was_cut_short || (floored.converged() && floored.chi_square <= fit.chi_square + insignificant_deviance))
-    fit = floored;
-  else if (floored.converged()) fit.cause = {"empty bins pull the background below zero; give it a lower bound of 0"};
-}
-
-/// Returns `solve(start, settings)`. For a stock model it adds the names, the floor on a background and the signs.
+/// Returns `solve(start, settings)`. For a stock model it adds the names and the signs.
 template <class Model, class Scalar, int N, class Solve>
 Fit<Scalar, N> with_conventions(const Model& model, const Vector<Scalar, N>& start, Settings<Scalar> settings,
                                 const Solve& solve) {
@@ -104,10 +78,9 @@ Fit<Scalar, N> with_conventions(const Model& model, const Vector<Scalar, N>& sta
     if (!FixedStockModel<Model> && bad_start) fit.refuse(bad_start, start.size());
     if (fit.status == Status::invalid_input) return fit;
 
-    if (fit.status == Status::stalled && fit.noise == NoiseKind::poisson) floor_background(model, fit, settings, solve);
     const bool signs_changed = canonicalise_terms(model, fit.parameters, fit.box);
     // The new parameters are the same minimum, so a fit from them ends at once. It is run for their covariance.
-    if (signs_changed && fit.converged()) return refit_from(fit, settings, solve);
+    if (signs_changed && fit.has_standard_errors()) return refit_from(fit, settings, solve);
     return fit;
   } else {
     return solve(start, settings);

@@ -10,220 +10,221 @@
 
 namespace residua::detail {
 
-/// The rule for a least-squares solve that ends anywhere but at a regular minimum: find the degenerate parameters, hold
-/// them, finish the others, and report on each. docs/statuses.md explains it.
+/// How a descent has ended.
+enum class Descent {
+  stationary,    ///< the undamped step promises nothing
+  stalled,       ///< it promises more than any step achieves
+  levelled_off,  ///< the steps still gain, but little
+};
+
+/// The rule for a least-squares descent that ends anywhere but at a regular minimum: find the degenerate parameters,
+/// hold them, finish the others, and report on each. docs/statuses.md explains it.
 ///
-/// A parameter is suspect if J leaves it undetermined, or if the undamped step would change it by much of its size. Its
-/// Profile then shows what it is. Any lower point that turns up on the way ends the diagnosis.
+/// A parameter is *suspect* if J leaves it undetermined, or if the undamped step would change it by much of its size.
+/// Its Profile then shows what it is. A lower point that turns up on the way ends the diagnosis.
 template <class Model>
 class Diagnosis {
   using Scalar = typename Model::Scalar;
   using Vec = typename Model::Vec;
-  static constexpr int size_at_compile_time = Vec::SizeAtCompileTime;
-  using Chosen = Flags<size_at_compile_time>;
+  using Chosen = typename Model::Chosen;
+  using Errors = Uncertainty<Scalar, Vec::SizeAtCompileTime>;
 
  public:
-  /// The model has a QR factor, from which `uncertainty` was set with the parameters `on_bound` held.
-  Diagnosis(Model& model, Probes<Model>& probes, const Chosen& on_bound,
-            Uncertainty<Scalar, size_at_compile_time>& uncertainty)
+  /// The model has a QR factor, from which `uncertainty` was set.
+  Diagnosis(Model& model, Probes<Model>& probes, Errors& uncertainty)
       : model_(model),
         probes_(probes),
         uncertainty_(uncertainty),
-        size_(model.x.size()),
+        scatter_(model.residual_norm() / std::sqrt(static_cast<Scalar>(model.problem.accuracy().rows))),
         rank_tolerance_(model.problem.accuracy().rank_tolerance),
         x_(model.problem.range_of_x(model.x.data())),
-        on_bound_(on_bound),
         here_(model.gauss_newton),
         sizes_(model.typical_sizes()),
-        examined_(Chosen::Constant(size_, false)),
-        limits_(examined_),
-        redundant_(examined_) {}
+        on_bound_(model.parameters_on_bound()),
+        limits_(Chosen::Constant(model.x.size(), false)) {
+    here_.held = on_bound_;
+  }
 
   Cause cause;  ///< of the status, where it is not the usual one
 
-  /// The status, unless the Probes have found a lower point. `is_stationary` says that the descent has converged, and
-  /// `has_levelled_off` that it could have gone on. In that case `stalled` means that nothing stands in its way.
-  RESIDUA_OUTLINE std::optional<Status> run(bool is_stationary, bool has_levelled_off) {
+  /// The status of the point, which stands unless the solve moves on to a lower one that the Probes have found. There
+  /// is none if the descent has only slowed down.
+  RESIDUA_OUTLINE std::optional<Status> run(Descent descent) {
     probes_.begin();
-    for (Index j = 0; j < size_; ++j) {
-      sizes_[j] = natural_size(j);
-      redundant_[j] = !uncertainty_.determines(j);
-    }
-    redundant_ = find_redundant(model_, on_bound_, redundant_, uncertainty_.rank(), x_);
-    for (Index j = next_suspect(); j >= 0 && !probes_.has_found_lower(); j = next_suspect()) {
-      if (model_.monitor.has_refused_probe() || !examine(j)) break;
-    }
+    for (Index j = 0; j < sizes_.size(); ++j) sizes_[j] = natural_size(j);
+    redundant_ = find_redundant(model_, uncertainty_, x_);
+    Index j = next_suspect();
+    while (j >= 0 && examine(j) && !probes_.has_found_lower() && !model_.monitor.has_refused_probe())
+      j = next_suspect();
     model_.problem.forget_tuning();
-    if (probes_.has_found_lower()) return is_stationary ? Status::flat : Status::stalled;
-    if (plateau_) return cause = plateau_, Status::flat;
+    if (probes_.has_found_lower()) {
+      if (j >= 0) cause = Cause::about("the cost is nearly level in @ here, but lower elsewhere; start nearer", j);
+      return descent == Descent::stationary ? Status::flat : Status::stalled;
+    }
+    if (is_on_plateau_) return Status::flat;
 
-    if (!is_stationary) {
+    if (descent != Descent::stationary) {
       KinkSearch<Model> search(model_, probes_, here_);
       const bool is_minimum = search.is_stationary();
-      cause = search.obstacle;
-      if (has_levelled_off && !limits_.any() && !search.has_met_kink() && !cause) return probes_.begin(), std::nullopt;
-      if (cause) slide_along_obstacle(cause.parameter());
+      if (search.obstacle) return slide_along(search.obstacle);
+      if (descent == Descent::levelled_off && !limits_.any() && !search.has_met_kink()) return std::nullopt;
       if (!is_minimum) return Status::stalled;
       here_.quadratic = search.gentlest;
     }
-    if (!is_stationary || limits_.any()) measure_uncertainty();
-    cause = limit_;
+    measure_uncertainty();
     return limits_.any() ? Status::flat : Status::converged;
   }
 
  private:
-  /// A profile that rises to both sides within this distance has a minimum. Further out it has a level floor.
+  /// A profile that rises to both sides within this distance has a minimum. With walls further out it has a level
+  /// floor.
   static constexpr auto near_wall = Scalar(0.5);
-
-  /// The scatter of one residual.
-  [[nodiscard]] Scalar scatter() const {
-    return model_.residual_norm() / std::sqrt(static_cast<Scalar>(model_.problem.accuracy().rows));
-  }
 
   /// The scale on which parameter j matters, which is mostly its magnitude. That of a position among the x is their
   /// range at most. That of a parameter near zero is its standard error, if the model is about linear over that.
   Scalar natural_size(Index j) {
-    const Scalar value = model_.x[j];
-    const Scalar size = x_.at(-1) < value && value < x_.at(2) ? std::min(sizes_[j], x_.width()) : sizes_[j];
-    const Scalar error = scatter() * here_.quadratic.inverse_scale()[j];
+    const bool is_position = x_.at(-1) < model_.x[j] && model_.x[j] < x_.at(2);
+    const Scalar size = is_position ? std::min(sizes_[j], x_.width()) : sizes_[j];
+    const Scalar error = scatter_ * here_.quadratic.inverse_scale()[j];
     if (on_bound_[j] || error <= size) return size;
-    const Scalar step = std::copysign(error, here_.quadratic.gradient[j]);
-    const Scalar predicted = here_.quadratic.gradient[j] * step + scatter() * scatter() / 2;
-    const Scalar ratio = probes_.rise_after(step * Vec::Unit(size_, j)) / predicted;
-    return ratio > Scalar(0.5) && ratio < 2 ? error : size;
+    const Scalar slope = here_.quadratic.gradient[j];
+    const Scalar rise = probes_.rise_after(std::copysign(error, slope) * Vec::Unit(sizes_.size(), j));
+    const Scalar predicted = std::abs(slope) * error + scatter_ * scatter_ / 2;
+    return rise > predicted / 2 && rise < 2 * predicted ? error : size;
   }
 
-  /// How the free parameters follow when the unused parameter j changes by its size.
+  /// The step in which parameter j, which is held or dependent, changes by its size, and the free ones follow.
   Vec tangent(Index j) {
-    Vec step = sizes_[j] * Vec::Unit(size_, j);
-    here_.quadratic.minimise(Vec::Zero(size_), here_.unused, step, here_.factor);
+    Vec step = sizes_[j] * Vec::Unit(sizes_.size(), j);
+    here_.quadratic.minimise(Vec::Zero(step.size()), here_.unused, step, here_.factor);
     return step - here_.step;
   }
 
-  /// Solves for the undamped step with the examined parameters held. Returns the parameter that moves furthest for its
-  /// size, along a direction that J leaves free or else along a long step, and -1 if there is neither.
+  /// Returns the parameter that moves furthest for its size, along a direction that J leaves free or else along the
+  /// undamped step. Returns -1 if that move is short.
   Index next_suspect() {
-    here_.held = on_bound_ || examined_;
     here_.solve_gauss_newton(rank_tolerance_);
-    Vec direction = here_.step;
-    for (Index j = 0; j < size_; ++j) {
-      if (!here_.unused[j] || here_.held[j]) continue;
-      direction = tangent(j);
-      break;
-    }
-    Index leader = 0;
-    const Scalar longest = direction.cwiseQuotient(sizes_).cwiseAbs().maxCoeff(&leader);
-    return longest > Scalar(longest_trusted_step) ? leader : -1;
+    Index j = 0;
+    while (j < sizes_.size() && (here_.held[j] || !here_.unused[j])) ++j;
+    moves_ = (j < sizes_.size() ? tangent(j) : here_.step).cwiseQuotient(sizes_).cwiseAbs();
+    return moves_.maxCoeff(&j) > Scalar(longest_trusted_step) ? j : -1;
   }
 
-  /// Finds out what parameter j is, and holds it. False if it is sound after all, so that no other is suspect.
+  /// Finds out what parameter j is, and holds it. False if it is only weak, so that no other is suspect either.
   bool examine(Index j) {
-    // Where J is singular at a minimum, the step is hundreds of times too long. A weak parameter's is far shorter.
-    constexpr Scalar singular_step = 8;
-    Profile<Model> profile(model_, probes_, examined_, j, sizes_[j]);
-    if (redundant_[j]) {
-      examine_redundant(j, profile);
+    // Where J is singular at a minimum, the step is hundreds of times too long. That of a weak parameter is far
+    // shorter.
+    constexpr Scalar singular_move = 8;
+    // A large problem may have hundreds of redundant parameters. Once this many are held, the rest are taken on trust.
+    constexpr Index most_examined = 16;
+    Profile<Model> profile(model_, probes_, model_.x, here_.held, j, sizes_[j]);
+    const bool has_slope = here_.quadratic.scale[j] > 0;
+    if (redundant_[j] && (here_.held.count() - on_bound_.count() >= most_examined)) {
+      here_.held = here_.held || (here_.unused && redundant_);
+    } else if (redundant_[j] && profile.is_level(near_wall)) {
+      if (!has_slope) try_to_switch_on(j);
     } else {
       const Scalar outward = profile.find_wall(1);
-      if (outward > near_wall) profile.try_opposite();
+      // A valley that leads out to infinity often comes back from the other side, and goes on falling there.
+      if (outward > near_wall) profile.rise_at(-model_.x[j]);
       const Scalar inward = probes_.has_found_lower() ? 0 : profile.find_wall(-1);
-      const bool is_minimum = std::min(outward, inward) < infinity<Scalar> &&
+      const bool is_minimum = std::isfinite(std::min(outward, inward)) &&
                               (outward <= near_wall || profile.is_bounded(1)) &&
                               (inward <= near_wall || profile.is_bounded(-1));
-      if (is_minimum && here_.has_full_rank() && std::abs(here_.step[j]) < singular_step * sizes_[j]) return false;
-      if (std::max(outward, inward) > near_wall && !probes_.has_found_lower()) profile.search_widely(x_);
-      if (!is_minimum) note_level(j, outward, inward);
+      if (is_minimum && here_.has_full_rank() && moves_[j] < singular_move) return false;
+      if (std::max(outward, inward) > near_wall || !has_slope) search_widely(j);
+      if (!redundant_[j] && !is_minimum) note_level(j, outward, inward);
+      if (redundant_[j] && !has_slope)
+        note_plateau(j,
+                     "the model depends on @, but has no slope in it; fix it at this value, or make the model smooth");
     }
-    examined_[j] = true;
+    here_.held[j] = true;
     return true;
   }
 
-  /// J shows nothing of a parameter that acts through a branch, so even a redundant one may lead lower.
-  void examine_redundant(Index j, Profile<Model>& profile) {
-    // Each takes a few solves, and a large problem may have hundreds.
-    constexpr Index most_examined = 16;
-    // A parameter that is switched off is brought back only if that gains as much as a term of five standard errors, or
-    // else a tenth of the cost. Otherwise an absent line would be sent to chase the noise.
-    const Scalar significant = std::min(25 * scatter() * scatter() / 2, model_.cost / 10);
-    if (examined_.count() >= most_examined) {
-      examined_ = examined_ || (here_.unused && redundant_);
-    } else if (here_.quadratic.scale[j] > 0) {
-      if (profile.is_level(near_wall)) return;
-      for (const Scalar side : {Scalar(1), Scalar(-1)}) profile.find_wall(side);
-    } else if (acts_through_branch(j)) {
-      for (const Scalar side : {Scalar(1), Scalar(-1)}) profile.find_wall(side);
-      profile.search_widely(x_);
-      if (!plateau_)
-        plateau_ = Cause::about(
-            "the model has no slope in @, although it depends on it; fix it there, or make the model smooth", j);
-    } else if ((on_bound_ && model_.box.lower.array() != model_.box.upper.array()).any()) {
-      probes_.begin(significant);
-      profile.search_widely(x_);
-      if (!probes_.has_found_lower()) probes_.begin();
+  /// A parameter that does nothing may have been switched off by one on a bound, which would leave that bound at other
+  /// values of j. That must gain as much as a term of five standard errors, or a tenth of the cost, or else an absent
+  /// line would be sent to chase the noise.
+  void try_to_switch_on(Index j) {
+    probes_.begin(std::min(25 * scatter_ * scatter_ / 2, model_.cost / 10));
+    search_widely(j);
+    if (!probes_.has_found_lower()) probes_.begin();
+  }
+
+  /// Takes parameter j and those that are lost with it back to the start, and tries each at unrelated values. A
+  /// breakpoint or a peak belongs within the range of x, a width is a part of that range, and a rate is its inverse.
+  void search_widely(Index j) {
+    constexpr auto follower_share = Scalar(0.1);  // Those that move this much of j's move are lost with it.
+    constexpr int positions = 12;                 // A peak that is a fortieth of the range wide overlaps one of them.
+    constexpr Scalar parts = 4;                   // A width begins at one such part of the range.
+    constexpr Scalar other_scale = 1000;          // This is well beyond the reach of the profile's outward walk.
+    const Chosen lost = (here_.unused || moves_.array() > follower_share * moves_[j]) && !on_bound_;
+    const Vec origin = lost.select(model_.start, model_.x);
+    for (Index k = 0; k < lost.size(); ++k) {
+      if (!lost[k] || (redundant_[k] && here_.quadratic.scale[k] == 0 && k != j) || !probes_.is_search_due(k)) continue;
+      Profile<Model> profile(model_, probes_, origin, Chosen::Constant(lost.size(), false), k, sizes_[k]);
+      const Scalar value = model_.x[k];
+      for (const Scalar other : {origin[k], value / other_scale, value * other_scale}) profile.rise_at(other);
+      if (x_.width() == 0) continue;
+      for (const Scalar other : {x_.width() / parts, parts / x_.width()}) profile.rise_at(std::copysign(other, value));
+      for (int i = 0; i < positions; ++i) profile.rise_at(x_.at((Scalar(i) + Scalar(0.5)) / positions));
     }
   }
 
-  /// Whether the cost changes with a parameter whose column of J is zero everywhere.
-  bool acts_through_branch(Index j) {
-    const Scalar value = model_.x[j];
-    const Scalar middle = x_.width() > 0 ? x_.at(Scalar(0.5)) - value : -value / 2;
-    return std::ranges::any_of(std::array{middle, sizes_[j] * 2, -sizes_[j] * 2}, [&](Scalar shift) {
-      const Scalar rise = probes_.rise_after(shift * Vec::Unit(size_, j));
-      return std::isfinite(rise) && std::abs(rise) > probes_.tolerance();
-    });
-  }
-
-  /// Notes a parameter in which the cost is level, given the distances at which its profile rises.
+  /// Notes a parameter whose profile is level to one side or both, given the distances at which it rises.
   void note_level(Index j, Scalar outward, Scalar inward) {
     const Scalar effect = here_.quadratic.scale[j] * sizes_[j];
-    if (std::isinf(outward) && std::isinf(inward) && effect * effect <= probes_.tolerance()) {
-      if (!plateau_)
-        plateau_ = Cause::about("the model does not respond to @ here; start where it has an effect, or fix it", j);
-      return;
-    }
+    if (std::isinf(std::min(outward, inward)) && effect * effect <= probes_.tolerance())
+      return note_plateau(j, "the model does not respond to @ here; start where it has an effect, or fix it");
     limits_[j] = true;
-    if (limit_) return;
-    const bool runs_away = outward > near_wall && std::isfinite(inward);
-    limit_ = Cause::about(
-        runs_away ? "@ runs to infinity while the cost levels off; fix it, or fit the simpler model that is its limit"
-                  : "the cost is level in @ here, as other parameters make up for it; fix it, or fit a simpler model",
+    if (cause) return;
+    cause = Cause::about(
+        outward > near_wall && std::isfinite(inward)
+            ? "@ runs to infinity while the cost levels off; fix it, or fit the simpler model that is its limit"
+            : "the cost is level in @ here, so the data do not support it; fix it, or fit a simpler model",
         j);
   }
 
-  /// Finishes the others while parameter j stays at a jump or an edge. An edge that lies aslant stops them again at
-  /// once, so a gain that the noise could hide is not pursued.
-  void slide_along_obstacle(Index j) {
-    probes_.begin(std::min(scatter() * scatter() / 8, model_.cost / 100));
-    Profile<Model>(model_, probes_, examined_, j, sizes_[j]).finish_here();
+  void note_plateau(Index j, const char* text) {
+    if (!std::exchange(is_on_plateau_, true)) cause = Cause::about(text, j);
   }
 
-  /// Sets the errors with the limits held. What still moves on the way to one is undetermined.
+  /// Finishes the others while a parameter stays at a jump or an edge. An edge that lies aslant stops them again at
+  /// once, so a gain of less than a move by half a standard error, or than a hundredth of the cost, is not pursued.
+  Status slide_along(const Cause& obstacle) {
+    cause = obstacle;
+    const Index j = obstacle.parameter();
+    probes_.begin(std::min(scatter_ * scatter_ / 8, model_.cost / 100));
+    Profile<Model>(model_, probes_, model_.x, here_.held, j, sizes_[j]).rise_at(model_.x[j]);
+    return Status::stalled;
+  }
+
+  /// Sets the errors with the limits held. A quantity that still moves on the way to one is undetermined.
   void measure_uncertainty() {
-    // At a limit that the tolerance has let the solve reach, a quantity that has settled moves by a thousandth of its
-    // error, or less, when the runaway parameter doubles. One that has not moves by about its whole value.
-    const Scalar settled_move = scatter() / 32;
+    // When a runaway parameter doubles, a quantity that has settled moves by about a thousandth of its standard error.
+    // One that runs away with it moves by about its whole value.
+    constexpr Scalar settled_share = 1 / Scalar(32);
     here_.held = on_bound_ || limits_;
     uncertainty_.set_from_model(here_.quadratic, here_.held, rank_tolerance_, here_.factor);
     here_.solve_gauss_newton(rank_tolerance_);
-    for (Index j = 0; j < size_; ++j) {
-      if (limits_[j]) uncertainty_.add_limit(j, tangent(j) / settled_move, here_.quadratic.scale);
+    for (Index j = 0; j < limits_.size(); ++j) {
+      if (limits_[j]) uncertainty_.add_limit(j, tangent(j) / (settled_share * scatter_), here_.quadratic.scale);
     }
   }
 
   Model& model_;
   Probes<Model>& probes_;
-  Uncertainty<Scalar, size_at_compile_time>& uncertainty_;
-  Index size_;
+  Errors& uncertainty_;
+  Scalar scatter_;  ///< the root mean square of the residuals
   Scalar rank_tolerance_;
   Range<Scalar> x_;
-  Chosen on_bound_;                                ///< the fixed parameters too
-  Subproblem<Scalar, size_at_compile_time> here_;  ///< the model's own, with more parameters held
-  Vec sizes_;                                      ///< the `natural_size` of each parameter
-  Chosen examined_;                                ///< found to be degenerate, and held since
-  Chosen limits_;                                  ///< those in which the cost is level, although they have an effect
-  Chosen redundant_;                               ///< undetermined everywhere
-  Cause limit_;                                    ///< names the first of the limits
-  Cause plateau_;  ///< names a parameter that does nothing here, or only through a branch
+  Subproblem<Scalar, Vec::SizeAtCompileTime> here_;  ///< the model's own, in which each examined parameter is held too
+  Vec sizes_;                                        ///< the `natural_size` of each parameter
+  Vec moves_;                                        ///< along the direction that is being examined, over those sizes
+  Chosen on_bound_;                                  ///< the fixed parameters too
+  Chosen limits_;                                    ///< those that have an effect, but no single best value
+  Chosen redundant_;                                 ///< those that are undetermined everywhere
+  bool is_on_plateau_ = false;                       ///< whether some parameter does nothing here, but would elsewhere
 };
 
 }  // namespace residua::detail

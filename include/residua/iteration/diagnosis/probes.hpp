@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "residua/iteration/local_model.hpp"
 
@@ -49,6 +50,14 @@ class Probes {
 
   [[nodiscard]] bool has_found_lower() const { return has_found_lower_; }
 
+  /// Whether a wide search in parameter j is worth its cost. It is the first time, and again once the cost has halved.
+  bool is_search_due(Index j) {
+    if (!searched_costs_) searched_costs_ = Vec::Constant(model_.x.size(), infinity<Scalar>);
+    const bool is_due = 2 * model_.cost < (*searched_costs_)[j];
+    if (is_due) (*searched_costs_)[j] = model_.cost;
+    return is_due;
+  }
+
   /// Moves the model to the lowest point, if there is one and it may. The model must then be rebuilt.
   bool move_on() {
     if (!has_found_lower_ || moves_left_ == 0) return false;
@@ -65,6 +74,7 @@ class Probes {
 
   Model& model_;
   int moves_left_;
+  std::optional<Vec> searched_costs_;  ///< at the last wide search in each parameter
   Vec lowest_;
   Scalar lowest_rise_ = 0;
   bool has_found_lower_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "residua/iteration/damped_curve.hpp"
 #include "residua/iteration/diagnosis/probes.hpp"
@@ -9,27 +10,37 @@
 
 namespace residua::detail {
 
-/// The profile of the cost in parameter j: the least cost that the others reach while j is held at other values. It
-/// offers each point that it finds to the Probes.
+/// The cost is level along a valley if it changes by less than this share of itself. A smaller share would drive a
+/// runaway parameter out to where the model is mostly rounding error.
+inline constexpr double level_share = 1e-6;
+
+/// The profile of the cost in parameter j: the least cost that the others reach while j is held at other values. Each
+/// point that it finds is offered to the Probes.
 ///
-/// A *distance* t stands for the value p + size (e^t - 1), where `size` has the sign of p. For a parameter that is as
-/// large as its size, that is p e^t, so a positive distance leads outward and a negative one toward zero.
+/// A *distance* t stands for the value p + size (e^t - 1), where the size has the sign of p. For a parameter that is as
+/// large as its size, that is p e^t. So a positive distance leads *outward*, and a negative one *inward*, toward zero.
 template <class Model>
 class Profile {
   using Scalar = typename Model::Scalar;
   using Vec = typename Model::Vec;
-  using Chosen = Flags<Vec::SizeAtCompileTime>;
 
  public:
-  /// The parameters that are `kept` stay where they are too.
-  Profile(Model& model, Probes<Model>& probes, const Chosen& kept, Index j, Scalar size)
-      : model_(model), probes_(probes), held_(kept), j_(j), size_(std::copysign(size, model.x[j])), tolerance_(std::max(probes.tolerance(), level_share * model.cost)) {
+  /// The other parameters begin at `origin`, and those that are `held` stay there.
+  Profile(Model& model, Probes<Model>& probes, const Vec& origin, const typename Model::Chosen& held, Index j,
+          Scalar size)
+      : model_(model),
+        probes_(probes),
+        origin_(origin),
+        held_(held),
+        j_(j),
+        size_(std::copysign(size, model.x[j])),
+        level_(std::max(probes.tolerance(), Scalar(level_share) * model.cost)) {
     held_[j] = true;
   }
 
-  /// The distance at which the profile first rises, on the side of this sign, or infinity if it does not.
+  /// The distance at which the profile begins to rise, on the side of this sign, or infinity if it does not.
   Scalar find_wall(Scalar side) {
-    Vec point = model_.x;
+    Vec point = origin_;
     Scalar least = 0;
     Scalar last_height = 0;
     for (const Scalar distance : distances) {
@@ -39,18 +50,12 @@ class Profile {
       if (std::isnan(rise)) return distance == distances[0] ? distance : infinity<Scalar>;
       // Far out in a valley, a model may lose many digits to cancellation. Unlike that noise, a wall keeps growing.
       const Scalar height = rise - doubt - least;
-      if (height > clear_rise * tolerance_ || (last_height > tolerance_ && height > 2 * last_height)) return distance;
-      if (side > 0 && distance >= 1 && rise > least - tolerance_) break;  // Nothing more is gained on the way out.
+      if (height > clear_rise * level_ || (last_height > level_ && height > 2 * last_height)) return distance;
+      if (side > 0 && distance >= 1 && rise > least - level_) break;  // Nothing more is gained on the way out.
       last_height = height;
       least = std::min(least, rise);
     }
     return infinity<Scalar>;
-  }
-
-  /// Finishes the others at the present value.
-  void finish_here() {
-    Vec point = model_.x;
-    finish_others(point);
   }
 
   /// Whether a bound closes the side of this sign.
@@ -60,54 +65,35 @@ class Profile {
 
   /// Whether the profile is level at this distance to both sides.
   bool is_level(Scalar distance) {
-    return std::abs(try_value(value_at(distance))) <= tolerance_ &&
-           std::abs(try_value(value_at(-distance))) <= tolerance_;
+    return std::abs(rise_at(value_at(distance))) <= level_ && std::abs(rise_at(value_at(-distance))) <= level_;
   }
 
-  /// Tries the opposite sign. A valley that leads out to infinity often comes back from the other side, and goes on
-  /// falling there.
-  void try_opposite() { try_value(-model_.x[j_]); }
-
-  /// Tries values that have nothing to do with the present one. A lost breakpoint or peak belongs within the range of
-  /// x, a width is a part of that range, and a rate is its inverse.
-  void search_widely(const Range<Scalar>& x) {
-    constexpr int positions = 12;  // A peak that is wider than a fortieth of the range then overlaps one of them.
-    constexpr Scalar part = 4;
-    constexpr Scalar other_scale = 1000;
-    const Scalar value = model_.x[j_];
-    for (const Scalar other : {model_.start[j_], value / other_scale, value * other_scale}) try_value(other);
-    if (x.width() == 0) return;
-    for (const Scalar other : {x.width() / part, part / x.width()}) try_value(std::copysign(other, value));
-    for (int k = 0; k < positions; ++k) try_value(x.at((Scalar(k) + Scalar(0.5)) / positions));
+  /// The profile at one value, less the model's cost. NaN where the cost is not defined.
+  Scalar rise_at(Scalar value) {
+    Vec point = origin_;
+    point[j_] = within_bounds(value);
+    return finish_others(point).rise;
   }
 
  private:
-  /// The first distance places a minimum to a thousandth of the size. Each point starts from the one before, so the
-  /// later ones grow slowly enough for the others to follow.
+  /// The first distance places a minimum to a thousandth of the size. Each point begins from the one before, so the
+  /// later ones grow slowly enough for the other parameters to follow.
   static constexpr Scalar distances[] = {0x1p-10, 0x1p-8, 0x1p-6, 0x1p-4, 0.25, 0.5, 1, 2, 3, 4, 6, 8};
-  /// The others need be finished only to a tenth of the Probes' tolerance, which mostly takes about five steps.
+  /// A rise of this many times what counts as level is a wall by itself.
+  static constexpr Scalar clear_rise = 1000;
+  /// The others are finished to a thousandth of `level_share`, which mostly takes about five steps.
   static constexpr Stopping stopping{.max_iterations = 25, .tolerance = 3e-5};
 
-  /// A profile is level if it changes by less than this share of the cost. A smaller one would drive a runaway parameter
-  /// out to where the model is mostly rounding error.
-  static constexpr auto level_share = Scalar(1e-6);
-  /// A rise of this many tolerances is a wall by itself.
-  static constexpr Scalar clear_rise = 1000;
-
   struct Height {
-    Scalar rise;   ///< over the model's cost; NaN where the cost is not defined
-    Scalar doubt;  ///< how much lower the profile may be
+    Scalar rise;   ///< over the model's cost
+    Scalar doubt;  ///< how much lower the profile may be, through rounding or because the steps ran out
   };
 
-  [[nodiscard]] Scalar inside(Scalar value) const {
+  [[nodiscard]] Scalar within_bounds(Scalar value) const {
     return std::clamp(value, model_.box.lower[j_], model_.box.upper[j_]);
   }
-  [[nodiscard]] Scalar value_at(Scalar distance) const { return inside(model_.x[j_] + size_ * std::expm1(distance)); }
-
-  Scalar try_value(Scalar value) {
-    Vec point = model_.x;
-    point[j_] = inside(value);
-    return point == model_.x ? 0 : finish_others(point).rise;
+  [[nodiscard]] Scalar value_at(Scalar distance) const {
+    return within_bounds(model_.x[j_] + size_ * std::expm1(distance));
   }
 
   /// Moves `point` downhill by Levenberg-Marquardt steps, which count as evaluations but not as iterations.
@@ -128,22 +114,23 @@ class Profile {
       return {not_a_number<Scalar>, 0};
 
     WarmStart<Scalar, Vec::SizeAtCompileTime> cold;
-    cold.last_step_limits = {0, 0};  // Every step is evaluated, since only the cost is wanted.
+    cold.last_step_limits = {0, 0};  // Every step is evaluated, since it is the cost that is wanted.
     DampedCurve<Vec> path(Damping::scaled, from.size());
     const auto status = SolveLoop(side, stopping, cold).descend(path, TrustControl<Vec>(path, 0));
     point = side.x;
     const Scalar rise = side.cost - model_.cost;
-    probes_.offer(point, rise + side.cost_margin(), tolerance_);
-    const Scalar left = status == Status::out_of_budget ? side.gauss_newton.decrement : 0;
-    return {rise, left * left + side.cost_margin()};
+    probes_.offer(point, rise + side.cost_margin(), level_);
+    const Scalar decrement_left = status == Status::out_of_budget ? side.gauss_newton.decrement : 0;
+    return {rise, decrement_left * decrement_left + side.cost_margin()};
   }
 
   Model& model_;
   Probes<Model>& probes_;
-  Chosen held_;
+  Vec origin_;
+  typename Model::Chosen held_;
   Index j_;
   Scalar size_;
-  Scalar tolerance_;  ///< the largest change in the profile that counts as none
+  Scalar level_;  ///< the largest change in the profile that counts as none
 };
 
 }  // namespace residua::detail

@@ -9,29 +9,30 @@
 
 namespace residua::detail {
 
-/// Of the parameters that are `undetermined` at the model's point, returns those that are also undetermined at
-/// unrelated points. The model is redundant in them, or the `held` parameters, which keep their values, switch them
-/// off.
-template <class Model, class Chosen, class Scalar>
-RESIDUA_OUTLINE Chosen find_redundant(Model& model, const Chosen& held, Chosen undetermined, Index rank,
-                                      const Range<Scalar>& x) {
-  // Most models show their full rank at the first point. A peak that has lost the data may need all of these.
-  const Index points = x.width() > 0 ? 16 : 8;
-  // The model may lose digits to cancellation at a point that nobody chose, so J may have this many times its usual
-  // error.
+/// Returns the parameters that are undetermined `here`, at the model's point, and at unrelated points too. Either the
+/// model is redundant in them, or they are switched off by parameters on a bound, which keep their values.
+template <class Model, class Scalar, int N>
+RESIDUA_OUTLINE Flags<N> find_redundant(Model& model, const Uncertainty<Scalar, N>& here, const Range<Scalar>& x) {
+  // Most models show their full rank at the first point, but a peak that has lost the data may need all of these.
+  const Index points = x.width() > 0 ? 16 : 4;
+  // At a point that nobody chose, a model may lose digits to cancellation. So columns of J count as independent there
+  // only if they differ by this many times their usual error, and in more than the last half of their digits.
   constexpr Scalar error_margin = 16;
   const Index size = model.x.size();
-  Subproblem<Scalar, Chosen::SizeAtCompileTime> there(size);
-  Uncertainty<Scalar, Chosen::SizeAtCompileTime> uncertainty;
-  for (Index k = 0, placed = 0; k < points && undetermined.any(); ++k) {
-    // The points stray ever further from the start. In every second one, an undetermined parameter is put among the x.
+  const Flags<N> held = model.parameters_on_bound();
+  Flags<N> redundant = held;
+  for (Index j = 0; j < size; ++j) redundant[j] = !here.determines(j);
+  Subproblem<Scalar, N> there(size);
+  Uncertainty<Scalar, N> uncertainty;
+  for (Index k = 0, placed = 0; k < points && redundant.any(); ++k) {
+    // The points stray ever further from the start. In every second one, the next candidate is placed among the x.
     auto point = model.x;
     for (Index j = 0; j < size; ++j) {
       const Scalar centre = model.start[j] != 0 ? model.start[j] : model.typical_size(j);
-      if (!held[j]) point[j] = centre * std::pow(Scalar(1.5) + Scalar(k * k) / 4, pseudo_random<Scalar>(k * size + j));
+      if (!held[j]) point[j] = centre * std::pow(Scalar(2 + k * k), pseudo_random<Scalar>(k * size + j));
     }
     if (k % 2 == 1 && x.width() > 0) {
-      while (!undetermined[placed % size]) ++placed;
+      while (!redundant[placed % size]) ++placed;
       point[placed++ % size] = x.at(Scalar(0.5) + pseudo_random<Scalar>(k) / 4);
     }
     point = point.cwiseMax(model.box.lower).cwiseMin(model.box.upper);
@@ -41,11 +42,11 @@ RESIDUA_OUTLINE Chosen find_redundant(Model& model, const Chosen& held, Chosen u
       continue;
     const Scalar error = std::max(model.problem.accuracy().rank_tolerance,
                                   model.problem.untuned_jacobian_error(point.data(), there.quadratic.scale.data()));
-    uncertainty.set_from_model(there.quadratic, held, std::max(error_margin * error, reachable_precision<Scalar> / 64),
+    uncertainty.set_from_model(there.quadratic, held, std::max(error_margin * error, sqrt_epsilon<Scalar>),
                                there.factor);
-    for (Index j = 0; j < size && uncertainty.rank() > rank; ++j) undetermined[j] &= !uncertainty.determines(j);
+    for (Index j = 0; j < size && uncertainty.rank() > here.rank(); ++j) redundant[j] &= !uncertainty.determines(j);
   }
-  return undetermined;
+  return redundant;
 }
 
 }  // namespace residua::detail
