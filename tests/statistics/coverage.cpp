@@ -83,6 +83,28 @@ TEST_CASE("Intervals cover with a loss whose scale is far below the usual one", 
   };
   check(Decay(16), residua::Cauchy{0.7 * sigma});
   check(Decay(16), residua::Tukey{2.2 * sigma});
+  check(Decay(12), residua::Tukey{1.2 * sigma});
+  check(Decay(30), residua::Tukey{0.5 * sigma});
+  check(Decay(12), residua::Cauchy{0.25 * sigma});
+}
+
+TEST_CASE("At a tiny scale, the error of a constant is that of the mean and its distance from it", "[coverage]") {
+  // The fit is the median, 0.5. All points are within the usual scale of the mean, 0, so Huber's loss at that scale is
+  // least squares.
+  const VectorXd y = list({-4, -3, -2, 0.5, 2, 3, 3.5}) * GENERATE(1.0, 1e170);
+  const double unit = y[4] / 2, squares = (y / unit).squaredNorm();
+  const auto fit = curve_fit(polynomial, y, y, list({unit}), residua::Huber{0.01 * unit});
+  CHECK(fit.parameters[0] / unit == Approx(0.5));
+  CHECK_THAT(fit.standard_error(0) / unit, WithinRel(std::sqrt(squares / 6 / 7 + 0.5 * 0.5), 0.02));
+}
+
+TEST_CASE("Intervals cover with a loss on low counts", "[coverage]") {
+  const VectorXd x = VectorXd::LinSpaced(300, 0, 10), truth = list({5, 0.7, 0.2});
+  const VectorXd means = residua::evaluate(decay, x, truth);
+  Random random(9);
+  check_coverage(
+      truth, [&] { return random.counts(means); },
+      [&](const VectorXd& y) { return curve_fit(decay, x, y, truth, residua::Poisson{}, residua::Cauchy{2.385}); });
 }
 
 TEST_CASE("The errors of low counts include the bias that a loss gives them", "[coverage]") {

@@ -8,7 +8,7 @@
 #include "residua/batch/result.hpp"
 #include "residua/iteration/lane_solver.hpp"
 #include "residua/problem/least_squares_problem.hpp"
-#include "residua/statistics/summarise.hpp"
+#include "residua/statistics/robust_deviation.hpp"
 
 namespace residua::detail {
 
@@ -160,7 +160,8 @@ class BatchSolver {
     return data_.is_poisson() ? deviance : V::load(products + packed_index(N, N) * V::width) * 0.5;
   }
 
-  /// Writes the results of the lanes that have converged, with the statistics of `summarise`.
+  /// Writes the results of the lanes that have converged, with the statistics of `summarise`. A curve for which the
+  /// scale of the loss is too small is handed over, since only the general solver can give its errors.
   void record(Condition which, Condition uses_curvature) {
     Scalar solution[N][V::width], errors[N][V::width];
     V rank = 0;
@@ -177,7 +178,12 @@ class BatchSolver {
       fit_.degrees_of_freedom = fit_.observations - static_cast<Index>(rank[lane]);
       fit_.chi_square = 2 * lanes_.least_cost[lane];
       Scalar deviation = fit_.errors_are_scaled() ? std::sqrt(fit_.reduced_chi_square()) : 1;
-      if (loss_) deviation = measure_loss(lane, select(uses_curvature, V(1), 0)[lane] != 0);
+      if (loss_) {
+        LossSums<Scalar> loss_sums;
+        settings_.loss.weigh(data_.gather(lane), fit_.loss_scale, LossMode::measure, loss_sums);
+        if (is_scale_too_small(loss_sums, fit_)) return hand_over_(k);
+        deviation = summarise_loss(loss_sums, select(uses_curvature, V(1), 0)[lane] != 0);
+      }
       for (int j = 0; j < N; ++j) {
         fits_.parameters(j, k) = solution[j][lane];
         fits_.errors(j, k) = errors[j][lane] == 0 ? 0 : deviation * errors[j][lane];
@@ -190,13 +196,11 @@ class BatchSolver {
   }
 
   /// Sets chi-square, and returns the standard deviation of a reweighted residual.
-  Scalar measure_loss(int lane, bool uses_curvature) {
-    LossSums<Scalar> loss_sums;
-    settings_.loss.weigh(data_.gather(lane), fit_.loss_scale, LossMode::measure, loss_sums);
+  Scalar summarise_loss(const LossSums<Scalar>& loss_sums, bool uses_curvature) {
     fit_.chi_square = loss_sums.squares * fit_.loss_scale * fit_.loss_scale;
     const Scalar mean_weight =
         (uses_curvature ? loss_sums.floored_curvature : loss_sums.weight) / static_cast<Scalar>(fit_.observations);
-    return robust_deviation(loss_sums, fit_) * fit_.loss_scale * std::sqrt(mean_weight);
+    return robust_deviation(loss_sums, fit_.loss_scale, fit_) * std::sqrt(mean_weight);
   }
 
   using Rows = LaneRows<V, N>;

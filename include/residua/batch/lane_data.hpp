@@ -44,7 +44,7 @@ class LaneData {
     return curves_.settings.noise.kind != NoiseKind::unknown || curves_.settings.omit_missing || curves_.settings.loss;
   }
 
-  /// Puts curve k in a lane. False if its data are invalid, or are counts so low that the loss biases the fit, since
+  /// Puts curve k in a lane. False if its data are invalid, or are counts so skewed that the loss biases the fit, since
   /// only the general solver adds that bias to the errors.
   bool load(Index k, int lane) {
     const Series given_y = curves_.y.column(k);

@@ -116,6 +116,7 @@ enum class LossMode {
   irls,     ///< reweights with h = psi(u) / u, as IRLS does, which never overshoots but converges only linearly
   newton,   ///< reweights with h = psi'(u) or its floor, as Newton's method does, which is fast near the minimum
   measure,  ///< leaves the rows as they are, and fills in the LossSums
+  ignore,   ///< does nothing, so that the rows are weighted only for the noise
 };
 
 /// psi'(u), but at least a fraction of the IRLS weight, since psi' is zero or negative for an outlier.
@@ -190,6 +191,7 @@ RESIDUA_KERNEL void add_loss_sums(const Loss& loss, RowWeighting<Scalar> rows, S
 /// Applies a loss to the rows of one fit as `mode` says, and adds to `loss_sums`.
 template <class Loss, class Scalar, class V = UnrolledLanes<Scalar, 2>>
 void weigh_loss(const Loss& loss, RowWeighting<Scalar> rows, Scalar scale, LossMode mode, LossSums<Scalar>& loss_sums) {
+  if (mode == LossMode::ignore) return;
   if (mode == LossMode::measure) return add_loss_sums(loss, rows, scale, loss_sums);
   const auto factors_of = [mode](const LossTerms<V>& terms) {
     return mode == LossMode::irls ? LossFactors<V>::for_irls(terms.weight)

@@ -24,6 +24,10 @@ struct Scatter {
   Scalar of_cost = not_a_number<Scalar>;
   Scalar of_residual = not_a_number<Scalar>;     ///< the standard deviation of a weighted residual
   Scalar of_observation = not_a_number<Scalar>;  ///< that of y, or NaN unless it is the same for all observations
+  /// With a loss and absolute errors, the standard deviation of the weighted residuals apart from outliers. It is
+  /// measured only if there is a sign that the stated noise is wrong, and is NaN otherwise.
+  Scalar of_inliers = not_a_number<Scalar>;
+  Scalar deviance_bias = 0;  ///< for counts, about how far the expected deviance may be from the degrees of freedom
   /// What a loss adds to 1 / degrees of freedom in Satterthwaite's rule. The errors are divided by the mean of psi',
   /// which is itself estimated, and this is twice the relative variance of that mean.
   Scalar inverse_loss_degrees = 0;

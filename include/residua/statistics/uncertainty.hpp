@@ -83,18 +83,33 @@ class Uncertainty {
   /// Whether `add_limit` has been called, so that the errors are those of a limiting model.
   [[nodiscard]] bool is_of_limit() const { return limits_ > 0; }
 
-  /// Adds b b' to the covariance, for the bias b = C `gradient`. The errors are then root-mean-square distances from
-  /// the true values.
-  void add_bias(const Vec& gradient) {
-    // With b = deviation S W z, the new W is W (I + z z')^(1/2), which is W (I + share z z').
-    Vec z = Vec::Zero(gradient.size());
-    Vec bias = z;
+  /// The matrix B = S W / `unit`, whose columns span the moves that the data determine.
+  [[nodiscard]] Square<Scalar> basis(Scalar unit) const {
+    Square<Scalar> result(inverse_scale_.size(), root_columns_);
     for (Index k = 0; k < root_columns_; ++k) {
-      z[k] = deviation * dot_with_column(gradient, k);
-      add_multiple(z[k], &root_(0, k), bias.data(), bias.size());
+      for (Index j = 0; j < result.rows(); ++j)
+        result(j, k) = std::isinf(inverse_scale_[j]) ? 0 : inverse_scale_[j] / unit * root_(j, k);
+    }
+    return result;
+  }
+
+  /// Makes the covariance deviation^2 S W ((R'R)^-1 + d d') W' S, for an upper triangular R. That is the mean square
+  /// error of a point that lies `offset` = d from an unbiased estimate with the first term for its covariance.
+  /// Returns that distance in standard errors of the estimate, which is |R d|.
+  Scalar set_from_reference(const Block<Scalar>& triangle, const Vec& offset) {
+    // With z = R d, the new W is W R^-1 (I + z z')^(1/2), which is W R^-1 + share (W d) z'.
+    const Index size = offset.size();
+    Vec z = Vec::Zero(size);
+    Vec shift = z;
+    for (Index k = 0; k < root_columns_; ++k) {
+      add_multiple(offset[k], triangle.column(k), z.data(), k + 1);
+      add_multiple(offset[k], &root_(0, k), shift.data(), size);
+      for (Index i = 0; i < k; ++i) add_multiple(-triangle(i, k), &root_(0, i), &root_(0, k), size);
+      for (Index j = 0; j < size; ++j) root_(j, k) /= triangle(k, k);
     }
     const Scalar share = 1 / (1 + std::sqrt(1 + z.squaredNorm()));
-    for (Index k = 0; k < root_columns_; ++k) add_multiple(share * z[k], bias.data(), &root_(0, k), bias.size());
+    for (Index k = 0; k < root_columns_; ++k) add_multiple(share * z[k], shift.data(), &root_(0, k), size);
+    return z.norm();
   }
 
   /// The number of independent combinations of the parameters that the data determine.
