@@ -1,5 +1,6 @@
 #include "residua/statistics/report.hpp"
 
+#include <algorithm>
 #include <iomanip>
 #include <sstream>
 #include <string>
@@ -70,6 +71,69 @@ TEST_CASE("The report notes what needs care", "[report]") {
 
   const auto unfinished = curve_fit(decay, data.x, data.y, list({1, 3, 0}), residua::Stopping{.max_iterations = 1});
   CHECK_THAT(printed(unfinished), ContainsSubstring("did not converge") && !ContainsSubstring("+/-"));
+}
+
+/// The number that follows `words` in a report.
+double number_after(const std::string& report, const std::string& words) {
+  REQUIRE_THAT(report, ContainsSubstring(words));
+  return std::stod(report.substr(report.find(words) + words.size()));
+}
+
+TEST_CASE("The report warns of stated noise that is far from the scatter, and its advice works", "[report]") {
+  const Decay data(200);
+  const double stated = GENERATE(5e-5, 0.02, 0.2);  // The true noise is 0.05.
+  const auto fit = curve_fit(decay, data.x, data.y, data.truth, residua::Sigma{stated});
+  const double factor = number_after(printed(fit), "standard deviation by ");
+  CHECK_THAT(factor * stated, WithinRel(0.05, 0.15));
+  CHECK_THAT(printed(fit), ContainsSubstring(stated < 0.05 ? "times too small" : "times too large"));
+
+  const auto mended = curve_fit(decay, data.x, data.y, data.truth, residua::Sigma{factor * stated});
+  CHECK_THAT(printed(mended), !ContainsSubstring("the scatter is"));
+  const double change = mended.standard_error(1) / fit.standard_error(1);
+  CHECK_THAT(number_after(printed(fit), "the errors are "), WithinRel(std::max(change, 1 / change), 0.05));
+}
+
+TEST_CASE("The report warns of counts that have been multiplied by a gain", "[report]") {
+  const Decay data(200);
+  const double gain = GENERATE(0.1, 8.0);
+  const VectorXd y = gain * Random(2).counts(100 * data.exact), start = 100 * gain * list({5, 0, 1}) + list({0, 1, 0});
+  const double divisor = number_after(printed(curve_fit(decay, data.x, y, start, residua::Poisson{})), "divide y by ");
+  CHECK_THAT(divisor, WithinRel(gain, 0.3));
+  const VectorXd counts = y / divisor;
+  CHECK_THAT(printed(curve_fit(decay, data.x, counts, start, residua::Poisson{})),
+             !ContainsSubstring("the scatter is"));
+}
+
+TEST_CASE("With a loss, outliers are not taken for wrong noise", "[report]") {
+  const Decay data(200);
+  const VectorXd y = data.exact + 0.05 * Random(3).contaminated(200, 0.1);
+  const auto report = [&](double sigma) {
+    return printed(curve_fit(decay, data.x, y, data.truth, residua::Huber{1.345}, residua::Sigma{sigma}));
+  };
+  CHECK_THAT(report(0.05), !ContainsSubstring("the scatter is"));
+  const double stated = GENERATE(0.001, 0.5);
+  const double factor = number_after(report(stated), "standard deviation by ");
+  CHECK_THAT(factor * stated, WithinRel(0.05, 0.3));
+  CHECK_THAT(report(factor * stated), !ContainsSubstring("the scatter is"));
+}
+
+TEST_CASE("The report is silent on a scatter that chance explains, or that barely matters", "[report]") {
+  const auto is_silent = [](const auto& fit) { return printed(fit).find("the scatter is") == std::string::npos; };
+  const Line line;  // With 2 degrees of freedom, the tail beyond chi-square is exp(-chi-square / 2).
+  CHECK(is_silent(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{0.6})));   // 0.003
+  CHECK(!is_silent(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{0.5})));  // 0.0002
+  CHECK(is_silent(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{20})));    // 0.995
+  CHECK(is_silent(curve_fit(polynomial, line.x, line.x, line.start, residua::Sigma{1})));     // exact data
+
+  const Decay many(5000);
+  const auto slightly_off = curve_fit(decay, many.x, many.y, many.truth, residua::Sigma{0.045});
+  CHECK(slightly_off.p_value() < 1e-9);
+  CHECK(is_silent(slightly_off));
+
+  const VectorXd rare = Random(4).counts(many.exact / 100);
+  const auto sparse = curve_fit(decay, many.x, rare, list({0.05, 0.7, 0.01}), residua::Poisson{});
+  CHECK(sparse.reduced_chi_square() < 0.2);
+  CHECK(is_silent(sparse));
 }
 
 TEST_CASE("A refused fit prints only its cause", "[report]") {

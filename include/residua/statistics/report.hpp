@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
 
 #include "residua/core/function_ref.hpp"
 #include "residua/statistics/fit.hpp"
+#include "residua/statistics/noise_check.hpp"
 #include "residua/statistics/number_text.hpp"
 
 namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
@@ -42,12 +44,13 @@ struct Report {
   bool has_standard_errors;                            ///< as in Fit
   bool errors_are_scaled;                              ///< as opposed to absolute
   bool has_few_counts;                                 ///< too few for a p-value, or for a loss to be unbiased
+  std::optional<double> noise_ratio;                   ///< the scatter over the stated noise, if it calls for a warning
 
   /// The whole report. That of a refused fit is only the cause.
   [[nodiscard]] std::string text() const {
     if (summary.status == Status::invalid_input) return summary.message() + '\n';
-    return summary.message(names) + '\n' + values() + goodness() + kind_of_errors() + effort() + notes() +
-           correlations();
+    return summary.message(names) + '\n' + values() + goodness() + kind_of_errors() + effort() + noise_note() +
+           notes() + correlations();
   }
 
  private:
@@ -104,6 +107,21 @@ struct Report {
     std::string line = counted(summary.iterations, " iteration", " iterations") + " with ";
     line.append(to_string(summary.derivatives)).append(" on " + counted(summary.lanes, " lane", " lanes"));
     return line + (summary.threads > 1 ? " and " + std::to_string(summary.threads) + " threads\n" : "\n");
+  }
+
+  /// Two lines on a scatter that is far from the stated noise: what it does to the errors, and how to mend that.
+  [[nodiscard]] std::string noise_note() const {
+    if (!noise_ratio) return "";
+    const long double ratio = *noise_ratio;
+    const bool has_loss = loss_scale > 0, is_counts = noise == NoiseKind::poisson;
+    std::string lines = has_loss ? "note: apart from outliers, the scatter is " : "note: the scatter is ";
+    lines += with_digits(ratio, 2) + (is_counts ? " times that of Poisson counts" : " times the stated noise");
+    // The errors of a fit with a loss already follow the scatter in part, through the points that count as outliers.
+    lines += has_loss ? ", so the errors may be " : ", so the errors are ";
+    lines += with_digits(std::max(ratio, 1 / ratio), 2) + (ratio > 1 ? " times too small\n" : " times too large\n");
+    lines += ratio > 1 ? "      check that the model suits the data; if it does, " : "      to match the scatter, ";
+    if (is_counts) return lines + "divide y by " + with_digits(ratio * ratio, 2) + " to make it scatter as counts do\n";
+    return lines + "multiply each stated standard deviation by " + with_digits(ratio, 2) + '\n';
   }
 
   /// A line for each thing that calls for care in reading the values.
@@ -180,7 +198,8 @@ std::ostream& operator<<(std::ostream& out, const Fit<Scalar, N>& fit) {
                                           .noise = fit.noise,
                                           .has_standard_errors = fit.has_standard_errors(),
                                           .errors_are_scaled = fit.errors_are_scaled(),
-                                          .has_few_counts = fit.scatter.has_few_counts}
+                                          .has_few_counts = fit.scatter.has_few_counts,
+                                          .noise_ratio = detail::noise_mismatch(fit)}
                                .text();
   return out.write(text.data(), std::ssize(text));
 }
