@@ -111,9 +111,11 @@ class FiniteDifferences {
   [[nodiscard]] bool steps_may_be_stale() const {
     // An error within this factor of that of the best forward difference is not worth new searches.
     constexpr Scalar margin = 4;
-    const auto was_searched = [](const Column& column) { return column.step.forward > 0; };
-    return error_ > margin * DifferenceStep<Scalar>::ideal_error &&
-           std::any_of(columns_.data(), columns_.data() + size_, was_searched);
+    const bool is_poor = error_ > margin * DifferenceStep<Scalar>::ideal_error;
+    // The error of a step that was made for a kink cannot be estimated.
+    return std::any_of(columns_.data(), columns_.data() + size_, [&](const Column& column) {
+      return column.step.central > 0 || (is_poor && column.step.forward > 0);
+    });
   }
 
   /// Returns to the default steps, for when those that were found belong to another point.

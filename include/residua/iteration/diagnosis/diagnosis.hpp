@@ -65,10 +65,13 @@ class Diagnosis {
 
     if (descent != Descent::stationary) {
       KinkSearch<Model> search(model_, probes_, here_);
-      const bool is_minimum = search.is_stationary();
+      const bool is_minimum = search.is_stationary(sizes_);
       if (search.obstacle) return slide_along(search.obstacle);
       if (descent == Descent::levelled_off && !limits_.any() && !search.has_met_kink()) return std::nullopt;
-      if (!is_minimum) return Status::stalled;
+      if (!is_minimum) {
+        cause = {};
+        return Status::stalled;
+      }
       here_.quadratic = search.gentlest;
     }
     measure_uncertainty();

@@ -17,8 +17,7 @@ template <class Model>
 class KinkSearch {
   using Scalar = typename Model::Scalar;
   using Vec = typename Model::Vec;
-  static constexpr int size_at_compile_time = Vec::SizeAtCompileTime;
-  using Equations = Subproblem<Scalar, size_at_compile_time>;
+  using Equations = Subproblem<Scalar, Vec::SizeAtCompileTime>;
 
  public:
   /// `here` is the Gauss-Newton model at the model's point, with its degenerate parameters held.
@@ -32,36 +31,33 @@ class KinkSearch {
         samples_(size_, most_samples) {}
 
   /// The quadratic model on the side where the columns of J are shortest. At a cusp those of the other side are huge.
-  Quadratic<Scalar, size_at_compile_time> gentlest;
+  Quadratic<Scalar, Vec::SizeAtCompileTime> gentlest;
   Cause obstacle;  ///< the jump or the edge that was met, if any
 
-  /// True if no parameter that is free to move can lower the cost. Otherwise the Probes may have a lower point.
-  RESIDUA_OUTLINE bool is_stationary() {
+  /// True if no parameter that is free to move can lower the cost. Otherwise the Probes may have a lower point. `sizes`
+  /// are the scales of the parameters.
+  RESIDUA_OUTLINE bool is_stationary(const Vec& sizes) {
     Vec gradient = here_.quadratic.gradient;
-    Quadratic<Scalar, size_at_compile_time> beside(size_);
+    Quadratic<Scalar, Vec::SizeAtCompileTime> beside(size_);
     while (true) {
       const Vec step = step_for(gradient);
       const Scalar decrement = std::sqrt(std::abs(gradient.dot(step)));
       if (decrement <= negligible_) return true;
-      // The sample is so near that the gradient of a smooth cost would change by a negligible amount on the way.
-      const Vec nudge = step * (negligible_ / 2 / decrement);
+      // The nudge is so short that the gradient of a smooth cost changes by a negligible amount, even in a bent valley.
+      const Vec nudge = step * std::min(negligible_ / 2 / decrement,
+                                        cbrt_epsilon<Scalar> / step.cwiseQuotient(sizes).cwiseAbs().maxCoeff());
       const Scalar rise = probes_.rise_after(nudge);
       const bool is_defined = std::isfinite(rise) &&
                               model_.probe_derivatives(model_.box.move(model_.x, nudge), Order::gauss_newton, beside);
       const bool has_turned = is_defined && beside.gradient.dot(step) > gradient.dot(step) / 2;
-      if (has_turned && count_ < most_samples) {
-        if (count_ == 0 || log_length(beside) < log_length(gentlest)) gentlest = beside;
-        Vec::Map(samples_.column(count_++), size_) = beside.gradient;
-        gradient = shortest_mean();
-      } else if (has_turned || (is_defined && rise < 0)) {
-        for (Scalar share = 1; share * decrement > negligible_; share /= 2) {
-          if (probes_.rise_after(share * step) < share * gradient.dot(step) / 4) break;
-        }
-        return !probes_.has_found_lower();
-      } else {
+      if (!is_defined || (!has_turned && rise > probes_.tolerance())) {
         find_obstacle(nudge);
         return false;
       }
+      if (!has_turned || count_ == most_samples) return is_end_of_line(step, decrement);
+      if (count_ == 0 || log_length(beside) < log_length(gentlest)) gentlest = beside;
+      Vec::Map(samples_.column(count_++), size_) = beside.gradient;
+      gradient = shortest_mean();
     }
   }
 
@@ -77,6 +73,15 @@ class KinkSearch {
     return sum;
   }
 
+  /// Searches along a step that leads downhill. True if it promised little, and gains nothing.
+  bool is_end_of_line(const Vec& step, Scalar decrement) {
+    constexpr Scalar little = 8;  // The errors of the samples may add up to this many negligible decrements.
+    for (Scalar share = 1; share * decrement > negligible_; share /= 2) {
+      if (probes_.rise_after(share * step) < -share * decrement * decrement / 4) break;
+    }
+    return !probes_.has_found_lower() && decrement <= little * negligible_;
+  }
+
   /// The Gauss-Newton step that would go with this gradient.
   [[nodiscard]] Vec step_for(const Vec& gradient) const {
     Vec scaled = here_.unused.select(Scalar(0), -gradient.cwiseProduct(here_.quadratic.inverse_scale()));
@@ -89,8 +94,9 @@ class KinkSearch {
   [[nodiscard]] Vec shortest_mean() const {
     constexpr int sweeps = 100;  // One is exact for two samples. With more, the error falls by a steady factor in each.
     const auto sample = [&](Index k) { return Vec::Map(samples_.column(k), size_); };
-    Scalar weights[most_samples] = {1};
-    Vec mean = sample(0);
+    Scalar weights[most_samples] = {};
+    weights[count_ - 1] = 1;
+    Vec mean = sample(count_ - 1);
     for (int sweep = 0; sweep < sweeps; ++sweep) {
       for (Index from = 0; from < count_; ++from) {
         for (Index to = 0; to < from; ++to) {

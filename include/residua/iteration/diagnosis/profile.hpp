@@ -43,6 +43,7 @@ class Profile {
     Vec point = origin_;
     Scalar least = 0;
     Scalar last_height = 0;
+    Scalar doubled_at = 0;  // the last distance, if the height doubled there
     for (const Scalar distance : distances) {
       const Scalar last_value = std::exchange(point[j_], value_at(side * distance));
       if (point[j_] == last_value) continue;
@@ -50,7 +51,10 @@ class Profile {
       if (std::isnan(rise)) return distance == distances[0] ? distance : infinity<Scalar>;
       // Far out in a valley, a model may lose many digits to cancellation. Unlike that noise, a wall keeps growing.
       const Scalar height = rise - doubt - least;
-      if (height > clear_rise * level_ || (last_height > level_ && height > 2 * last_height)) return distance;
+      const bool has_doubled = last_height > level_ && height > 2 * last_height;
+      if (has_doubled && doubled_at > 0) return doubled_at;
+      if (height > clear_rise * level_) return distance;
+      doubled_at = has_doubled ? distance : 0;
       if (side > 0 && distance >= 1 && rise > least - level_) break;  // Nothing more is gained on the way out.
       last_height = height;
       least = std::min(least, rise);
