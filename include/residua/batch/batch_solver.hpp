@@ -76,8 +76,8 @@ class BatchSolver {
 
   /// A curve that runs out of budget here is handed over like any other, and then gets its status.
   static int most_steps(const Stopping& stopping) {
-    const int by_evaluations = stopping.max_evaluations ? *stopping.max_evaluations - 1 : most_lane_steps;
-    return std::min({most_lane_steps, stopping.max_iterations.value_or(most_lane_steps), by_evaluations});
+    const int by_evaluations = stopping.max_evaluations ? *stopping.max_evaluations - 1 : most_regular_steps;
+    return std::min({most_regular_steps, stopping.max_iterations.value_or(most_regular_steps), by_evaluations});
   }
 
   [[nodiscard]] bool is_bounded() const {

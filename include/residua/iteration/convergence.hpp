@@ -32,13 +32,13 @@ class ConvergenceTest {
     if (model_.order == Order::gradient) return judge_by_gradient();
     const auto& undamped = model_.order == Order::newton ? *model_.newton : model_.gauss_newton;
     if (meets_step_tolerance(undamped.step) || is_at_minimum()) return Status::converged;
-    has_levelled_off_ = watches_for_runaway && is_crawling_far();
+    has_levelled_off_ = watches_for_levelling && is_crawling();
     const bool gives_up = has_levelled_off_ || has_stalled(undamped.decrement, patience_with_curvature);
     return gives_up ? std::optional(Status::stalled) : std::nullopt;
   }
 
   /// Whether a least-squares solve is also to be called stalled once its cost has levelled off.
-  bool watches_for_runaway = false;
+  bool watches_for_levelling = false;
 
   /// Whether that is the reason for the last stall. Its steps still gain a little, so the solve may go on.
   [[nodiscard]] bool has_levelled_off() const { return has_levelled_off_; }
@@ -103,9 +103,8 @@ class ConvergenceTest {
   /// A solve has stalled after this many steps without progress. Steps along the gradient zigzag, and need far more.
   static constexpr int patience_with_curvature = 10;
   static constexpr int patience_with_gradient = 1000;
-  /// Few regular fits take as many steps as a stretch, or lower the cost by less than this share in one. A false alarm
-  /// costs about as much as the stretch did.
-  static constexpr int stretch = 30;
+  /// The cost has levelled off if it falls by less than this share in `most_regular_steps`. A false alarm costs about
+  /// as much as those steps did.
   static constexpr auto least_fall_in_stretch = Scalar(0.1);
   /// Beyond this, a Hessian by differences would cost many times what the solve has.
   static constexpr Index most_parameters_for_hessian = 200;
@@ -216,11 +215,11 @@ class ConvergenceTest {
     return has_stalled(gradient, patience_with_gradient) ? std::optional(Status::stalled) : std::nullopt;
   }
 
-  /// Whether a whole stretch of steps has hardly lowered the cost, while the undamped step still asks for a long move.
-  /// That is how a solve follows a bent valley, which may lead to infinity.
-  bool is_crawling_far() {
+  /// Whether a whole stretch of steps has hardly lowered the cost. That is how a solve zigzags along a kink, or follows
+  /// a bent valley, which may lead to infinity.
+  bool is_crawling() {
     if (steps_in_stretch_++ == 0) cost_before_stretch_ = model_.cost;
-    if (steps_in_stretch_ <= stretch) return false;
+    if (steps_in_stretch_ <= most_regular_steps) return false;
     steps_in_stretch_ = 0;
     return model_.cost > (1 - least_fall_in_stretch) * cost_before_stretch_;
   }
@@ -254,7 +253,7 @@ class ConvergenceTest {
   Scalar last_cost_ = infinity<Scalar>;
   int idle_steps_ = 0;
 
-  // For `is_crawling_far`.
+  // For `is_crawling`.
   int steps_in_stretch_ = 0;
   Scalar cost_before_stretch_ = 0;
   bool has_levelled_off_ = false;

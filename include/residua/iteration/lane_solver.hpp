@@ -15,9 +15,6 @@ bool suits_lanes(const Settings<Scalar>& settings) {
   return has_one_scale && settings.stopping.gradient_tolerance == 0 && settings.stopping.step_tolerance == 0;
 }
 
-/// A regular fit takes far fewer steps than this. One that takes more is left to the general solver.
-inline constexpr int most_lane_steps = 48;
-
 /// Levenberg-Marquardt for a problem in each lane of V, on fixed arrays. A batch runs it with a curve in each lane, and
 /// a SmallFit with one lane.
 ///
@@ -42,7 +39,7 @@ class LaneSolver {
     Condition given_up;
   };
 
-  /// A lane gives up where it has not converged after `most_steps`, which is at most `most_lane_steps`.
+  /// A lane gives up where it has not converged after `most_steps`, which is at most `most_regular_steps`.
   LaneSolver(Extent<N> extent, Scalar tolerance, int most_steps, bool is_bounded)
       : subproblem(extent, is_bounded), tolerance_(tolerance), most_steps_(most_steps) {}
 
@@ -152,7 +149,7 @@ class LaneSolver {
     const Condition is_done = is_within_tolerance(decrement, residual_norm_, data_norm_, tolerance_) |
                               (is_slow & is_decrement_noise(decrement, noise));
     const ConvergenceRate<V> now{decrement / residual_norm_, decrement / last_decrement_, longest, jacobian_change()};
-    Condition takes_last_step = (!is_done) & (!is_slow) & (steps > 0) & (steps < most_lane_steps) &
+    Condition takes_last_step = (!is_done) & (!is_slow) & (steps > 0) & (steps < most_regular_steps) &
                                 (longest <= longest_last_step) & is_one_step_away(now, tolerance_);
     if (subproblem.bounded) takes_last_step = takes_last_step & !subproblem.leaves_box();
     subproblem.each([&](int j) { solution[j] = select(takes_last_step, x(j) + subproblem.step[j], x(j)); });

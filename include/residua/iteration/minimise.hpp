@@ -14,6 +14,13 @@
 
 namespace residua::detail {
 
+/// Whether a solve has ended at an answer: a minimum, or for least squares also a limit that has standard errors.
+template <class Outcome>
+bool is_at_answer(const Outcome& fit) {
+  if constexpr (requires { fit.uncertainty; }) return fit.has_standard_errors();
+  else return fit.converged();
+}
+
 /// Checks the point where a descent has ended with `status`. Returns the final status, or nothing where the solve must
 /// go on: the check has found a lower point or improved the problem, or the callback has changed the user's model.
 template <class Model, class Outcome>
@@ -42,7 +49,7 @@ template <class Method, class Model, class Outcome>
 Status descend_and_check(const Method& method, SolveLoop<Model>& loop, Outcome& fit,
                          const std::optional<Status>& judged = std::nullopt) {
   MinimumCheck<Model> check(loop.model, loop.convergence, method.is_damped());
-  loop.convergence.watches_for_runaway = Model::is_least_squares && method.is_damped();
+  loop.convergence.watches_for_levelling = Model::is_least_squares && method.is_damped();
   for (bool is_judged = judged.has_value(); !loop.monitor.is_interrupted(); is_judged = false) {
     if (const std::optional<Status> ending = is_judged ? judged : method.descend(loop)) {
       if (const std::optional<Status> status = check_ending(*ending, check, loop, fit)) return *status;
@@ -54,8 +61,15 @@ Status descend_and_check(const Method& method, SolveLoop<Model>& loop, Outcome& 
   return loop.monitor.status();
 }
 
-/// Runs a method twice where the first attempt fails: once more from the start, in the method's second way. The lower
-/// cost wins. Of two equal ones the first does, unless the second has converged.
+/// Whether a descent that has converged may have crossed a pole or a plateau, after which it is chance where it lands:
+/// it took more steps than a regular fit does, and has reversed the sign that the caller gave some parameter.
+template <class Model>
+bool may_have_strayed(const Model& model) {
+  return model.monitor.budget.iterations >= most_regular_steps && (model.x.array() * model.start.array() < 0).any();
+}
+
+/// Runs a method twice where the first attempt fails or may have strayed: once more from the start, in the method's
+/// second way. The lower cost wins. Of two equal ones the first does, unless the second has converged.
 ///
 /// Each attempt has a share of the method's *default* budget, so a larger budget does not change what they do. What is
 /// left of a larger one goes to the better attempt afterwards.
@@ -69,57 +83,58 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
     const ScopedValue limit(monitor.budget.most_iterations, std::min(iterations, budget));
     return descend_and_check(method, loop, fit);
   };
-  Status status = attempt_until(Method::default_iterations / 2);
+  Status status = fit.status = attempt_until(Method::default_iterations / 2);
   const bool has_failed = status == Status::stalled || status == Status::flat || status == Status::out_of_budget;
-  if (!has_failed) return status;
-  if (!monitor.allows_step()) return monitor.status();
+  if (!has_failed && !(status == Status::converged && may_have_strayed(model))) return status;
+  if (!monitor.allows_step()) return has_failed ? monitor.status() : status;
 
   // The problem's unit may change, so the root of the first cost is kept in the caller's unit.
-  constexpr auto equal_costs = 1 + std::max(sqrt_epsilon<Scalar>, Scalar(level_share));
   const auto root_of = [&](Scalar cost) { return std::sqrt(std::max(cost, Scalar(0))) * model.problem.unit(); };
   const Scalar first_root = root_of(model.best_cost);
   const auto first_end = model.x;
-  const Outcome first = fit;
-  fit.cause = {};
+  const bool first_has_errors = is_at_answer(fit);
+  const Cause first_cause = std::exchange(fit.cause, {});
   loop.is_second_attempt = true;
   monitor.steps_shown = StepsShown::lower;
   model.x = model.start;
-  const Status second = loop.restart() ? attempt_until(Method::default_iterations) : status;
-  const bool is_better = second == Status::converged
-                             ? model.cost <= model.best_cost * equal_costs + model.cost_margin()
-                             : root_of(model.best_cost * equal_costs + model.cost_margin()) < first_root;
+  const Status second = loop.restart() ? attempt_until(Method::default_iterations) : Status::stalled;
+  const Scalar highest_equal =
+      model.best_cost * (1 + std::max(sqrt_epsilon<Scalar>, Scalar(level_share))) + model.cost_margin();
+  const bool is_better =
+      second == Status::converged ? model.cost <= highest_equal : root_of(highest_equal) < first_root;
+  loop.is_second_attempt = is_better;
   if (is_better) {
     status = second;
-  } else {
-    fit = first;
+  } else if (first_has_errors) {
+    // The first end is checked anew for its errors, since the second attempt may have changed the scale of a loss.
     model.x = first_end;
-    const ScopedValue restored_count(monitor.budget.evaluations, monitor.budget.evaluations);
-    model.rebuild(Order::gradient);
+    return loop.restart() ? descend_and_check(method, loop, fit) : Status::stalled;
+  } else {
+    fit.cause = first_cause;
+    if constexpr (Model::is_least_squares) fit.uncertainty.clear(model.x.size());
   }
   const bool was_cut_short = second == Status::out_of_budget && monitor.budget.iterations < Method::default_iterations;
   if (status != Status::converged && (was_cut_short || monitor.is_interrupted())) return monitor.status();
 
   if (status != Status::out_of_budget || budget <= Method::default_iterations || !monitor.allows_step()) return status;
-  loop.is_second_attempt = is_better;
   model.recall_earlier_best();
   model.x = model.best_x;
   return loop.restart() ? attempt_until(budget) : status;
 }
 
 /// Brings a solve that has found no minimum back to its best point. An undamped one that went uphill has diverged.
-template <class Model>
-void return_to_best(Model& model, bool is_damped, bool is_minimum, Summary& summary) {
+template <class Model, class Outcome>
+void return_to_best(Model& model, bool is_damped, Outcome& fit) {
   if (model.cost <= model.best_cost + model.cost_margin()) return;
   // After an undamped method has diverged, the parameters may be so large that any step looks negligible. So a
   // least-squares solve that never got below its start has not converged.
   const bool has_only_risen = model.best_x == model.start;
-  const bool is_stationary = is_minimum || summary.status == Status::saddle;
+  const bool is_stationary = is_at_answer(fit) || fit.status == Status::saddle;
   if (is_stationary && !(Model::is_least_squares && !is_damped && has_only_risen)) return;
-  const bool was_cut_short =
-      model.monitor.is_interrupted() || (summary.status == Status::out_of_budget && !has_only_risen);
+  const bool was_cut_short = model.monitor.is_interrupted() || (fit.status == Status::out_of_budget && !has_only_risen);
   if (!is_damped && !was_cut_short) {
-    summary.status = Status::diverged;
-    summary.cause = {};
+    fit.status = Status::diverged;
+    fit.cause = {};
   }
   model.x = model.best_x;
   model.rebuild(Order::gradient);
@@ -137,8 +152,7 @@ void conclude(SolveLoop<Model>& loop, bool is_damped, Outcome& fit) {
   // The points that are evaluated from here on have been counted already, so the count is restored at the end.
   const ScopedValue restored_count(budget.evaluations, budget.evaluations);
   model.recall_earlier_best();
-  if constexpr (Model::is_least_squares) return_to_best(model, is_damped, fit.has_standard_errors(), fit);
-  else return_to_best(model, is_damped, fit.converged(), fit);
+  return_to_best(model, is_damped, fit);
   fit.parameters = model.x;
   if constexpr (Model::is_least_squares) {
     if (!fit.has_standard_errors()) {

@@ -68,7 +68,7 @@ class MinimumCheck {
     measure_uncertainty(model_, uncertainty);
     Diagnosis<Model> diagnosis(model_, probes_, uncertainty);
     const std::optional<Status> status = diagnosis.run(descent);
-    if (status && probes_.move_on()) {
+    if (probes_.move_on()) {
       has_retuned_ = false;
       return std::nullopt;
     }

@@ -32,7 +32,7 @@ class SmallFit {
       : problem_(problem),
         monitor_(monitor),
         extent_(start.size()),
-        lanes_(extent_, tolerance_of<Scalar>(stopping), most_lane_steps, box.bounded) {
+        lanes_(extent_, tolerance_of<Scalar>(stopping), most_regular_steps, box.bounded) {
     extent_.each([&](int j) {
       lanes_.subproblem.trial[j] = start[j];
       lanes_.subproblem.lower[j] = box.lower[j];

@@ -154,6 +154,10 @@ auto is_decrement_noise(V decrement, V residual_noise) {
 /// one J may be quite different, as it is on a plateau.
 inline constexpr double longest_trusted_step = 0.25;
 
+/// A regular fit takes far fewer steps than this. The lane solver leaves a longer one to the general loop, which looks
+/// for the cause each time that this many steps have gained little.
+inline constexpr int most_regular_steps = 30;
+
 /// Residuals within this many times their noise are an exact fit, and so a global minimum.
 inline constexpr int exact_fit_margin = 64;
 

@@ -57,17 +57,17 @@ class Diagnosis {
     while (j >= 0 && examine(j) && !probes_.has_found_lower() && !model_.monitor.has_refused_probe())
       j = next_suspect();
     model_.problem.forget_tuning();
-    if (probes_.has_found_lower()) {
-      if (j >= 0) cause = Cause::about("the cost is nearly level in @ here, but lower elsewhere; start nearer", j);
-      return descent == Descent::stationary ? Status::flat : Status::stalled;
-    }
-    if (is_on_plateau_) return Status::flat;
+    if (probes_.has_found_lower() && !cause && j >= 0)
+      cause = Cause::about("the cost is nearly level in @ here, but lower elsewhere; start nearer", j);
+    if (probes_.has_found_lower() || is_on_plateau_) return Status::flat;
 
     if (descent != Descent::stationary) {
-      KinkSearch<Model> search(model_, probes_, here_);
+      // On the way to a limit, the others need be no more finished than the runaway parameter is.
+      const Scalar tolerance = limits_.any() ? probes_.level_tolerance() : probes_.tolerance();
+      KinkSearch<Model> search(model_, probes_, here_, tolerance);
       const bool is_minimum = search.is_stationary(sizes_);
-      if (search.obstacle) return slide_along(search.obstacle);
-      if (descent == Descent::levelled_off && !limits_.any() && !search.has_met_kink()) return std::nullopt;
+      if (search.obstacle) return slide_along(search.obstacle, search.is_at_edge);
+      if (descent == Descent::levelled_off && !limits_.any() && !search.has_met_kink()) return skip_ahead();
       if (!is_minimum) {
         cause = {};
         return Status::stalled;
@@ -193,13 +193,26 @@ class Diagnosis {
   }
 
   /// Finishes the others while a parameter stays at a jump or an edge. An edge that lies aslant stops them again at
-  /// once, so a gain of less than a move by half a standard error, or than a hundredth of the cost, is not pursued.
-  Status slide_along(const Cause& obstacle) {
+  /// once, so there a gain is pursued only if it is that of a move by half a standard error, or a hundredth of the
+  /// cost.
+  Status slide_along(const Cause& obstacle, bool is_edge) {
     cause = obstacle;
     const Index j = obstacle.parameter();
-    probes_.begin(std::min(scatter_ * scatter_ / 8, model_.cost / 100));
-    Profile<Model>(model_, probes_, model_.x, here_.held, j, sizes_[j]).rise_at(model_.x[j]);
+    probes_.begin(is_edge ? std::min(scatter_ * scatter_ / 8, model_.cost / 100) : 0);
+    Profile<Model>(model_, probes_, model_.x, on_bound_ || limits_, j, sizes_[j]).rise_at(model_.x[j]);
     return Status::stalled;
+  }
+
+  /// For a descent that is only slow, in a valley that bends. The profile of its leading parameter follows the bend.
+  std::nullopt_t skip_ahead() {
+    probes_.begin();
+    if (here_.decrement * here_.decrement > 2 * probes_.level_tolerance()) {
+      Index j = 0;
+      moves_.maxCoeff(&j);
+      Profile<Model>(model_, probes_, model_.x, here_.held, j, sizes_[j])
+          .find_wall(std::copysign(Scalar(1), here_.step[j] * model_.x[j]));
+    }
+    return std::nullopt;
   }
 
   /// Sets the errors with the limits held. A quantity that still moves on the way to one is undetermined.

@@ -20,23 +20,27 @@ class KinkSearch {
   using Equations = Subproblem<Scalar, Vec::SizeAtCompileTime>;
 
  public:
-  /// `here` is the Gauss-Newton model at the model's point, with its degenerate parameters held.
-  KinkSearch(Model& model, Probes<Model>& probes, Equations& here)
+  /// `here` is the Gauss-Newton model at the model's point, with its degenerate parameters held. A change in the cost
+  /// of up to `tolerance` counts as none.
+  KinkSearch(Model& model, Probes<Model>& probes, Equations& here, Scalar tolerance)
       : gentlest(here.quadratic),
         model_(model),
         probes_(probes),
         here_(here),
         size_(model.x.size()),
-        negligible_(std::sqrt(2 * probes.tolerance())),
+        tolerance_(tolerance),
+        negligible_(std::sqrt(2 * tolerance)),
         samples_(size_, most_samples) {}
 
   /// The quadratic model on the side where the columns of J are shortest. At a cusp those of the other side are huge.
   Quadratic<Scalar, Vec::SizeAtCompileTime> gentlest;
   Cause obstacle;  ///< the jump or the edge that was met, if any
+  bool is_at_edge = false;
 
   /// True if no parameter that is free to move can lower the cost. Otherwise the Probes may have a lower point. `sizes`
   /// are the scales of the parameters.
   RESIDUA_OUTLINE bool is_stationary(const Vec& sizes) {
+    probes_.begin(tolerance_ - probes_.tolerance());
     Vec gradient = here_.quadratic.gradient;
     Quadratic<Scalar, Vec::SizeAtCompileTime> beside(size_);
     while (true) {
@@ -50,7 +54,7 @@ class KinkSearch {
       const bool is_defined = std::isfinite(rise) &&
                               model_.probe_derivatives(model_.box.move(model_.x, nudge), Order::gauss_newton, beside);
       const bool has_turned = is_defined && beside.gradient.dot(step) > gradient.dot(step) / 2;
-      if (!is_defined || (!has_turned && rise > probes_.tolerance())) {
+      if (!is_defined || (!has_turned && rise > tolerance_)) {
         find_obstacle(nudge);
         return false;
       }
@@ -132,12 +136,14 @@ class KinkSearch {
         worst = excess;
       }
     }
-    if (culprit >= 0) obstacle = Cause::about(advice(std::isinf(worst), nudge[culprit]), culprit);
+    is_at_edge = std::isinf(worst);
+    if (culprit >= 0) obstacle = Cause::about(advice(nudge[culprit]), culprit);
   }
 
-  [[nodiscard]] const char* advice(bool is_edge, Scalar move) const {
-    if (is_edge && move < 0) return "the cost is not defined just below this value of @; give it a lower bound there";
-    if (is_edge) return "the cost is not defined just above this value of @; give it an upper bound there";
+  [[nodiscard]] const char* advice(Scalar move) const {
+    if (is_at_edge && move < 0)
+      return "the cost is not defined just below this value of @; give it a lower bound there";
+    if (is_at_edge) return "the cost is not defined just above this value of @; give it an upper bound there";
     return model_.problem.derivatives() == Derivatives::supplied
                ? "the cost does not change with @ as its derivative says; run check_jacobian, and look for a jump"
                : "the cost jumps at this value of @; fix it there, or make the model continuous";
@@ -147,7 +153,8 @@ class KinkSearch {
   Probes<Model>& probes_;
   Equations& here_;
   Index size_;
-  Scalar negligible_;            ///< the decrement of a step that gains no more than the Probes' tolerance
+  Scalar tolerance_;
+  Scalar negligible_;            ///< the decrement of a step that gains no more than that tolerance
   SmallBuffer<Scalar> samples_;  ///< gradients beside the point
   Index count_ = 0;
 };

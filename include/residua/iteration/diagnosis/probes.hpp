@@ -8,6 +8,10 @@
 
 namespace residua::detail {
 
+/// The cost is level along a valley if it changes by less than this share of itself. A smaller share would drive a
+/// runaway parameter out to where the model is mostly rounding error.
+inline constexpr double level_share = 1e-6;
+
 /// Evaluates the cost around the model's point, and moves the model to the lowest place that it has seen.
 template <class Model>
 class Probes {
@@ -24,6 +28,9 @@ class Probes {
     constexpr Scalar share = Model::is_least_squares ? std::max(Scalar(1e-8), epsilon_to<Scalar>(5, 8)) : 0;
     return model_.cost_margin() + share * model_.cost;
   }
+
+  /// The same along a valley.
+  [[nodiscard]] Scalar level_tolerance() const { return std::max(tolerance(), Scalar(level_share) * model_.cost); }
 
   /// Begins a search for a point that is lower than the model's, by more than `least_gain` and the tolerance.
   void begin(Scalar least_gain = 0) {

@@ -10,10 +10,6 @@
 
 namespace residua::detail {
 
-/// The cost is level along a valley if it changes by less than this share of itself. A smaller share would drive a
-/// runaway parameter out to where the model is mostly rounding error.
-inline constexpr double level_share = 1e-6;
-
 /// The profile of the cost in parameter j: the least cost that the others reach while j is held at other values. Each
 /// point that it finds is offered to the Probes.
 ///
@@ -34,7 +30,7 @@ class Profile {
         held_(held),
         j_(j),
         size_(std::copysign(size, model.x[j])),
-        level_(std::max(probes.tolerance(), Scalar(level_share) * model.cost)) {
+        level_(probes.level_tolerance()) {
     held_[j] = true;
   }
 
