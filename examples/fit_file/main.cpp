@@ -126,7 +126,8 @@ int run(const Command& command) {
   }
   print_reading(table, roles, choice, rows);
   std::cout << fit;
-  if (!fit.converged()) std::cout << "See with --plot whether the model suits the data, then try --start or --bound.\n";
+  if (!fit.has_standard_errors())
+    std::cout << "See with --plot whether the model suits the data, then try --start or --bound.\n";
   if (command.wants_digits) print_digits(fit);
 
   if (!command.picture.empty()) {

@@ -29,7 +29,7 @@ TEST_CASE("A pose does not slide along a corridor, and is found in few passes", 
   CHECK(fit.rank() == 5);
   CHECK_THAT(along.dot(fit.parameters.translation()), WithinAbs(0, 1e-9));
   CHECK_THAT(across.dot(fit.parameters.translation()), WithinAbs(0.2, 1e-3));
-  CHECK(fit.evaluations < 12);
+  CHECK(fit.evaluations < 16);  // Most of them show that the free direction is level, and free everywhere.
 }
 
 TEST_CASE("On a singular linear problem each solver ends where the pseudo-inverse does", "[fit][free]") {

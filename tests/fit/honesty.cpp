@@ -7,17 +7,34 @@
 
 namespace fit::honesty {
 
+/// Checks the errors of a fit that has ended on the way to a limit in parameter `runaway`. They must be those of the
+/// model with that parameter held, wherever they are finite, and little may be left to gain.
+void check_limit(const zoo::Case& problem, const Eigen::VectorXd& point, const Eigen::VectorXd& errors,
+                 Eigen::Index runaway, Eigen::Index degrees_of_freedom) {
+  REQUIRE(runaway >= 0);
+  CHECK(std::isinf(errors[runaway]));
+  CHECK(support::attainable_decrease(problem, point) <= 2e-3);
+  const Eigen::VectorXd expected = problem.standard_errors(point, degrees_of_freedom, runaway);
+  for (Eigen::Index j = 0; j < errors.size(); ++j) {
+    if (std::isfinite(errors[j])) CHECK_THAT(errors[j], WithinRel(expected[j], 0.1));
+  }
+}
+
 /// Checks what a fit claims. True if it converged.
 template <class Scalar>
 bool check_claims(const zoo::Case& problem, const residua::Fit<Scalar>& fit) {
   CAPTURE(fit);
   const Eigen::VectorXd errors = fit.standard_errors().template cast<double>();
-  if (!fit.converged()) {
+  if (!fit.has_standard_errors()) {
     CHECK_FALSE(errors.array().isFinite().any());
     return false;
   }
   constexpr bool is_float = std::same_as<Scalar, float>;
   const Eigen::VectorXd point = fit.parameters.template cast<double>();
+  if (!fit.converged()) {
+    check_limit(problem, point, errors, fit.cause.parameter(), fit.degrees_of_freedom);
+    return false;
+  }
   CHECK(support::attainable_decrease(problem, point) <= (is_float ? 2e-3 : 1e-6));
   const Eigen::VectorXd expected = problem.standard_errors(point, fit.degrees_of_freedom);
   // Where a parameter is all but undetermined, J has too few digits to compare errors, and the fit must show as much.
@@ -154,8 +171,8 @@ TEST_CASE("A gradient that underflows is not taken for a minimum", "[fit][honest
   // From a power of 258 the residuals fall by 130 orders of magnitude, and the offset's gradient with them.
   const zoo::Case problem(5033, 1000);
   const auto fit = residua::curve_fit(problem.model, problem.x, problem.y, problem.start);
-  CHECK(fit.parameters[1] > 200);
-  CHECK_FALSE(check_claims(problem, fit));
+  CHECK(check_claims(problem, fit));
+  CHECK(fit.parameters[1] < 3);  // The data were made with a power of at most this.
 }
 
 }  // namespace fit::honesty

@@ -147,7 +147,7 @@ TEST_CASE("A callback can stop a solve while it only rejects steps, or checks a 
                      },
                      &evaluations};
   const Counted& problem = GENERATE(true, false) ? uphill : idle;
-  const VectorXd start = VectorXd::Constant(6, 2.5);
+  const VectorXd start = VectorXd::Constant(12, 2.5);
   const residua::LevenbergMarquardt solver;
 
   int last_call_at = 0;
@@ -202,13 +202,31 @@ TEST_CASE("A fit that a limit cuts short says so, and holds the lowest point sho
 }
 
 TEST_CASE("A budget beyond the default goes on where both attempts have run out", "[fit][watching]") {
-  // The minimum of this case lies at infinity, and each step gains a little.
-  const zoo::Case task(6, 2);
-  const auto usual = curve_fit(task.model, task.x, task.y, task.start);
-  const auto longer = curve_fit(task.model, task.x, task.y, task.start, Stopping{.max_iterations = 8000});
+  // The slope is stated 200 times too steep, so each step gains a steady hundredth of the cost, and no more.
+  int evaluations = 0;
+  const Counted slow{[](const VectorXd& p) { return VectorXd(p.array() - 1); },
+                     [](const VectorXd& /*p*/) { return Eigen::MatrixXd::Constant(1, 1, 200).eval(); }, &evaluations};
+  const residua::LevenbergMarquardt solver;
+  const auto usual = solver.solve(slow, samples::list({1e30}));
+  const auto longer = solver.solve(slow, samples::list({1e30}), Stopping{.max_iterations = 8000});
   REQUIRE(usual.status == Status::out_of_budget);
   CHECK(longer.iterations > usual.iterations);
   CHECK(longer.cost < usual.cost);
+}
+
+TEST_CASE("A limit that ends the second attempt leaves the minimum of the first", "[fit][watching]") {
+  // The first attempt has to reverse the sign of a parameter, and takes so long that a second is made.
+  const zoo::Case task(6, 2);
+  const auto whole = curve_fit(task.model, task.x, task.y, task.start);
+  REQUIRE(whole.converged());
+  const auto limit = GENERATE_COPY(Stopping{.max_iterations = whole.iterations - 20},
+                                   Stopping{.max_evaluations = whole.evaluations - 20});
+  const auto fit = curve_fit(task.model, task.x, task.y, task.start, limit);
+  CAPTURE(whole, fit);
+  CHECK(fit.evaluations <= limit.max_evaluations.value_or(whole.evaluations - 1));
+  CHECK(fit.converged());
+  CHECK(fit.parameters == whole.parameters);
+  CHECK(fit.standard_errors() == whole.standard_errors());
 }
 
 }  // namespace fit::watching

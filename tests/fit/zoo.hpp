@@ -77,10 +77,13 @@ struct Case {
   }
 
   /// The standard errors at a point, each from what is left of its column of J when the others are projected out.
-  [[nodiscard]] Eigen::VectorXd standard_errors(const Eigen::VectorXd& point, Eigen::Index degrees_of_freedom) const {
+  /// Any parameter that is `held` counts as exact.
+  [[nodiscard]] Eigen::VectorXd standard_errors(const Eigen::VectorXd& point, Eigen::Index degrees_of_freedom,
+                                                Eigen::Index held = -1) const {
     const support::PreciseVector p = point.cast<long double>();
     const long double deviation = (*this)(p).norm() / std::sqrt(static_cast<long double>(degrees_of_freedom));
-    const support::PreciseMatrix jacobian = support::central_differences(*this, p);
+    support::PreciseMatrix jacobian = support::central_differences(*this, p);
+    if (held >= 0) jacobian.col(held).setZero();
     const Eigen::Index last = p.size() - 1;
     Eigen::VectorXd errors(p.size());
     for (Eigen::Index j = 0; j <= last; ++j) {

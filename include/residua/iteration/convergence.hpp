@@ -32,8 +32,10 @@ class ConvergenceTest {
     if (model_.order == Order::gradient) return judge_by_gradient();
     const auto& undamped = model_.order == Order::newton ? *model_.newton : model_.gauss_newton;
     if (meets_step_tolerance(undamped.step) || is_at_minimum()) return Status::converged;
-    has_levelled_off_ = watches_for_levelling && is_crawling();
-    const bool gives_up = has_levelled_off_ || has_stalled(undamped.decrement, patience_with_curvature);
+    const Scalar fall = watches_for_levelling ? fall_in_stretch() : infinity<Scalar>;
+    const bool is_crawling = fall < least_fall_in_stretch * model_.cost;
+    has_levelled_off_ = is_crawling && fall >= least_share_of_promise * undamped.decrement * undamped.decrement / 2;
+    const bool gives_up = is_crawling || has_stalled(undamped.decrement, patience_with_curvature);
     return gives_up ? std::optional(Status::stalled) : std::nullopt;
   }
 
@@ -106,6 +108,9 @@ class ConvergenceTest {
   /// The cost has levelled off if it falls by less than this share in `most_regular_steps`. A false alarm costs about
   /// as much as those steps did.
   static constexpr auto least_fall_in_stretch = Scalar(0.1);
+  /// A stretch that gains less than this share of what the undamped step promises is a stall. At that rate the whole
+  /// budget would gain a thousandth of it.
+  static constexpr auto least_share_of_promise = Scalar(1e-5);
   /// Beyond this, a Hessian by differences would cost many times what the solve has.
   static constexpr Index most_parameters_for_hessian = 200;
 
@@ -215,13 +220,13 @@ class ConvergenceTest {
     return has_stalled(gradient, patience_with_gradient) ? std::optional(Status::stalled) : std::nullopt;
   }
 
-  /// Whether a whole stretch of steps has hardly lowered the cost. That is how a solve zigzags along a kink, or follows
-  /// a bent valley, which may lead to infinity.
-  bool is_crawling() {
+  /// How far the cost has fallen in the stretch of steps that ends here, or infinity in the middle of one. It falls
+  /// little where a solve zigzags along a kink, or follows a bent valley, which may lead to infinity.
+  Scalar fall_in_stretch() {
     if (steps_in_stretch_++ == 0) cost_before_stretch_ = model_.cost;
-    if (steps_in_stretch_ <= most_regular_steps) return false;
+    if (steps_in_stretch_ <= most_regular_steps) return infinity<Scalar>;
     steps_in_stretch_ = 0;
-    return model_.cost > (1 - least_fall_in_stretch) * cost_before_stretch_;
+    return cost_before_stretch_ - model_.cost;
   }
 
   /// Whether for `patience` steps the cost has not changed beyond the noise at its two ends, and `measure`, which
@@ -253,7 +258,7 @@ class ConvergenceTest {
   Scalar last_cost_ = infinity<Scalar>;
   int idle_steps_ = 0;
 
-  // For `is_crawling`.
+  // For `fall_in_stretch`.
   int steps_in_stretch_ = 0;
   Scalar cost_before_stretch_ = 0;
   bool has_levelled_off_ = false;

@@ -68,11 +68,19 @@ bool may_have_strayed(const Model& model) {
   return model.monitor.budget.iterations >= most_regular_steps && (model.x.array() * model.start.array() < 0).any();
 }
 
+/// Restarts a loop at a point whose evaluation has been counted already, so that it needs no budget.
+template <class Model>
+bool restart_at_counted_point(SolveLoop<Model>& loop) {
+  const ScopedValue restored_count(loop.monitor.budget.evaluations, loop.monitor.budget.evaluations);
+  return loop.restart();
+}
+
 /// Runs a method twice where the first attempt fails or may have strayed: once more from the start, in the method's
-/// second way. The lower cost wins. Of two equal ones the first does, unless the second has converged.
+/// second way. The lower cost wins. Of two equal ones the first does, unless the second has converged. So a limit
+/// that ends the second attempt does not take away a minimum that the first has found.
 ///
-/// Each attempt has a share of the method's *default* budget, so a larger budget does not change what they do. What is
-/// left of a larger one goes to the better attempt afterwards.
+/// Each attempt has a share of the method's *default* budget, so a larger budget does not change what they do. If the
+/// better one has run out of its share, it gets whatever is left.
 template <class Method, class Model, class Outcome>
 Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit) {
   using Scalar = typename Model::Scalar;
@@ -88,35 +96,37 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   if (!has_failed && !(status == Status::converged && may_have_strayed(model))) return status;
   if (!monitor.allows_step()) return has_failed ? monitor.status() : status;
 
-  // The problem's unit may change, so the root of the first cost is kept in the caller's unit.
-  const auto root_of = [&](Scalar cost) { return std::sqrt(std::max(cost, Scalar(0))) * model.problem.unit(); };
-  const Scalar first_root = root_of(model.best_cost);
-  const auto first_end = model.x;
-  const bool first_has_errors = is_at_answer(fit);
-  const Cause first_cause = std::exchange(fit.cause, {});
+  const Outcome first = fit;
+  const auto first_end = first.has_standard_errors() ? model.x : model.best_x;
+  const Scalar first_cost = model.cost;
+  fit.cause = {};
   loop.is_second_attempt = true;
   monitor.steps_shown = StepsShown::lower;
   model.x = model.start;
-  const Status second = loop.restart() ? attempt_until(Method::default_iterations) : Status::stalled;
-  const Scalar highest_equal =
-      model.best_cost * (1 + std::max(sqrt_epsilon<Scalar>, Scalar(level_share))) + model.cost_margin();
-  const bool is_better =
-      second == Status::converged ? model.cost <= highest_equal : root_of(highest_equal) < first_root;
-  loop.is_second_attempt = is_better;
-  if (is_better) {
+  // Where there is an answer already, the search for a better one is worth only a tenth of the budget.
+  const int last_iteration = first.has_standard_errors() ? monitor.budget.iterations + Method::default_iterations / 10
+                                                         : Method::default_iterations;
+  const Status second = loop.restart() ? attempt_until(last_iteration) : Status::stalled;
+  const bool was_cut_short = second == Status::out_of_budget && monitor.budget.iterations < last_iteration;
+
+  // The second attempt may have changed the problem's unit or the scale of a loss, so the first end is evaluated again.
+  const Scalar to_beat = model.problem.cost(first_end.data(), Linearisation::none);
+  const Scalar margin = std::max(sqrt_epsilon<Scalar>, Scalar(level_share)) * to_beat + model.cost_margin();
+  loop.is_second_attempt = model.cost <= to_beat + (second == Status::converged ? margin : -margin);
+  if (loop.is_second_attempt) {
     status = second;
-  } else if (first_has_errors) {
-    // The first end is checked anew for its errors, since the second attempt may have changed the scale of a loss.
-    model.x = first_end;
-    return loop.restart() ? descend_and_check(method, loop, fit) : Status::stalled;
   } else {
-    fit.cause = first_cause;
-    if constexpr (Model::is_least_squares) fit.uncertainty.clear(model.x.size());
+    fit = first;
+    model.x = first_end;
+    model.problem.note_relative_decrement(0);  // The rows are to be weighted as they were for the first errors.
+    if (!restart_at_counted_point(loop)) return Status::stalled;
+    // After such a change those errors no longer hold, and the solve must end anew.
+    if (first.has_standard_errors() && std::abs(model.cost - first_cost) > margin)
+      status = descend_and_check(method, loop, fit);
   }
-  const bool was_cut_short = second == Status::out_of_budget && monitor.budget.iterations < Method::default_iterations;
   if (status != Status::converged && (was_cut_short || monitor.is_interrupted())) return monitor.status();
 
-  if (status != Status::out_of_budget || budget <= Method::default_iterations || !monitor.allows_step()) return status;
+  if (status != Status::out_of_budget || !monitor.allows_step()) return status;
   model.recall_earlier_best();
   model.x = model.best_x;
   return loop.restart() ? attempt_until(budget) : status;
@@ -149,7 +159,9 @@ void conclude(SolveLoop<Model>& loop, bool is_damped, Outcome& fit) {
   if (fit.converged()) loop.monitor.report_result([&] { return model.state(); });
   if (loop.monitor.is_stopped()) fit.status = Status::stopped;
   if (fit.status == Status::stopped || fit.status == Status::out_of_budget) fit.cause = loop.monitor.cause();
-  // The points that are evaluated from here on have been counted already, so the count is restored at the end.
+  // The points that are evaluated from here on have been counted already, so the count is restored at the end. So had
+  // any point at which the model was rebuilt past the limit.
+  budget.evaluations = std::min(budget.evaluations, budget.most_evaluations);
   const ScopedValue restored_count(budget.evaluations, budget.evaluations);
   model.recall_earlier_best();
   return_to_best(model, is_damped, fit);
@@ -184,7 +196,11 @@ RESIDUA_OUTLINE bool minimise(const Method& method, P& problem, const Box<Scalar
   if (!model.rebuild(Method::order) && !monitor.is_interrupted()) return false;
   monitor.report_start([&] { return model.state(); });
 
-  fit.status = method.has_second_attempt() ? attempt_twice(method, loop, fit) : descend_and_check(method, loop, fit);
+  if constexpr (P::is_least_squares) {
+    fit.status = method.has_second_attempt() ? attempt_twice(method, loop, fit) : descend_and_check(method, loop, fit);
+  } else {
+    fit.status = descend_and_check(method, loop, fit);
+  }
   if (problem.has_fault()) return false;
 
   conclude(loop, method.is_damped(), fit);

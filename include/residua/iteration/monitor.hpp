@@ -128,9 +128,12 @@ class Monitor {
     if (is_interrupted()) return false;
     const bool is_due = settings_.callback && has_reported_ && (--polls_left_ == 0 || next_call_.has_passed());
     if (!is_due) return decide(PollResult::nothing);
-    const bool is_counted = steps_shown != StepsShown::none;
-    return decide(call_back({is_counted ? budget.iterations : shown_.iteration,
-                             is_counted ? budget.evaluations : shown_.evaluations,
+    if (steps_shown != StepsShown::none) {
+      shown_.iteration = budget.iterations;
+      shown_.evaluations = budget.evaluations;
+    }
+    return decide(call_back({shown_.iteration,
+                             shown_.evaluations,
                              shown_.cost,
                              shown_.gradient_norm,
                              shown_.step_norm,

@@ -26,6 +26,8 @@ template <std::floating_point Scalar, int N>
 std::ostream& operator<<(std::ostream& out, const DampedFit<Scalar, N>& fit) {
   out << static_cast<const Fit<Scalar, N>&>(fit);
   if (fit.status == Status::invalid_input) return out;
+  if (detail::noise_mismatch(fit))
+    out << "note: damping raises the scatter too; if you multiply the noise by a factor, divide mu by its square\n";
   return out << "mu " + detail::to_text(fit.mu, 6) + " leaves " + detail::to_text(fit.effective_parameters, 4) +
                     " effective parameters; the errors rest on it too\n";
 }

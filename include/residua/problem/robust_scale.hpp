@@ -11,6 +11,14 @@
 
 namespace residua::detail {
 
+/// The median of |r| for Gaussian noise, in standard deviations.
+template <class Scalar>
+inline constexpr auto gaussian_median = Scalar(0.6744897501960817L);
+
+/// Residuals below this fraction of a typical y, 2e-12 in double, are taken for rounding error.
+template <class Scalar>
+inline constexpr Scalar residual_rounding = epsilon_to<Scalar>(3, 4);
+
 /// The sums of the loss at p, from one pass without derivatives.
 template <class Scalar>
 LossSums<Scalar> measure_loss(RowStream<Scalar>& stream, const Scalar* p) {
@@ -70,11 +78,6 @@ class RobustScale {
   /// when the curve passes exactly through most points. One that settles does so in far fewer rounds.
   static constexpr int falls_of_collapse = 25;
   static constexpr auto clear_fall = Scalar(0.99);
-  /// Residuals below this fraction of a typical y, 2e-12 in double, are taken for rounding error. The scale stays above
-  /// it, so that the loss does not sort the points of an exact fit by their last bits.
-  static constexpr Scalar rounding_level = epsilon_to<Scalar>(3, 4);
-  /// The median of |r| for Gaussian noise, in standard deviations.
-  static constexpr auto gaussian_median = Scalar(0.6744897501960817L);
 
   /// Calls `visit(block, i)` for each row that is not dropped and has a finite residual. The rows are weighted for the
   /// noise, but not for the loss.
@@ -111,11 +114,13 @@ class RobustScale {
     std::nth_element(sizes.begin(), middle, sizes.end());
     const Scalar largest = *std::max_element(middle, sizes.end());
     const Scalar typical_y = stream_.observations.data_summary.size / std::sqrt(static_cast<Scalar>(count));
-    const Scalar rounding = gaussian_median * rounding_level * (typical_y > 0 ? typical_y : largest);
+    // The scale stays above rounding error, so that the loss does not sort the points of an exact fit by their last
+    // bits.
+    const Scalar rounding = gaussian_median<Scalar> * residual_rounding<Scalar> * (typical_y > 0 ? typical_y : largest);
     const Scalar median = std::max(*middle, rounding);
     const bool has_collapsed = median == rounding || falls_in_a_row_ == falls_of_collapse;
     if (has_collapsed && least_median_ == 0) least_median_ = find_quantum(p, median);
-    const Scalar deviation = std::max(median, least_median_) / gaussian_median;
+    const Scalar deviation = std::max(median, least_median_) / gaussian_median<Scalar>;
     return deviation > 0 ? rule_.tuning * deviation : stream_.loss_scale;
   }
 

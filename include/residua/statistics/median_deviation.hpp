@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "residua/core/scoped_value.hpp"
+#include "residua/problem/robust_scale.hpp"
 #include "residua/problem/row_stream.hpp"
 
 namespace residua::detail {
@@ -18,9 +19,7 @@ namespace residua::detail {
 /// that share the rows.
 template <class Scalar>
 RESIDUA_OUTLINE Scalar median_deviation(RowStream<Scalar>& stream, const Scalar* p, Index rank) {
-  constexpr auto gaussian_median = Scalar(0.6744897501960817L);  // of |r|, in standard deviations
-  constexpr int bisections = 32;                                 // They narrow the range of a double to six digits.
-  constexpr Scalar rounding_level = epsilon_to<Scalar>(3, 4);    // as a fraction of a typical y
+  constexpr int bisections = 32;  // They narrow the range of a double to six digits.
   const ScopedValue without_loss(stream.loss_mode, LossMode::ignore);
   std::vector<Scalar> sizes;
   stream.each_block(p, false, [&](const auto& block) {
@@ -46,7 +45,7 @@ RESIDUA_OUTLINE Scalar median_deviation(RowStream<Scalar>& stream, const Scalar*
     (count_up_to(middle) < middle_count ? low : high) = middle;
   }
   const Scalar typical_y = data_summary.size / std::sqrt(static_cast<Scalar>(data_summary.count));
-  return high > rounding_level * typical_y ? high / gaussian_median : 0;
+  return high > residual_rounding<Scalar> * typical_y ? high / gaussian_median<Scalar> : 0;
 }
 
 }  // namespace residua::detail

@@ -130,7 +130,7 @@ class ProfileSearch {
   };
 
   [[nodiscard]] Cause check_call() const {
-    if (!fit_.converged()) return {"a profile needs a fit that converged"};
+    if (!fit_.has_standard_errors()) return {"a profile needs a fit that converged, or that has errors at a limit"};
     if (j_ < 0 || j_ >= fit_.parameters.size()) return {"there is no parameter # among #", j_, fit_.parameters.size()};
     if (const Cause cause = confidence_.fault()) return cause;
     return std::isnan(threshold_ * fit_.scatter.of_cost) ? Cause("the fit has no measure of the noise") : Cause();

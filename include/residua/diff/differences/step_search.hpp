@@ -146,7 +146,8 @@ class StepSearch {
       return is_smooth ? step : Step{step.forward, step.error, step.noise, step.forward};
     }
     const StepResponse<Scalar> shortest = probe_(resolved);
-    const Scalar length = resolved * std::max(Step::ideal_error * shortest.magnitude / shortest.change, grid_ratio * grid_ratio);
+    const Scalar length =
+        resolved * std::max(Step::ideal_error * shortest.magnitude / shortest.change, grid_ratio * grid_ratio);
     if (!std::isfinite(length)) return step;
     // On a kink both differences grow as the step does. Where noise is the trouble, the second does not grow at all.
     const StepResponse<Scalar> shorter = probe_(length), longer = probe_(grid_ratio * length);

@@ -103,7 +103,10 @@ class CurvatureCheck {
     const Vec direction = hessian.stretch(weakest.solution);
     Index leader = 0;
     direction.cwiseAbs().maxCoeff(&leader);
-    if (newton.is_positive) probes_.begin(weakest.is_positive ? 2 * newton.solution.dot(model_.descent()) : 0);
+    // What Newton's step would gain is no news. Where the cost may curve down, a shallow saddle can offer less than
+    // that, so any gain counts that is more than the rounding of a long step.
+    const Scalar rounding = weakest.is_positive ? infinity<Scalar> : epsilon<Scalar> * hessian.rise();
+    if (newton.is_positive) probes_.begin(std::min(2 * newton.solution.dot(model_.descent()), rounding));
     const bool responds = look_along(direction, !weakest.is_positive);
     // The first direction that curves down may do so only just, as its other entries climb the sides of the valley.
     if (!weakest.is_positive) look_along(direction[leader] * Vec::Unit(direction.size(), leader), true);

@@ -60,6 +60,7 @@ class Diagnosis {
     if (probes_.has_found_lower() && !cause && j >= 0)
       cause = Cause::about("the cost is nearly level in @ here, but lower elsewhere; start nearer", j);
     if (probes_.has_found_lower() || is_on_plateau_) return Status::flat;
+    if (edge_) return slide_along(edge_, true);
 
     if (descent != Descent::stationary) {
       // On the way to a limit, the others need be no more finished than the runaway parameter is.
@@ -113,7 +114,7 @@ class Diagnosis {
     return moves_.maxCoeff(&j) > Scalar(longest_trusted_step) ? j : -1;
   }
 
-  /// Finds out what parameter j is, and holds it. False if it is only weak, so that no other is suspect either.
+  /// Finds out what parameter j is, and holds it. False if no other need be examined, as when it is only weak.
   bool examine(Index j) {
     // Where J is singular at a minimum, the step is hundreds of times too long. That of a weak parameter is far
     // shorter.
@@ -122,22 +123,29 @@ class Diagnosis {
     constexpr Index most_examined = 16;
     Profile<Model> profile(model_, probes_, model_.x, here_.held, j, sizes_[j]);
     const bool has_slope = here_.quadratic.scale[j] > 0;
-    if (redundant_[j] && (here_.held.count() - on_bound_.count() >= most_examined)) {
+    // Once the free directions have been held, what is left of a redundant parameter is like any other.
+    const bool is_redundant = redundant_[j] && !here_.has_full_rank();
+    if (is_redundant && (here_.held.count() - on_bound_.count() >= most_examined)) {
       here_.held = here_.held || (here_.unused && redundant_);
-    } else if (redundant_[j] && profile.is_level(near_wall)) {
+    } else if (is_redundant && profile.is_level(near_wall)) {
       if (!has_slope) try_to_switch_on(j);
     } else {
       const Scalar outward = profile.find_wall(1);
+      const bool falls_outward = probes_.has_found_lower();
+      const Scalar inward = falls_outward ? 0 : profile.find_wall(-1);
+      // A slope that leads inward is followed rather than any leap, which might exchange two like terms of the model.
+      if (!falls_outward && probes_.has_found_lower()) return false;
       // A valley that leads out to infinity often comes back from the other side, and goes on falling there.
       if (outward > near_wall) profile.rise_at(-model_.x[j]);
-      const Scalar inward = probes_.has_found_lower() ? 0 : profile.find_wall(-1);
       const bool is_minimum = std::isfinite(std::min(outward, inward)) &&
                               (outward <= near_wall || profile.is_bounded(1)) &&
                               (inward <= near_wall || profile.is_bounded(-1));
       if (is_minimum && here_.has_full_rank() && moves_[j] < singular_move) return false;
+      // At the very edge of the domain, differences may show no slope, so that the descent has not noticed it.
+      if (!has_slope && profile.way_to_edge != 0) edge_ = cause_of_edge(j, profile.way_to_edge);
       if (std::max(outward, inward) > near_wall || !has_slope) search_widely(j);
-      if (!redundant_[j] && !is_minimum) note_level(j, outward, inward);
-      if (redundant_[j] && !has_slope)
+      if (!is_redundant && !is_minimum) note_level(j, outward, inward);
+      if (is_redundant && !has_slope)
         note_plateau(j,
                      "the model depends on @, but has no slope in it; fix it at this value, or make the model smooth");
     }
@@ -177,7 +185,9 @@ class Diagnosis {
   /// Notes a parameter whose profile is level to one side or both, given the distances at which it rises.
   void note_level(Index j, Scalar outward, Scalar inward) {
     const Scalar effect = here_.quadratic.scale[j] * sizes_[j];
-    if (std::isinf(std::min(outward, inward)) && effect * effect <= probes_.tolerance())
+    // One that is still at its start has not run anywhere.
+    const bool is_stranded = std::isinf(std::min(outward, inward)) || model_.x[j] == model_.start[j];
+    if (is_stranded && effect * effect <= probes_.tolerance())
       return note_plateau(j, "the model does not respond to @ here; start where it has an effect, or fix it");
     limits_[j] = true;
     if (cause) return;
@@ -240,6 +250,7 @@ class Diagnosis {
   Chosen on_bound_;                                  ///< the fixed parameters too
   Chosen limits_;                                    ///< those that have an effect, but no single best value
   Chosen redundant_;                                 ///< those that are undetermined everywhere
+  Cause edge_;                                       ///< of the model's domain, if a profile has met one at once
   bool is_on_plateau_ = false;                       ///< whether some parameter does nothing here, but would elsewhere
 };
 

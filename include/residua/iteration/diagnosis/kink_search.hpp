@@ -7,6 +7,13 @@
 
 namespace residua::detail {
 
+/// The cause of a stall where any `move` of this sign takes parameter j out of the model's domain.
+Cause cause_of_edge(Index j, auto move) {
+  return Cause::about(move < 0 ? "the cost is not defined just below this value of @; give it a lower bound there"
+                               : "the cost is not defined just above this value of @; give it an upper bound there",
+                      j);
+}
+
 /// Finds out what has stopped a least-squares solve whose gradient is not small, and looks for a way past it.
 ///
 /// At a kink the gradient jumps, so a step that is right for one side is wrong for the other. The way along the kink is
@@ -137,16 +144,15 @@ class KinkSearch {
       }
     }
     is_at_edge = std::isinf(worst);
-    if (culprit >= 0) obstacle = Cause::about(advice(nudge[culprit]), culprit);
+    if (culprit >= 0) obstacle = is_at_edge ? cause_of_edge(culprit, nudge[culprit]) : cause_of_jump(culprit);
   }
 
-  [[nodiscard]] const char* advice(Scalar move) const {
-    if (is_at_edge && move < 0)
-      return "the cost is not defined just below this value of @; give it a lower bound there";
-    if (is_at_edge) return "the cost is not defined just above this value of @; give it an upper bound there";
-    return model_.problem.derivatives() == Derivatives::supplied
-               ? "the cost does not change with @ as its derivative says; run check_jacobian, and look for a jump"
-               : "the cost jumps at this value of @; fix it there, or make the model continuous";
+  [[nodiscard]] Cause cause_of_jump(Index j) const {
+    return Cause::about(
+        model_.problem.derivatives() == Derivatives::supplied
+            ? "the cost does not change with @ as its derivative says; run check_jacobian, and look for a jump"
+            : "the cost jumps at this value of @; fix it there, or make the model continuous",
+        j);
   }
 
   Model& model_;

@@ -34,6 +34,8 @@ class Profile {
     held_[j] = true;
   }
 
+  Scalar way_to_edge = 0;  ///< a move toward the side where `find_wall` has left the domain at once, if it has
+
   /// The distance at which the profile begins to rise, on the side of this sign, or infinity if it does not.
   Scalar find_wall(Scalar side) {
     Vec point = origin_;
@@ -43,8 +45,13 @@ class Profile {
     for (const Scalar distance : distances) {
       const Scalar last_value = std::exchange(point[j_], value_at(side * distance));
       if (point[j_] == last_value) continue;
+      if (point[j_] * last_value < 0 && probes_.has_found_lower()) break;  // The solve itself may change the sign.
       const auto [rise, doubt] = finish_others(point);
-      if (std::isnan(rise)) return distance == distances[0] ? distance : infinity<Scalar>;
+      if (std::isnan(rise)) {
+        if (distance != distances[0]) break;
+        way_to_edge = side * size_;
+        return distance;
+      }
       // Far out in a valley, a model may lose many digits to cancellation. Unlike that noise, a wall keeps growing.
       const Scalar height = rise - doubt - least;
       const bool has_doubled = last_height > level_ && height > 2 * last_height;

@@ -21,6 +21,7 @@ RESIDUA_OUTLINE Flags<N> find_redundant(Model& model, const Uncertainty<Scalar, 
   const Index size = model.x.size();
   const Flags<N> held = model.parameters_on_bound();
   Flags<N> redundant = held;
+  if (here.rank() == 0 && !held.any()) return redundant;  // A model that responds to nothing has not been fitted.
   for (Index j = 0; j < size; ++j) redundant[j] = !here.determines(j);
   Subproblem<Scalar, N> there(size);
   Uncertainty<Scalar, N> uncertainty;
