@@ -184,4 +184,15 @@ TEST_CASE("fit_file draws when asked, and runs without gnuplot", "[files]") {
   }
 }
 
+TEST_CASE("fit_file gives the errors of a fit at a limit, and fails until its advice is followed", "[files]") {
+  if (!is_built()) return;
+  const files::Scratch scratch;
+  // Only one point lies on the rise, so the best rate is infinite. The top is the mean of the last four.
+  const char* step = "0 0\n1 0\n2 0\n3 0\n4 1.4\n5 2.1\n6 2.1\n7 2\n8 1.8\n";
+  const std::string output = run("logistic", step);
+  CHECK_THAT(output, ContainsSubstring("flat: ") && ContainsSubstring("amplitude = 2.000 +/- 0.046"));
+  CHECK_THAT(output, !ContainsSubstring("try --start") && EndsWith("exit 1\n"));
+  CHECK_THAT(run("logistic", step, "--fix rate=20"), EndsWith("exit 0\n"));
+}
+
 }  // namespace fit_file_tests

@@ -16,7 +16,7 @@ constexpr double open = HUGE_VAL;
 
 /// All the models in one type, so that they are compiled once. In each, p[1] is the parameter that degenerates.
 struct Model {
-  enum Family { redundant, two_lines, hinge, saturation, bump, step, jump, root, peak };
+  enum Family { redundant, two_lines, hinge, saturation, bump, step, jump, root, shared_root, peak };
   Family family;
 
   template <class T, class Parameters>
@@ -39,6 +39,8 @@ struct Model {
         return x < p[1] ? p[0] : p[0] + 10 + p[2] * (x - p[1]);
       case root:
         return p[0] + p[2] * sqrt(x - p[1]);
+      case shared_root:
+        return p[0] + sqrt(p[2] * (x + 1) - p[1]);
       default:
         return p[1] + p[0] * exp(-(x - p[2]) * (x - p[2]) / (p[3] * p[3]));
     }
@@ -231,6 +233,14 @@ TEST_CASE("A parameter at the edge of the domain stalls the fit, which names the
   }
 }
 
+TEST_CASE("No bound is advised for an edge that two parameters share", "[fit][endings]") {
+  const Case data(Model::shared_root, [](double x) { return x == 0 ? -1 : 1 + sqrt(x); }, {0, 0.2, 1});
+  const Fit fit = data.fit();
+  CAPTURE(fit);
+  CHECK(fit.status == Status::stalled);
+  CHECK(mentions(fit, "shares with other parameters; rewrite the model"));
+}
+
 TEST_CASE("Empty bins put the background of any model on zero", "[fit][endings]") {
   const Model model{Model::peak};
   const VectorXd x = VectorXd::LinSpaced(16, 0, 15), start = list({25, 1, 6.5, 3});
@@ -241,6 +251,17 @@ TEST_CASE("Empty bins put the background of any model on zero", "[fit][endings]"
   CHECK(fit.at_lower_bound(1));
   // With no background, the most likely centre of a Gaussian is the mean of the events.
   CHECK_THAT(fit.parameters[2], WithinRel(x.dot(counts) / counts.sum(), 1e-6));
+}
+
+TEST_CASE("A background that empty bins pull well below zero is left to the user to bound", "[fit][endings]") {
+  const Model model{Model::peak};
+  const VectorXd x = VectorXd::LinSpaced(9, -4, 4), start = list({100, 1, 0.1, 3});
+  const VectorXd counts = list({0, 41, 93, 148, 171, 139, 101, 37, 0});
+  const Fit fit = curve_fit(model, x, counts, start, residua::Poisson{});
+  CAPTURE(fit);
+  CHECK(fit.status == Status::stalled);
+  CHECK(mentions(fit, "give p[1] a lower bound of 0"));
+  CHECK(curve_fit(model, x, counts, start, residua::Poisson{}, Bounds{{-open, 0, -open, -open}, {}}).converged());
 }
 
 /// The residuals of a line, with the wrong sign in the derivative by its slope.

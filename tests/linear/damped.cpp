@@ -121,4 +121,13 @@ TEST_CASE("The report of a damped fit gives mu", "[linear]") {
   CHECK_THAT(printed(Damped{3}.solve(identity, vector({1, 2}))), ContainsSubstring("mu 3 leaves 0.5 effective"));
 }
 
+TEST_CASE("The report says how to keep the damping when the stated noise is corrected", "[linear]") {
+  const System s(40, 3);
+  const auto fit = Damped{5e7}.solve(s.a, s.b, Sigma{1e-4});
+  CHECK_THAT(printed(fit), ContainsSubstring("divide mu by its square"));
+  const auto corrected = Damped{5e7 / 1e4}.solve(s.a, s.b, Sigma{1e-4 * 100});
+  CHECK(distance(corrected.parameters, fit.parameters) < 1e-12);
+  CHECK_THAT(printed(Damped{1}.solve(s.a, s.b)), !ContainsSubstring("divide mu"));
+}
+
 }  // namespace damped_tests

@@ -36,7 +36,10 @@ RESIDUA_OUTLINE void floor_backgrounds(
     return;
   }
   if (floored.converged())
-    fit.cause = Cause::about("empty bins pull the mean down to zero; give @ a lower bound of 0", fit.cause.parameter());
+    fit.cause = Cause::about(
+        "empty bins pull the mean down to zero; give @ a lower bound of 0 if it is a background, or "
+        "else rewrite the model so that it stays positive",
+        fit.cause.parameter());
   box = given;
 }
 

@@ -144,7 +144,21 @@ class KinkSearch {
       }
     }
     is_at_edge = std::isinf(worst);
-    if (culprit >= 0) obstacle = is_at_edge ? cause_of_edge(culprit, nudge[culprit]) : cause_of_jump(culprit);
+    if (culprit < 0) return;
+    obstacle = is_at_edge ? cause_of_edge(culprit, nudge[culprit]) : cause_of_jump(culprit);
+    // No bound follows an edge that lies aslant, where this many times as long a move of another parameter makes room.
+    constexpr Scalar aslant = 16;
+    for (Index j = 0; is_at_edge && j < size_; ++j) {
+      const auto makes_room = [&](Scalar times) {
+        return std::isfinite(probes_.rise_after(push(culprit) + times * push(j)));
+      };
+      if (j != culprit && nudge[j] != 0 && !makes_room(0) && (makes_room(aslant) || makes_room(-aslant))) {
+        obstacle = Cause::about(
+            "the cost is not defined just beyond this point, at an edge that @ shares with other "
+            "parameters; rewrite the model so that it stays defined, and for counts positive",
+            culprit);
+      }
+    }
   }
 
   [[nodiscard]] Cause cause_of_jump(Index j) const {
