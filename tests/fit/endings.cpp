@@ -63,7 +63,7 @@ struct Case {
   [[nodiscard]] Fit fit(const Bounds& bounds = {}) const {
     residua::Names names{"a", "culprit", "c", "d", "e"};
     names.names.resize(static_cast<std::size_t>(start.size()));
-    const Fit exact = curve_fit(model, x, y, start, bounds, names);
+    Fit exact = curve_fit(model, x, y, start, bounds, names);
     const Fit rough = curve_fit(residua::numeric(model), x, y, start, bounds, names);
     CAPTURE(exact, rough);
     CHECK(rough.status == exact.status);
