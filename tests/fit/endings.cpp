@@ -163,6 +163,11 @@ TEST_CASE("A parameter that runs to infinity ends the fit early, with the errors
     CHECK_THAT(slope.error, WithinRel(line.slope_error, 1e-3));
     CHECK_THAT(residua::confidence_band(fit, data.model, 5.0).error, WithinRel(sqrt(line.chi_square / 39 / 41), 1e-3));
   }
+  SECTION("a loss whose scale is estimated does not hold the fit up") {
+    const Fit robust = curve_fit(data.model, data.x, data.y, data.start, residua::Huber{});
+    CHECK(robust.status == Status::flat);
+    CHECK(robust.iterations < 1000);
+  }
   SECTION("a profile shows how far back the data allow it") {
     const auto interval = residua::profile_interval(fit, 2, data.model, data.x, data.y);
     CAPTURE(interval);

@@ -103,6 +103,7 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   loop.is_second_attempt = true;
   monitor.steps_shown = StepsShown::lower;
   model.x = model.start;
+  model.problem.forget_tuning();
   // Where there is an answer already, the search for a better one is worth only a tenth of the budget.
   const int last_iteration = first.has_standard_errors() ? monitor.budget.iterations + Method::default_iterations / 10
                                                          : Method::default_iterations;
@@ -111,7 +112,8 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
 
   // The second attempt may have changed the problem's unit or the scale of a loss, so the first end is evaluated again.
   const Scalar to_beat = model.problem.cost(first_end.data(), Linearisation::none);
-  const Scalar margin = std::max(sqrt_epsilon<Scalar>, Scalar(level_share)) * to_beat + model.cost_margin();
+  constexpr Scalar equal_share = std::max(sqrt_epsilon<Scalar>, Scalar(level_share));
+  const Scalar margin = equal_share * std::min(to_beat, model.cost) + model.cost_margin();
   loop.is_second_attempt = model.cost <= to_beat + (second == Status::converged ? margin : -margin);
   if (loop.is_second_attempt) {
     status = second;

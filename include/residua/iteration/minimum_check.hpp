@@ -79,7 +79,8 @@ class MinimumCheck {
   /// Lets the problem make itself more accurate. True if it has, so that the solve must go on.
   bool improves_problem() {
     const auto& here = model_.gauss_newton;
-    const CandidateMinimum<Scalar> candidate{here.factor.smallest_pivot(), here.is_ill_conditioned(), !has_retuned_};
+    const CandidateMinimum<Scalar> candidate{here.factor.smallest_pivot(), here.is_ill_conditioned(), !has_retuned_,
+                                             convergence_.has_levelled_off()};
     const Improvement improvement = model_.problem.improve(model_.x.data(), candidate);
     if (improvement == Improvement::tuning) has_retuned_ = true;
     if (improvement == Improvement::cost) model_.forget_costs();

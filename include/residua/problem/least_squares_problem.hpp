@@ -114,10 +114,13 @@ class LeastSquaresProblem : public StreamedProblem<Scalar> {
   Improvement improve(const Scalar* p, const CandidateMinimum<Scalar>& candidate) {
     const Improvement of_derivatives = schedule_.improve(p, candidate);
     if (of_derivatives != Improvement::none) return of_derivatives;
-    return loss_scale_.update(p) ? Improvement::cost : Improvement::none;
+    return loss_scale_.update(p, candidate.has_levelled_off) ? Improvement::cost : Improvement::none;
   }
 
-  void forget_tuning() { schedule_.forget_steps(); }
+  void forget_tuning() {
+    schedule_.forget_steps();
+    loss_scale_.forget_rounds();
+  }
 
   /// In a column of small norm, rounding in the model's value can exceed the difference that the default step makes.
   [[nodiscard]] Scalar untuned_jacobian_error(const Scalar* p, const Scalar* column_lengths) const {

@@ -34,8 +34,8 @@ struct Accuracy {
   bool is_jacobian_exact = true;  ///< false where it is estimated from values
 };
 
-// A problem may *tune* how it is evaluated to the points that it has seen. The one example is the steps of finite
-// differences.
+// A problem may *tune* how it is evaluated to the points that it has seen. That is the steps of finite differences,
+// and the count of the rounds in which the scale of a loss has failed to settle.
 
 /// What a solver knows of a point that it takes for a minimum, when it offers the problem a chance to improve.
 template <class Scalar>
@@ -43,6 +43,7 @@ struct CandidateMinimum {
   Scalar smallest_pivot;    ///< of J'J scaled to a unit diagonal; its root is about 1 / cond(J)
   bool is_ill_conditioned;  ///< an error in J would be magnified there
   bool may_retune;          ///< the problem has not yet dropped its tuning at this point
+  bool has_levelled_off;    ///< the descent has only slowed down, and would still gain a little
 };
 
 /// What a problem has changed about itself at such a point. After any change the solve must go on.

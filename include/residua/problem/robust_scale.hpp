@@ -55,16 +55,20 @@ class RobustScale {
   }
 
   /// Sets the scale for the next round, after one has ended at p. False if it has not changed, so that none is needed.
-  bool update(const Scalar* p) {
+  /// After a round that was `cut_short`, a small change does not count.
+  bool update(const Scalar* p, bool cut_short) {
     if (!rule_) return false;
     Scalar& scale = stream_.loss_scale;
     const Scalar next = rule_.scale ? std::max(scale / stage_ratio, static_cast<Scalar>(*rule_.scale)) : estimate(p);
-    if (std::abs(next - scale) <= settled_change * scale) return false;
+    if (std::abs(next - scale) <= (cut_short && !rule_.scale ? small_change : settled_change) * scale) return false;
     if (!rule_.scale && ++rounds_ > most_rounds) return false;
     falls_in_a_row_ = next < clear_fall * scale ? falls_in_a_row_ + 1 : 0;
     scale = next;
     return true;
   }
+
+  /// Gives the scale all its rounds again, since the solve may go on from somewhere else.
+  void forget_rounds() { rounds_ = 0; }
 
  private:
   /// The ratio of the scales of successive stages. A smaller one takes more rounds, and with a much larger one a round
@@ -72,6 +76,8 @@ class RobustScale {
   static constexpr Scalar stage_ratio = 4;
   /// The relative change below which the scale has settled: 2e-6 in double, far below its statistical error.
   static constexpr Scalar settled_change = epsilon_to<Scalar>(3, 8);
+  /// While a solve crawls, the scale keeps drifting by less than this, which is still below its statistical error.
+  static constexpr auto small_change = Scalar(0.01);
   /// A median moves in jumps, so it may never settle. The scale after this many rounds is then as good as any.
   static constexpr int most_rounds = 50;
   /// A scale that falls below `clear_fall` of itself in this many successive rounds is collapsing to zero, as it does
