@@ -43,13 +43,13 @@ TEST_CASE("The judge of stationarity accepts a minimum and nothing short of it",
 }
 
 TEST_CASE("Each solver solves as many standard problems as the manual says, and claims no others", "[reference][mgh]") {
-  SECTION("LevenbergMarquardt") { CHECK(count_solved(residua::LevenbergMarquardt<double>{}) >= 96 - slack); }
-  SECTION("Dogleg") { CHECK(count_solved(residua::Dogleg<double>{}) >= 92 - slack); }
+  SECTION("LevenbergMarquardt") { CHECK(count_solved(residua::LevenbergMarquardt<double>{}) >= 100 - slack); }
+  SECTION("Dogleg") { CHECK(count_solved(residua::Dogleg<double>{}) >= 100 - slack); }
   SECTION("GaussNewton") { CHECK(count_solved(residua::GaussNewton<double>{}) >= 64 - slack); }
-  SECTION("DampedNewton") { CHECK(count_solved(residua::DampedNewton<double>{}) >= 92 - slack); }
+  SECTION("DampedNewton") { CHECK(count_solved(residua::DampedNewton<double>{}) >= 99 - slack); }
   SECTION("Newton") { CHECK(count_solved(residua::Newton<double>{}) >= 63 - slack); }
   SECTION("Lbfgs") { CHECK(count_solved(residua::Lbfgs<double>{}) >= 98 - slack); }
-  SECTION("GradientDescent") { CHECK(count_solved(residua::GradientDescent<double>{}) >= 47 - slack); }
+  SECTION("GradientDescent") { CHECK(count_solved(residua::GradientDescent<double>{}) >= 51 - slack); }
 }
 
 TEST_CASE("Solvers that have the Hessian do not call a saddle a minimum", "[reference][mgh]") {
