@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21...3.31)
+cmake_minimum_required(VERSION 4.4)
 project(residua VERSION 0.1.0 DESCRIPTION "Header-only least squares and curve fitting on Eigen" LANGUAGES CXX)
 
 option(RESIDUA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -12,7 +12,7 @@ set(RESIDUA_DATA_DIR "" CACHE PATH "Folder of reference data; without it, the te
 
 add_library(residua INTERFACE)
 add_library(residua::residua ALIAS residua)
-target_compile_features(residua INTERFACE cxx_std_20)
+target_compile_features(residua INTERFACE cxx_std_23)
 target_include_directories(residua INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
 include(cmake/Dependencies.cmake)

@@ -15,7 +15,7 @@ endif()
 add_library(residua_peers STATIC
   curves/catalogue.cpp curves/comparison.cpp curves/task.cpp peers/eigen.cpp peers/peers.cpp)
 target_include_directories(residua_peers PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples")
-target_compile_features(residua_peers PUBLIC cxx_std_20)
+target_compile_features(residua_peers PUBLIC cxx_std_23)
 target_compile_options(residua_peers PUBLIC ${benchmark_flags})
 target_compile_definitions(residua_peers PUBLIC
   "RESIDUA_BENCHMARK_BUILD=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${RESIDUA_BENCHMARK_FLAGS}\"")

@@ -88,8 +88,7 @@ void time_tiny_systems() {
   print_header({"Fit", "Residua", "Eigen QR", "ratio", "Eigen A'A", "ratio"});
   const auto time = [](const std::string& name, const MatrixXd& a, double noise) {
     const VectorXd b = a * uniform(a.cols(), 1) + noise * uniform(a.rows(), 1);
-    compare_tiny(
-        name, [&] { return residua::linear_fit(a, b); }, [&]() -> const MatrixXd& { return a; }, b);
+    compare_tiny(name, [&] { return residua::linear_fit(a, b); }, [&]() -> const MatrixXd& { return a; }, b);
   };
   time("line, 10 points", powers(uniform(10, 1), 1), 0.01);
   time("line, 20 points", powers(uniform(20, 1), 1), 0.01);
@@ -98,8 +97,7 @@ void time_tiny_systems() {
   time("100 x 6", uniform(100, 6), 0.01);
   const VectorXd x = uniform(30, 1);
   const VectorXd y = x.array().exp() + 0.01 * uniform(x.size(), 1).array();
-  compare_tiny(
-      "cubic, 30 points", [&] { return residua::polynomial_fit(x, y, 3); }, [&] { return powers(x, 3); }, y);
+  compare_tiny("cubic, 30 points", [&] { return residua::polynomial_fit(x, y, 3); }, [&] { return powers(x, 3); }, y);
 }
 
 /// Both sides return their solution.

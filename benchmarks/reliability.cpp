@@ -226,6 +226,7 @@ int main(int count, char** words) {
   std::vector<bench::Row> misses;
   if (arguments.selects("--sets", "mgh")) {
     std::vector<bench::Row> rows;
+    rows.reserve(chosen.size());
     for (const Solver& solver : chosen) rows.push_back(summarise_mgh(solver, misses));
     print_table("summary",
                 {"Solver", "Solved from 1x", "From 10x", "From 100x", "Of 105", "False claims",

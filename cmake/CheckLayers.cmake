@@ -1,5 +1,5 @@
 # Script: passes if each folder of ROOT (include/residua) includes only from itself and the folders before it here.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 
 set(layers core simd diff algebra model problem statistics iteration solvers linear streams prediction fit models batch
            joint procedures geometry sparse mpi cuda)

@@ -3,7 +3,7 @@
 #   no name is one that a macro of Qt or Windows would replace,
 #   only core/parallel.hpp uses OpenMP, whose constructs no exception may leave, and
 #   all code that may depend on the build is in the namespace that is named after it (see core/target.hpp).
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 
 set(extension "gnu::|clang::|msvc::|__attribute|__declspec|__builtin|__restrict|__int128|__typeof|__asm|[^a-z_]asm[ (]"
               "_Pragma|__pragma|# *pragma +(GCC|clang|unroll)|__GNUC__|__clang__|_MSC_VER")

@@ -2,11 +2,11 @@
 #   // error: TEXT   the first error holds the text
 #   // hint: TEXT    the first error or its notes do, as when the text is part of a name
 # WORK is a folder for a precompiled header.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 
 list(REMOVE_ITEM INCLUDE_FOLDERS "")
 list(TRANSFORM INCLUDE_FOLDERS PREPEND -I OUTPUT_VARIABLE include_flags)
-set(compile "${COMPILER}" -std=c++20 -w ${include_flags})
+set(compile "${COMPILER}" -std=c++23 -w ${include_flags})
 set(ENV{LC_ALL} C)
 
 set(whole_library "#include <residua/residua.hpp>")

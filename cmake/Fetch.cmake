@@ -1,11 +1,11 @@
 # The pinned dependencies, used when RESIDUA_FETCH_DEPENDENCIES is on and the system has none.
 
-set(residua_eigen_url https://gitlab.com/libeigen/eigen/-/archive/3.4.0/eigen-3.4.0.tar.gz)
-set(residua_eigen_sha256 8586084f71f9bde545ee7fa6d00288b264a2b7ac3607b974e54d13e7162c1c72)
-set(residua_xsimd_url https://github.com/xtensor-stack/xsimd/archive/refs/tags/14.0.0.tar.gz)
-set(residua_xsimd_sha256 17de0236954955c10c09d6938d4c5f3a3b92d31be5dadd1d5d09fc1b15490dce)
-set(residua_catch2_url https://github.com/catchorg/Catch2/archive/refs/tags/v2.13.10.tar.gz)
-set(residua_catch2_sha256 d54a712b7b1d7708bc7a819a8e6e47b2fde9536f487b89ccbca295072a7d9943)
+set(residua_eigen_url https://gitlab.com/libeigen/eigen/-/archive/5.0.1/eigen-5.0.1.tar.gz)
+set(residua_eigen_sha256 e9c326dc8c05cd1e044c71f30f1b2e34a6161a3b6ecf445d56b53ff1669e3dec)
+set(residua_xsimd_url https://github.com/xtensor-stack/xsimd/archive/14.2.0.tar.gz)
+set(residua_xsimd_sha256 21e841ab684b05331e81e7f782431753a029ef7b7d9d6d3ddab837e7782a40ee)
+set(residua_catch2_url https://github.com/catchorg/Catch2/archive/v3.16.0.tar.gz)
+set(residua_catch2_sha256 0957cae5821b17ce07f0833aaa52b5137643a8382203221f363a8303c109af34)
 
 # Sets residua_fetched_<name> to the unpacked sources of `name`, or to nothing if fetching is off or the download
 # fails. FETCHCONTENT_SOURCE_DIR_<NAME> names a copy to use instead.
@@ -38,7 +38,7 @@ function(residua_fetch name)
     file(RENAME "${archive}.part" "${archive}")
   endif()
 
-  # Only headers are wanted. A SOURCE_SUBDIR that does not exist keeps out the project's own options and targets.
+  # Only the files are wanted here. A SOURCE_SUBDIR that does not exist keeps out the project's own options and targets.
   FetchContent_Declare(${name} URL "${archive}" SOURCE_SUBDIR headers-only)
   FetchContent_MakeAvailable(${name})
   FetchContent_GetProperties(${name} SOURCE_DIR sources)

@@ -3,6 +3,9 @@
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "Residua's tests, examples and benchmarks need GCC 16, not ${CMAKE_CXX_COMPILER_VERSION}.")
+endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
@@ -26,6 +29,8 @@ function(residua_add_program name)
   target_link_libraries(${name} PRIVATE residua::residua $<TARGET_NAME_IF_EXISTS:residua::openmp>)
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
   target_compile_options(${name} PRIVATE "$<${residua_gnu_like}:-Wall;-Wextra;-Wpedantic;-Wconversion>")
+  # GCC spends a tenth of its time collecting garbage, unless its heap may first grow to this many kilobytes.
+  target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1500000>")
   if(RESIDUA_NATIVE AND RESIDUA_HAS_MARCH_NATIVE AND NOT arg_BASELINE)
     target_compile_options(${name} PRIVATE -march=native)
   endif()

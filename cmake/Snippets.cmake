@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 
 # Writes OUTPUT: a test case for each of the Markdown PAGES, made of its ```cpp blocks. Each block sees the names of
 # those before it, and the data and the model of tests/manual/example.hpp.

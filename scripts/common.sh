@@ -50,13 +50,14 @@ install_packages() {
   if ((${#missing[@]})); then apt_install "${missing[@]}"; fi
 }
 
+# Debian 12's own CMake and GCC are too old, so apt is asked for neither.
 install_tools() {
-  local missing=()
-  have cmake || missing+=(cmake)
-  have "${CXX:-c++}" || [[ -n ${CXX:-} ]] || missing+=(g++)
-  have ninja || have make || missing+=(ninja-build)
-  if ((${#missing[@]})) && ! apt_install "${missing[@]}"; then
-    echo "Please install: ${missing[*]}" >&2
+  if ! have cmake || ! have "${CXX:-c++}"; then
+    echo "Please install CMake 4.4 and GCC 16. conda-forge has them as cmake and gxx." >&2
+    exit 1
+  fi
+  if ! have ninja && ! have make && ! apt_install ninja-build; then
+    echo "Please install ninja or make." >&2
     exit 1
   fi
   if have ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi

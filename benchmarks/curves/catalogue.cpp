@@ -151,8 +151,9 @@ std::map<std::string, Curve> verified_curves() {
   };
   for_each_model<Models>([&]<class Model>(Model) { add(curve_of<Model>()); });
   for_each_model<Shapes>([&]<class Shape>(Shape) {
-    [&]<std::size_t... K>(std::index_sequence<K...>) { (add(spectrum_of<Shape, spectrum_sizes[K]>()), ...); }
-    (std::make_index_sequence<spectrum_sizes.size()>());
+    [&]<std::size_t... K>(std::index_sequence<K...>) {
+      (add(spectrum_of<Shape, spectrum_sizes[K]>()), ...);
+    }(std::make_index_sequence<spectrum_sizes.size()>());
   });
   return curves;
 }

@@ -138,6 +138,7 @@ SparseRun run_ceres(readers::Scene scene, const std::string& settings) {
 
 SparseRun run_ceres(const readers::SpatialGraph& graph, const std::string& settings) {
   std::vector<Eigen::Vector<double, 7>> poses;
+  poses.reserve(graph.poses.size());
   for (const auto& [at, turn] : graph.poses)
     poses.emplace_back(at.x(), at.y(), at.z(), turn.x(), turn.y(), turn.z(), turn.w());
   ceres::Problem problem;

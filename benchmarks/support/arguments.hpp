@@ -30,7 +30,7 @@ class Arguments {
       selected.clear();
       std::istringstream list(argument.substr(equals + 1));
       for (std::string word; std::getline(list, word, ',');) {
-        if (choices.empty() ? size_of(word) == 0 : !contains(choices, word)) refuse(argument);
+        if (choices.empty() ? size_of(word) == 0 : !std::ranges::contains(choices, word)) refuse(argument);
         selected.push_back(word);
       }
     }
@@ -38,7 +38,7 @@ class Arguments {
 
   [[nodiscard]] bool selects(const std::string& filter, const std::string& choice) const {
     const Words& selected = filters_.at(filter).selected;
-    return selected.empty() || contains(selected, choice);
+    return selected.empty() || std::ranges::contains(selected, choice);
   }
 
   [[nodiscard]] std::vector<int> sizes(const std::string& filter) const {
@@ -48,10 +48,6 @@ class Arguments {
   }
 
  private:
-  static bool contains(const Words& words, const std::string& word) {
-    return std::find(words.begin(), words.end(), word) != words.end();
-  }
-
   /// Reads `100` or `1e4`; zero for anything that is not a size.
   static int size_of(const std::string& word) {
     char* end = nullptr;

@@ -16,7 +16,7 @@ using Row = std::vector<std::string>;
 /// Prints a row of a Markdown table at once, so that a long run shows its progress.
 inline void print_row(const Row& cells) {
   for (const auto& cell : cells) std::cout << "| " << cell << ' ';
-  std::cout << '|' << std::endl;
+  std::cout << "|\n" << std::flush;
 }
 
 inline void print_header(const Row& titles) {

@@ -1,5 +1,5 @@
 # Prints "missing: PACKAGE" for each of PACKAGES that CMake cannot find, so the scripts install only what is lacking.
-cmake_minimum_required(VERSION 3.21...3.31)
+cmake_minimum_required(VERSION 4.4)
 project(residua_probe LANGUAGES CXX)
 
 foreach(package IN LISTS PACKAGES)

@@ -82,7 +82,7 @@ class NistParser {
     if (!seek("Dataset Name:")) return false;
     if (!(std::istringstream(after_) >> problem_.name)) return fail("expected the name of the data set");
     if (!seek("Procedure:")) return false;
-    problem_.linear = after_.find("Nonlinear") == std::string::npos;
+    problem_.linear = !after_.contains("Nonlinear");
     if (!read_count(" Predictor", predictors_) || !read_count(" Observations", observations_)) return false;
     if (!seek(" Level of Difficulty")) return false;
     problem_.lower_difficulty = before_.ends_with("Lower");
@@ -95,7 +95,7 @@ class NistParser {
     if (!seek(problem_.linear ? "of Estimate" : "Start 1")) return false;
     do ++line_;
     while (line_ < lines_.size() && lines_[line_].find_first_not_of(" \t") == std::string::npos);
-    problem_.first_parameter = line_ < lines_.size() && lines_[line_].find("B0") != std::string::npos ? 0 : 1;
+    problem_.first_parameter = line_ < lines_.size() && lines_[line_].contains("B0") ? 0 : 1;
     Eigen::MatrixXd table;
     if (!read_table(size_, problem_.linear ? 2 : 4, true, table)) return false;
     if (!problem_.linear) problem_.starts = {table.col(0), table.col(1)};

@@ -35,10 +35,8 @@ struct Function {
   Traced (*traced)(Traced, Traced) = nullptr;
 };
 
-#define OF(low, high, formula)                                                                              \
-  {                                                                                                         \
-#formula, low, high, [] < class T>([[maybe_unused]] T a, [[maybe_unused]] T b) -> T { return formula; } \
-  }
+#define OF(low, high, formula) \
+  {#formula, low, high, []<class T>([[maybe_unused]] T a, [[maybe_unused]] T b) -> T { return formula; }}
 
 template <class Scalar>
 std::vector<Function<Scalar>> all_functions() {
@@ -98,8 +96,7 @@ TEST_CASE("Each function gives the same when it is traced at one point and repla
     Program<double> program;
     trace_curve<Predictors<0>, 2>(model, x, start.data(), 2, program);
     const Buffer<double, 1> row(1, 3);
-    REQUIRE(program.run(
-        x.data(), [&](int j) { return ReplayLanes<double>(p.data()[j]); }, row));
+    REQUIRE(program.run(x.data(), [&](int j) { return ReplayLanes<double>(p.data()[j]); }, row));
     const auto expected = function.dual(variable<double>(p[0], 0), variable<double>(p[1], 1));
     for (int j = 0; j < 2; ++j) CHECK(row(0, j) == Approx(expected.slopes[j][0]).epsilon(1e-13));
     CHECK(row(0, 2) == Approx(expected.value[0]).epsilon(1e-13));

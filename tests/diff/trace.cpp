@@ -68,9 +68,7 @@ bool check_replay(const Formula& formula, Index rows) {
   trace_curve<Predictors<0>, dynamic>(formula, columns, start.data(), size, program);
   REQUIRE_FALSE(program.is_empty());
   const Buffer<double, 1> found(rows, size + 1);
-  if (!program.run(
-          columns.data(), [&](int j) { return ReplayLanes<double>(p[j]); }, found))
-    return false;
+  if (!program.run(columns.data(), [&](int j) { return ReplayLanes<double>(p[j]); }, found)) return false;
 
   using T = Forward<OneLane<double>, size>;
   Vector<T, size> seeded;

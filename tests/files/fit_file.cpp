@@ -25,7 +25,7 @@ std::string run(const std::string& model, const std::string& text, const std::st
   std::ofstream("data") << text;
   const std::string command =
       environment + " '" RESIDUA_FIT_FILE "' " + model + " data --digits " + options + " >out 2>&1; echo exit $? >>out";
-  REQUIRE(std::system(command.c_str()) == 0);
+  REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor): it runs the program as a user does
   return files::contents_of("out");
 }
 

@@ -41,7 +41,7 @@ struct Style {
     for (std::size_t row = 0; row < columns[0].size(); ++row) {
       for (std::size_t k = 0; k < columns.size(); ++k) {
         const std::string& cell = columns[k][row];
-        text += (cell.empty() || cell.find(separator) != std::string::npos ? '"' + cell + '"' : cell) + end_of(k);
+        text += (cell.empty() || cell.contains(separator) ? '"' + cell + '"' : cell) + end_of(k);
       }
     }
     return text;

@@ -73,10 +73,7 @@ TEST_CASE("The other calls that take a curve refuse a short start", "[fit][start
   check_refused(curve_fit(spiral, data.x, data.y.cast<std::complex<double>>(), start), 2);
 
   const auto fit = curve_fit(decay, data.x, data.y, data.start);
-  check_names(residua::confidence_band(
-                  fit, [](auto x, const auto& p) { return p[3] * x; }, data.x)
-                  .message(),
-              3);
+  check_names(residua::confidence_band(fit, [](auto x, const auto& p) { return p[3] * x; }, data.x).message(), 3);
   check_names(residua::propagate(fit, [](const auto& p) { return p[3]; }).message(), 3);
 }
 

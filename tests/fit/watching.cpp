@@ -139,9 +139,7 @@ TEST_CASE("A callback can stop a solve while it only rejects steps, or checks a 
   const Counted uphill{
       [](const VectorXd& p) { return VectorXd(p.array() - 3); },
       [](const VectorXd& p) { return Eigen::MatrixXd(-Eigen::MatrixXd::Identity(p.size(), p.size())); }, &evaluations};
-  const Counted idle{[](const VectorXd& p) {
-                       return samples::list({p[0] - 1, p[0] - 2});
-                     },
+  const Counted idle{[](const VectorXd& p) { return samples::list({p[0] - 1, p[0] - 2}); },
                      [](const VectorXd& p) {
                        return Eigen::MatrixXd(Eigen::Vector2d::Ones() * Eigen::RowVectorXd::Unit(p.size(), 0));
                      },

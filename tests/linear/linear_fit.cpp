@@ -253,6 +253,7 @@ TEST_CASE("An affine functor is solved in one step, and any other is refused", "
   const double bend = GENERATE(0.0, 1e-3);
   const auto generic = [&](const auto& p) {
     std::vector<std::remove_cvref_t<decltype(p[0])>> r;
+    r.reserve(8);
     for (Index i = 0; i < 8; ++i) r.push_back(s.a(i, 0) * p[0] + s.a(i, 1) * p[1] + s.a(i, 2) * p[2] - s.b[i]);
     if (bend != 0) r[5] += bend * p[0] * p[2];
     return r;

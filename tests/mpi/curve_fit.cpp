@@ -64,7 +64,7 @@ struct World {
   }
 
   void check_refused(const Fit<double>& fit, const std::string& text) {
-    const bool says_so = fit.status == Status::invalid_input && fit.message().find(text) != std::string::npos;
+    const bool says_so = fit.status == Status::invalid_input && fit.message().contains(text);
     check(says_so && fit.parameters.array().isNaN().all(), text, fit.message());
   }
 };

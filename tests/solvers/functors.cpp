@@ -86,9 +86,7 @@ TEST_CASE("A functor may return any list, and take its parameters in any way", "
   check(plain_rosenbrock, Derivatives::finite_differences);
   check(std::function(plain_rosenbrock), Derivatives::finite_differences);
   check([](const Eigen::Vector2d& p) { return rosenbrock(p); }, Derivatives::finite_differences);
-  check(residua::numeric([](const auto& p) {
-          return std::array{std::sinh(p[0] - 1), std::expm1(p[1] - p[0])};
-        }),
+  check(residua::numeric([](const auto& p) { return std::array{std::sinh(p[0] - 1), std::expm1(p[1] - p[0])}; }),
         Derivatives::finite_differences);
 }
 

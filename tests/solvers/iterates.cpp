@@ -106,17 +106,11 @@ TEST_CASE("Levenberg-Marquardt evaluates the functor at just those points", "[so
     CHECK(LevenbergMarquardt<>{}.solve(Noting<R, J>{residuals, slopes, points}, start).converged());
     return points;
   };
-  const auto heron = points_of(
-      root_of_two, [](const VectorXd& p) { return VectorXd(2 * p); }, list({1}));
+  const auto heron = points_of(root_of_two, [](const VectorXd& p) { return VectorXd(2 * p); }, list({1}));
   check_near(list({heron.at(1)[0], heron.at(2)[0], heron.at(3)[0]}), list({1.5, 17.0 / 12, 577.0 / 408}), 1e-14);
 
   // Each damped step is along the Gauss-Newton step. Its length |D d| is the radius, which begins at 3 and doubles.
-  const auto line = points_of(
-      far_away,
-      [](const VectorXd&) {
-        return Eigen::Matrix2d{{1, 0}, {0, 2}};
-      },
-      list({1, 0}));
+  const auto line = points_of(far_away, [](const VectorXd&) { return Eigen::Matrix2d{{1, 0}, {0, 2}}; }, list({1, 0}));
   const VectorXd direction = list({40, 10}) / hypot(40, 20);
   check_near(line.at(1), line[0] + 3 * direction, 1e-12);
   check_near(line.at(2), line[1] + 6 * direction, 1e-12);

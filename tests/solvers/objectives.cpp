@@ -69,9 +69,8 @@ void for_each_solve(const Surface& surface, const VectorXd& start, const std::fu
 
 TEST_CASE("An objective's offset and unit do not move its minimum", "[solvers][objectives]") {
   for (const auto& [offset, factor] : {std::pair{0.0, 1.0}, {-1e4, 1}, {0, 1e-30}, {1e30, 1e30}}) {
-    for_each_solve({Shape::valley, offset, factor}, list({-1.2, 1}), [](const auto& result) {
-      check_minimum(result, list({1, 1}), 1e-4);
-    });
+    for_each_solve({Shape::valley, offset, factor}, list({-1.2, 1}),
+                   [](const auto& result) { check_minimum(result, list({1, 1}), 1e-4); });
   }
   // The values resolve nothing here, and the exact gradient still leads the way.
   check_minimum(DampedNewton<>{}.solve(objective(Surface{Shape::valley, 1e18}), list({-1.2, 1})), list({1, 1}), 1e-6);
@@ -132,9 +131,8 @@ TEST_CASE("A minimum with a singular Hessian is found", "[solvers][objectives]")
 }
 
 TEST_CASE("An objective is kept inside its domain and its bounds", "[solvers][objectives]") {
-  for_each_solve({Shape::barrier}, list({30, 0.01}), [](const auto& result) {
-    check_minimum(result, list({1, 2}), 1e-6);
-  });
+  for_each_solve({Shape::barrier}, list({30, 0.01}),
+                 [](const auto& result) { check_minimum(result, list({1, 2}), 1e-6); });
   const auto saddle = objective(Surface{Shape::saddle});
   const Bounds box{{-1, -1}, {1, 2}};
   check_minimum(DampedNewton<>{}.solve(saddle, list({1, 0.5}), box), list({0, 2}), 1e-8);

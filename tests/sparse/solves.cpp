@@ -33,8 +33,7 @@ TEST_CASE("A linear network has the solution and covariance of dense algebra", "
     CHECK(distance(found.topRightCorner(2, 2), covariance.bottomLeftCorner(2, 2)) < 1e-8);
     CHECK(found.middleCols(2, 2).isZero(0));
   };
-  check(
-      Information{common}, [&](std::size_t) -> const auto& { return common; });
+  check(Information{common}, [&](std::size_t) -> const auto& { return common; });
   check(InformationEach{each}, [&](std::size_t k) { return each[k]; });
   const InformationEach owner{std::vector(each)};
   check(owner, [&](std::size_t k) { return each[k]; });

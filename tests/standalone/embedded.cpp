@@ -48,9 +48,8 @@ int main() {
     };
     return residua::curve_fit(decays, x, y, {1, 1, 1, 1, 1, 1}).rank() == 6;
   });
-  check("a functor", [&] {
-    return residua::LevenbergMarquardt<>{}.solve(valley, {-1.2, 1, 0}).parameters.isOnes(1e-9);
-  });
+  check("a functor",
+        [&] { return residua::LevenbergMarquardt<>{}.solve(valley, {-1.2, 1, 0}).parameters.isOnes(1e-9); });
   check("a refusal", [&] { return residua::curve_fit(model, x, y, {1, NAN, 0}).bad_index() == 1; });
   return failures;
 }

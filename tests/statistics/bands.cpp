@@ -26,12 +26,7 @@ TEST_CASE("The error of a function follows from the covariance, by dual numbers 
   CHECK_THAT(area.error, WithinRel(error, 1e-12));
   CHECK_THAT(propagate(fit, [](const VectorXd& p) { return p[0] / p[1]; }).error, WithinRel(error, 1e-7));
 
-  const auto both = propagate(
-      fit,
-      [](const auto& p) {
-        return std::array{p[2], p[0] / p[1]};
-      },
-      0.9);
+  const auto both = propagate(fit, [](const auto& p) { return std::array{p[2], p[0] / p[1]}; }, 0.9);
   CHECK(both[0].upper == Approx(fit.confidence_interval(2, 0.9).upper));
   CHECK(both.error[1] == Approx(error));
   CHECK(printed(both) == printed(both[0]) + '\n' + printed(area) + '\n');

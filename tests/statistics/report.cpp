@@ -118,7 +118,7 @@ TEST_CASE("With a loss, outliers are not taken for wrong noise", "[report]") {
 }
 
 TEST_CASE("The report is silent on a scatter that chance explains, or that barely matters", "[report]") {
-  const auto is_silent = [](const auto& fit) { return printed(fit).find("the scatter is") == std::string::npos; };
+  const auto is_silent = [](const auto& fit) { return !printed(fit).contains("the scatter is"); };
   const Line line;  // With 2 degrees of freedom, the tail beyond chi-square is exp(-chi-square / 2).
   CHECK(is_silent(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{0.6})));   // 0.003
   CHECK(!is_silent(curve_fit(polynomial, line.x, line.y, line.start, residua::Sigma{0.5})));  // 0.0002

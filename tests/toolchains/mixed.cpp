@@ -18,7 +18,7 @@ int main(int count, char** arguments) {
 
   toolchains::Checks check;
   const auto call = [&](int lanes, int threads, auto fit_with) {
-    if (lanes > std::atoi(arguments[1])) return;
+    if (lanes > std::stoi(arguments[1])) return;
     const auto fit = fit_with(x, y, residua::Sigma{0.1}, residua::Stopping{.max_iterations = 50}, residua::Threads{2});
     const std::string name = " of the unit with " + std::to_string(lanes) + (threads > 1 ? " and OpenMP" : "");
     check("the lanes" + name, fit.lanes == lanes);

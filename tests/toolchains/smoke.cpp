@@ -196,7 +196,7 @@ void check_sparse(Checks& check) {
 
 int main(int count, char** arguments) {
   if (count != 2) return std::cerr << "Usage: smoke LANES\n", 2;
-  const int lanes = std::atoi(arguments[1]);
+  const int lanes = std::stoi(arguments[1]);
   toolchains::Checks check;
   toolchains::check_functions(check, Eigen::VectorXd::Ones(3).eval(), lanes);
   toolchains::check_functions(check, Eigen::Vector3f::Ones().eval(), lanes == 1 ? 1 : 2 * lanes);

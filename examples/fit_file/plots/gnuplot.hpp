@@ -88,7 +88,7 @@ inline Outcome run_gnuplot([[maybe_unused]] const std::string& script, [[maybe_u
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> input(std::tmpfile(), close), output(std::tmpfile(), close);
   if (!input || !output || std::fputs(script.c_str(), input.get()) < 0) return Outcome::gnuplot_failed;
-  std::rewind(input.get());
+  if (std::fseek(input.get(), 0, SEEK_SET) != 0) return Outcome::gnuplot_failed;
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -105,7 +105,7 @@ inline Outcome run_gnuplot([[maybe_unused]] const std::string& script, [[maybe_u
   constexpr int not_found = 127;  // on systems where only the child learns that the program does not exist
   if (WEXITSTATUS(status) == not_found) return Outcome::no_gnuplot;
 
-  std::rewind(output.get());
+  if (std::fseek(output.get(), 0, SEEK_SET) != 0) return Outcome::gnuplot_failed;
   for (int letter = 0; (letter = std::fgetc(output.get())) != EOF;) picture += static_cast<char>(letter);
   return WEXITSTATUS(status) == 0 && !picture.empty() ? Outcome::drawn : Outcome::gnuplot_failed;
 #else

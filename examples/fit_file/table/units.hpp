@@ -102,7 +102,7 @@ inline std::optional<UnitChange> find_unit_change(const Cells& column, bool lett
   std::vector<std::size_t> first_rows;  // and the row in which it first appears
   for (std::size_t row = 0; row < column.size(); ++row) {
     const std::string_view word = is_missing(column[row]) ? "" : without_punctuation(column[row]);
-    if (std::find(words.begin(), words.end(), word) != words.end()) continue;
+    if (std::ranges::contains(words, word)) continue;
     if (words.size() == most_units) return std::nullopt;
     words.push_back(word);
     first_rows.push_back(row);

@@ -96,8 +96,7 @@ void add_packed_entries(const Scalar* columns, Index stride, Index count, V (&to
     const auto entry = [&](Index j) { return row_fits ? held[j] : V::load(row + j * stride); };
     [&]<int... K>(std::integer_sequence<int, K...>) {
       ((totals[K] = multiply_add(entry(pairs[K][0]), entry(pairs[K][1]), totals[K])), ...);
-    }
-    (std::make_integer_sequence<int, Count>());
+    }(std::make_integer_sequence<int, Count>());
   }
 }
 
@@ -107,8 +106,8 @@ using PackedProducts = LaneArray<Scalar, static_cast<int>(padded(packed_index(0,
 
 /// Sets `products` to the packed A'A or, with `adds`, adds that to it. A is a padded block with N + 1 columns.
 template <int N, class Scalar, class V = NativeLanes<Scalar>>
-requires(N != dynamic) RESIDUA_KERNEL
-    void pack_products(const Block<Scalar>& block, bool adds, PackedProducts<Scalar, N>& products) {
+  requires(N != dynamic)
+RESIDUA_KERNEL void pack_products(const Block<Scalar>& block, bool adds, PackedProducts<Scalar, N>& products) {
   constexpr int entries = packed_index(0, N + 1);
   // One pass over the rows takes as many entries as a tile does, so that their sums stay in registers.
   constexpr int per_pass = std::max(tile_height * tile_width / V::width, 1) * V::width;
@@ -125,13 +124,15 @@ requires(N != dynamic) RESIDUA_KERNEL
       (adds ? sums + V::load(&products[First + k]) : sums).store(&products[First + k]);
     }
   };
-  [&]<int... T>(std::integer_sequence<int, T...>) { (add_pass(std::integral_constant<int, T * per_pass>()), ...); }
-  (std::make_integer_sequence<int, (entries + per_pass - 1) / per_pass>());
+  [&]<int... T>(std::integer_sequence<int, T...>) {
+    (add_pass(std::integral_constant<int, T * per_pass>()), ...);
+  }(std::make_integer_sequence<int, (entries + per_pass - 1) / per_pass>());
 }
 
 /// The same for a number of columns that is known only at run time.
 template <int N, class Scalar>
-requires(N == dynamic) void pack_products(const Block<Scalar>& rows, bool adds, PackedProducts<Scalar, N>& products) {
+  requires(N == dynamic)
+void pack_products(const Block<Scalar>& rows, bool adds, PackedProducts<Scalar, N>& products) {
   const SmallBuffer<Scalar> total(rows.columns, rows.columns);
   std::fill_n(total.data, total.stride * total.columns, Scalar(0));
   add_products(rows, total);

@@ -78,7 +78,8 @@ struct Fixed {
 
   /// Names do not compile either, and the error says what to write.
   template <detail::Text... Name>
-  requires(sizeof...(Name) > 0) explicit Fixed(const Name&... /*names*/) {
+    requires(sizeof...(Name) > 0)
+  explicit Fixed(const Name&... /*names*/) {
     static_assert(detail::never<Name...>, "Fixed takes the indices of parameters, as in Fixed{0, 2}, not their names.");
   }
 

@@ -18,7 +18,8 @@ class FunctionRef<Result(Arguments...)> {
   FunctionRef() = default;
 
   template <class F>
-  requires(!std::same_as<F, FunctionRef>) FunctionRef(const F& callable)
+    requires(!std::same_as<F, FunctionRef>)
+  FunctionRef(const F& callable)
       : callable_(&callable), call_([](const void* f, Arguments... arguments) -> Result {
           return (*static_cast<const F*>(f))(std::forward<Arguments>(arguments)...);
         }) {}

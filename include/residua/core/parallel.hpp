@@ -159,8 +159,7 @@ int parallel_for([[maybe_unused]] int threads, Index count, MakeScratch make_scr
 template <class Work>
 int parallel_for(int threads, Index count, Work work) {
   struct NoScratch {};
-  return parallel_for(
-      threads, count, [] { return NoScratch(); }, [&](Index k, NoScratch /*unused*/) { work(k); });
+  return parallel_for(threads, count, [] { return NoScratch(); }, [&](Index k, NoScratch /*unused*/) { work(k); });
 }
 
 /// Calls `step()` in a critical section, for a short change to data that the tasks of a loop share.

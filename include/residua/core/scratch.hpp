@@ -38,7 +38,7 @@ class Scratch {
   static constexpr std::size_t bytes(Index count) { return sizeof(T) * static_cast<std::size_t>(count); }
 
   RESIDUA_OUTLINE void grow(Index size, Index kept) {
-    void* larger = ::operator new (bytes(size), std::align_val_t{alignment});
+    void* larger = ::operator new(bytes(size), std::align_val_t{alignment});
     std::memcpy(larger, data_, bytes(kept));
     release();
     data_ = static_cast<T*>(larger);
@@ -46,7 +46,7 @@ class Scratch {
   }
 
   void release() {
-    if (capacity_ > Inline) ::operator delete (data_, std::align_val_t{alignment});
+    if (capacity_ > Inline) ::operator delete(data_, std::align_val_t{alignment});
   }
 
   alignas(alignment) std::byte inline_[bytes(Inline)];

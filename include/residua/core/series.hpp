@@ -36,9 +36,8 @@ namespace detail {
 /// An Eigen object whose entries can be read through `data()` and strides. The flag alone does not tell, since Eigen
 /// 3.4 sets it for `v(seq(...))` too, which has no `data()`.
 template <class T>
-concept InMemory = EigenDense<T> &&(std::remove_cvref_t<T>::Flags& Eigen::DirectAccessBit) != 0 && requires(T& dense) {
-  dense.data();
-};
+concept InMemory = EigenDense<T> && (std::remove_cvref_t<T>::Flags & Eigen::DirectAccessBit) != 0 &&
+                   requires(T& dense) { dense.data(); };
 
 template <class T>
 inline constexpr bool is_eigen_map = false;
@@ -48,7 +47,7 @@ inline constexpr bool is_eigen_map<Eigen::Map<Plain, Options, Stride>> = true;
 /// Whether the numbers outlive an argument that was passed as `T&&`, so that it is safe to keep a view of them.
 template <class T>
 concept OutlivesCall = std::is_lvalue_reference_v<T> || is_eigen_map<std::remove_cvref_t<T>> ||
-    std::ranges::enable_borrowed_range<std::remove_cvref_t<T>>;
+                       std::ranges::enable_borrowed_range<std::remove_cvref_t<T>>;
 
 /// A list of the caller's numbers, with their type and stride hidden, so that no solver is compiled again for another
 /// kind of list. It views an lvalue, and owns a temporary or an evaluated expression.

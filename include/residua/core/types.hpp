@@ -49,9 +49,8 @@ concept Arithmetic = std::is_arithmetic_v<T>;
 
 /// A dense Eigen matrix, array or expression.
 template <class T>
-concept EigenDense = requires(const std::remove_cvref_t<T>& dense) {
-  []<class D>(const Eigen::DenseBase<D>&) {}(dense);
-};
+concept EigenDense =
+    requires(const std::remove_cvref_t<T>& dense) { []<class D>(const Eigen::DenseBase<D>&) {}(dense); };
 
 namespace detail {
 

@@ -147,6 +147,7 @@ RESIDUA_END_INLINE
 // These let a model use dual numbers with std::numeric_limits, and in Eigen expressions together with plain numbers.
 
 template <class Value, class Slopes>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): the standard allows this for a type of the program
 struct std::numeric_limits<residua::detail::Dual<Value, Slopes>> : std::numeric_limits<typename Value::Scalar> {};
 
 namespace Eigen {

@@ -118,8 +118,8 @@ JacobianCheck check_source(Source<Scalar>& source, const Vector<Scalar, N>& p) {
 
 /// Compares the `jacobian(p)` of a ResidualFunctor with central differences of its residuals at p.
 template <class F, Numbers Parameters>
-requires(ResidualFunctor<F, detail::ScalarOf<Parameters>, detail::static_size<Parameters>()>)
-    [[nodiscard]] JacobianCheck check_jacobian(F&& functor, const Parameters& p) {
+  requires(ResidualFunctor<F, detail::ScalarOf<Parameters>, detail::static_size<Parameters>()>)
+[[nodiscard]] JacobianCheck check_jacobian(F&& functor, const Parameters& p) {
   using Scalar = detail::ScalarOf<Parameters>;
   detail::FunctorSource<std::remove_reference_t<F>, Scalar, detail::static_size<Parameters>(), false, false> source(
       functor);

@@ -55,16 +55,16 @@ template <class Model, class X, Numbers Y, std::size_t Size, class... Options>
 
 /// The same from a braced start of floats or long doubles.
 template <class Model, class X, Numbers Y, std::floating_point Scalar, std::size_t Size, class... Options>
-requires(!std::same_as<Scalar, double>)
-    [[nodiscard]] auto curve_fit(Model&& model, const X& x, const Y& y, const Scalar (&start)[Size],
-                                 const Options&... options) {
+  requires(!std::same_as<Scalar, double>)
+[[nodiscard]] auto curve_fit(Model&& model, const X& x, const Y& y, const Scalar (&start)[Size],
+                             const Options&... options) {
   return curve_fit(model, x, y, detail::to_vector<Scalar>(start), options...);
 }
 
 /// Says what is wrong with a y that no other overload takes. Its start needs a conversion, so it is the last choice.
 template <class Model, class X, class Y, class... Options>
-requires(!Numbers<Y>) Fit<double> curve_fit(const Model&, const X&, const Y&, const detail::ParameterList&,
-                                            const Options&...) {
+  requires(!Numbers<Y>)
+Fit<double> curve_fit(const Model&, const X&, const Y&, const detail::ParameterList&, const Options&...) {
   static_assert(!Numbers<Model>, "The model comes first: write curve_fit(model, x, y, start).");
   static_assert(Numbers<Y>, "y is a list of numbers: pass Y.col(k) for a matrix, and std::span(y, n) for a pointer.");
   return {};

@@ -12,7 +12,7 @@ namespace detail {
 
 /// A single x: a number, or a fixed-size row vector of several predictors.
 template <class X>
-concept OnePoint = Arithmetic<X> ||(EigenNumbers<X>&& X::RowsAtCompileTime == 1 && X::ColsAtCompileTime > 1);
+concept OnePoint = Arithmetic<X> || (EigenNumbers<X> && X::RowsAtCompileTime == 1 && X::ColsAtCompileTime > 1);
 
 /// Returns a single x as a list of one observation.
 template <OnePoint X>

@@ -80,8 +80,8 @@ class SubsampleFit {
   using Stage = Work (SubsampleFit::*)(Model&, Fit<Scalar, N>&);
 
   /// The subsample's answer is off by its own noise anyway, so it needs few digits. One that is slow to come is
-  /// useless.
-  static constexpr Stopping rough_stopping{.max_iterations = 100, .tolerance = 4e-3};
+  /// useless. This is a function because GCC 16 crashes on such a static member of a template.
+  static Stopping rough_stopping() { return {.max_iterations = 100, .tolerance = 4e-3}; }
   /// Beside a regular minimum, each of this many undamped steps divides the decrement by at least `least_fall` and
   /// changes J by no more than `most_jacobian_change`.
   static constexpr int confirming_steps = 2;
@@ -110,10 +110,11 @@ class SubsampleFit {
 
   /// Descends on the subsample, with a budget of its own and no check of where that ends.
   Work solve_roughly(Model& model, Fit<Scalar, N>& fit) {
-    const ScopedValue own_budget(monitor_.budget, Budget(rough_stopping, 0));
+    const Stopping stopping = rough_stopping();
+    const ScopedValue own_budget(monitor_.budget, Budget(stopping, 0));
     monitor_.steps_shown = StepsShown::none;
     const WarmStart<Scalar, N> cold;
-    SolveLoop loop(model, rough_stopping, cold);
+    SolveLoop loop(model, stopping, cold);
     if (model.rebuild(Method::order) && method_.descend(loop) == Status::converged && !model.has_fault()) {
       fit.status = Status::converged;
       fit.parameters = model.x;

@@ -26,7 +26,7 @@ struct Manifold {};
 
 /// A type for which Manifold is specialised.
 template <class Point>
-concept OnManifold = std::floating_point<typename Manifold<Point>::Scalar> &&(Manifold<Point>::dimension > 0) &&
+concept OnManifold = std::floating_point<typename Manifold<Point>::Scalar> && (Manifold<Point>::dimension > 0) &&
                      (Manifold<Point>::stored >= Manifold<Point>::dimension);
 
 namespace detail {
@@ -40,9 +40,7 @@ auto numbers_of(const Point& point) {
 }
 
 template <class Point>
-concept Normalises = requires(Point& point) {
-  Manifold<Point>::normalise(point);
-};
+concept Normalises = requires(Point& point) { Manifold<Point>::normalise(point); };
 
 /// The manifold's `normalise`, if it has one.
 template <OnManifold Point>
@@ -52,10 +50,10 @@ Cause normalise(Point& point) {
 }
 
 template <class Point, class T>
-concept Perturbs = requires(typename Manifold<Point>::template Rebind<T> point,
-                            Vector<T, Manifold<Point>::dimension> step) {
-  Manifold<Point>::template perturb<T>(point, step);
-};
+concept Perturbs =
+    requires(typename Manifold<Point>::template Rebind<T> point, Vector<T, Manifold<Point>::dimension> step) {
+      Manifold<Point>::template perturb<T>(point, step);
+    };
 
 /// Attaches first derivatives to a point, given a step of dual numbers whose values are zero. It uses the manifold's
 /// `perturb` if there is one, and otherwise its `retract`.
@@ -79,8 +77,7 @@ bool make_unit(Vector<Scalar, N>& vector) {
 /// pose are zero.
 template <int N, class Visit>
 void unrolled(Visit visit) {
-  [&]<int... K>(std::integer_sequence<int, K...>) { (visit(K), ...); }
-  (std::make_integer_sequence<int, N>());
+  [&]<int... K>(std::integer_sequence<int, K...>) { (visit(K), ...); }(std::make_integer_sequence<int, N>());
 }
 
 template <class T, int N>

@@ -31,7 +31,8 @@ struct Manifold<Scalar> : detail::ManifoldSizes<Scalar, 1, 1> {
 
 /// An Eigen vector of fixed size, to which a step is added.
 template <std::floating_point Scalar, int N>
-requires(N > 0) struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldSizes<Scalar, N, N> {
+  requires(N > 0)
+struct Manifold<Eigen::Matrix<Scalar, N, 1>> : detail::ManifoldSizes<Scalar, N, N> {
   template <class T>
   using Rebind = Vector<T, N>;
 
@@ -99,7 +100,8 @@ struct Manifold<Eigen::Quaternion<Scalar>> : detail::ManifoldSizes<Scalar, 3, 4>
 /// A pose in the plane or in space. A step is a vector that is added to translation(), followed by a rotation about the
 /// body's own axes. The stored numbers are the columns of affine().
 template <std::floating_point Scalar, int D>
-requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Isometry>>
+  requires(D == 2 || D == 3)
+struct Manifold<Eigen::Transform<Scalar, D, Eigen::Isometry>>
     : detail::ManifoldSizes<Scalar, D*(D + 1) / 2, D*(D + 1)> {
   template <class T>
   using Rebind = Eigen::Transform<T, D, Eigen::Isometry>;
@@ -132,7 +134,8 @@ requires(D == 2 || D == 3) struct Manifold<Eigen::Transform<Scalar, D, Eigen::Is
   /// To first order in the rotation vector w, each row r of the rotation becomes r + r x w. The derivatives are then
   /// entries of the pose itself, and cost no arithmetic.
   template <class T>
-  requires(D == 3) static Rebind<T> perturb(const Rebind<T>& pose, const Vector<T, 6>& step) {
+    requires(D == 3)
+  static Rebind<T> perturb(const Rebind<T>& pose, const Vector<T, 6>& step) {
     Rebind<T> result;
     detail::unrolled<9>([&](int k) {
       const int i = k % 3, next = (k / 3 + 1) % 3, last = (k / 3 + 2) % 3;

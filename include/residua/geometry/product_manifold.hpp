@@ -29,29 +29,25 @@ struct Manifold<std::tuple<First, More...>>
   static Rebind<T> load(const T* numbers) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
       return Rebind<T>(Part<K>::load(numbers + offset_of<K>(sizes))...);
-    }
-    (Parts());
+    }(Parts());
   }
   static void store(const Point& point, Scalar* numbers) {
     [&]<std::size_t... K>(std::index_sequence<K...>) {
       (Part<K>::store(std::get<K>(point), numbers + offset_of<K>(sizes)), ...);
-    }
-    (Parts());
+    }(Parts());
   }
   template <class T>
   static Rebind<T> retract(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
       return Rebind<T>(Part<K>::template retract<T>(std::get<K>(point), part_of_step<K>(step))...);
-    }
-    (Parts());
+    }(Parts());
   }
   template <class T>
   static Rebind<T> perturb(const Rebind<T>& point, const Vector<T, Manifold::dimension>& step) {
     return [&]<std::size_t... K>(std::index_sequence<K...>) {
       return Rebind<T>(
           detail::perturb<std::tuple_element_t<K, Point>, T>(std::get<K>(point), part_of_step<K>(step))...);
-    }
-    (Parts());
+    }(Parts());
   }
 
   /// Normalises the parts in turn, and stops at the first that is refused.

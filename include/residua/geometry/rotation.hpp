@@ -47,7 +47,8 @@ HalfAngle<T> half_angle(const T& square) {
 /// For a dual number with many derivatives, it is cheaper to differentiate by the square alone and apply the chain
 /// rule.
 template <class Value, int N>
-requires(N > 1) HalfAngle<Forward<Value, N>> half_angle(const Forward<Value, N>& square) {
+  requires(N > 1)
+HalfAngle<Forward<Value, N>> half_angle(const Forward<Value, N>& square) {
   auto half = half_angle(Forward<Value, 1>(square.value, Partials<Value, 1>::unit(0)));
   return {{half.cosine.value, square.times(half.cosine.slopes[0])},
           {half.ratio.value, square.times(half.ratio.slopes[0])}};
@@ -62,7 +63,8 @@ Vector<T, 3> cross(const Vector<T, 3>& a, const Vector<T, 3>& b) {
 
 /// Returns the rotation by |w| radians about the rotation vector w, as a unit Eigen::Quaternion.
 template <class Derived>
-requires(Derived::SizeAtCompileTime == 3) auto exp_rotation(const Eigen::MatrixBase<Derived>& w) {
+  requires(Derived::SizeAtCompileTime == 3)
+auto exp_rotation(const Eigen::MatrixBase<Derived>& w) {
   using T = typename Derived::Scalar;
   Vector<T, 3> axis(w[0], w[1], w[2]);
   auto half = detail::half_angle(axis[0] * axis[0] + axis[1] * axis[1] + axis[2] * axis[2]);
@@ -92,9 +94,8 @@ Vector<T, 3> log_rotation(const Eigen::QuaternionBase<Derived>& q) {
 /// Returns the point rotated by |w| radians about w, by Rodrigues' formula. Either argument may hold plain numbers
 /// while the other holds a model's T.
 template <class W, class Point>
-requires(W::SizeAtCompileTime == 3 &&
-         Point::SizeAtCompileTime == 3) auto rotate(const Eigen::MatrixBase<W>& w,
-                                                    const Eigen::MatrixBase<Point>& point) {
+  requires(W::SizeAtCompileTime == 3 && Point::SizeAtCompileTime == 3)
+auto rotate(const Eigen::MatrixBase<W>& w, const Eigen::MatrixBase<Point>& point) {
   using T = decltype(std::declval<typename W::Scalar>() * std::declval<typename Point::Scalar>());
   Vector<T, 3> axis{T(w[0]), T(w[1]), T(w[2])};
   Vector<T, 3> p{T(point[0]), T(point[1]), T(point[2])};
@@ -110,7 +111,8 @@ requires(W::SizeAtCompileTime == 3 &&
 
 /// Returns the angle between -pi and pi that differs from this one by whole turns.
 template <class T>
-requires(!std::integral<T>) T wrap_angle(const T& angle) {
+  requires(!std::integral<T>)
+T wrap_angle(const T& angle) {
   using std::floor;
   constexpr auto turn = 2 * std::numbers::pi_v<detail::NumberOf<T>>;
   return angle - turn * floor(angle / turn + detail::NumberOf<T>(0.5));

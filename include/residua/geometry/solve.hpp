@@ -15,16 +15,25 @@ template <class F, OnManifold Point>
 struct ChartFunctor {
   using Vec = typename MovingChart<Point>::Vec;
 
-  auto operator()(const Vec& x) const requires TakesPlainArguments<F, const Point> { return at(x); }
+  auto operator()(const Vec& x) const
+    requires TakesPlainArguments<F, const Point>
+  {
+    return at(x);
+  }
   template <class T>
-  requires(!TakesPlainArguments<F, const Point>) auto operator()(const Vector<T, Manifold<Point>::dimension>& x) const {
+    requires(!TakesPlainArguments<F, const Point>)
+  auto operator()(const Vector<T, Manifold<Point>::dimension>& x) const {
     return at(x);
   }
 
-  [[nodiscard]] auto jacobian(const Vec& x) const requires HasJacobian<F, const Point> {
+  [[nodiscard]] auto jacobian(const Vec& x) const
+    requires HasJacobian<F, const Point>
+  {
     return functor.jacobian(chart.point_at(x));
   }
-  [[nodiscard]] auto gradient(const Vec& x) const requires HasGradient<F, const Point> {
+  [[nodiscard]] auto gradient(const Vec& x) const
+    requires HasGradient<F, const Point>
+  {
     return functor.gradient(chart.point_at(x));
   }
 

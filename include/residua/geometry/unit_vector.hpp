@@ -7,7 +7,8 @@ namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 /// A direction: an Eigen vector that a solver keeps at unit length. As a start it may have any length but zero, since
 /// the solver normalises it. The constructors do not.
 template <class Scalar, int N = 3>
-requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
+  requires(N >= 2)
+class UnitVector : public Vector<Scalar, N> {
  public:
   /// Points along the last axis.
   UnitVector() : Vector<Scalar, N>(Vector<Scalar, N>::Unit(N - 1)) {}
@@ -16,8 +17,8 @@ requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
   UnitVector(const Eigen::MatrixBase<Derived>& direction) : Vector<Scalar, N>(direction) {}
   /// Takes the N entries.
   template <std::convertible_to<Scalar>... Entries>
-  requires(sizeof...(Entries) == N) UnitVector(const Entries&... entries)
-      : Vector<Scalar, N>(static_cast<Scalar>(entries)...) {}
+    requires(sizeof...(Entries) == N)
+  UnitVector(const Entries&... entries) : Vector<Scalar, N>(static_cast<Scalar>(entries)...) {}
 
   /// Returns an orthonormal basis of the tangent space, as columns. Steps, and so a fit's covariance, are along them.
   ///
@@ -46,7 +47,7 @@ requires(N >= 2) class UnitVector : public Vector<Scalar, N> {
 template <class Derived>
 UnitVector(const Eigen::MatrixBase<Derived>&) -> UnitVector<typename Derived::Scalar, Derived::SizeAtCompileTime>;
 template <class Scalar, class... More>
-requires(sizeof...(More) > 0) UnitVector(Scalar, More...)
-->UnitVector<Scalar, 1 + sizeof...(More)>;
+  requires(sizeof...(More) > 0)
+UnitVector(Scalar, More...) -> UnitVector<Scalar, 1 + sizeof...(More)>;
 
 }  // namespace residua

@@ -49,8 +49,9 @@ class NumberData {
 
   template <class T, class F, class V, class Parameters>
   auto call(F& functor, Index /*first*/, const std::array<V, count>& x, const Parameters& p) const {
-    return [&]<std::size_t... K>(std::index_sequence<K...>) { return functor(argument<T, Lists, K>(x)..., p); }
-    (std::index_sequence_for<Lists...>());
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return functor(argument<T, Lists, K>(x)..., p);
+    }(std::index_sequence_for<Lists...>());
   }
 
  private:

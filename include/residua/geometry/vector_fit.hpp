@@ -87,8 +87,8 @@ Fit<Scalar, N> fit_vectors(F& functor, const Given& given, const Vector<Scalar, 
 /// The start is a list of numbers, or a point on a Manifold. The options are those of curve_fit except Poisson, but a
 /// sigma, a weight, a noise matrix and a loss each apply to an observation as a whole.
 template <class F, VectorData Data, class Start, class... Options>
-requires(Numbers<Start> || OnManifold<Start>)
-    [[nodiscard]] auto vector_fit(F&& functor, const Data& data, const Start& start, const Options&... options) {
+  requires(Numbers<Start> || OnManifold<Start>)
+[[nodiscard]] auto vector_fit(F&& functor, const Data& data, const Start& start, const Options&... options) {
   if constexpr (detail::ManifoldStart<Start>) {
     detail::MovingChart<Start> chart(start);
     detail::Chart<typename Manifold<Start>::Scalar>* const moving = &chart;

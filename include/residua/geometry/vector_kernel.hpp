@@ -111,7 +111,9 @@ class VectorEvaluator {
 
  private:
   /// Returns the parameters for the pass that differentiates by entries `first` and on.
-  [[nodiscard]] Parameters seeded(Index first) const requires EigenPlain<Point> {
+  [[nodiscard]] Parameters seeded(Index first) const
+    requires EigenPlain<Point>
+  {
     Parameters parameters;
     parameters.allocate(size_);
     seed_parameters(parameters, p_, first);
@@ -119,7 +121,9 @@ class VectorEvaluator {
   }
 
   /// On a manifold, the derivatives are those by the entries of a step from the point.
-  [[nodiscard]] Parameters seeded([[maybe_unused]] Index first) const requires(!EigenPlain<Point>) {
+  [[nodiscard]] Parameters seeded([[maybe_unused]] Index first) const
+    requires(!EigenPlain<Point>)
+  {
     if constexpr (Traits::plain_p) {
       return constant_point<Point, T>(p_);
     } else {

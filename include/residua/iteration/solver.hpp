@@ -48,8 +48,8 @@ class Solver {
   /// `start` is a list of numbers, whose type says whether the size is fixed. The options are any of Bounds, Fixed,
   /// Stopping and a callback, and for residuals also noise, a loss and Names.
   template <class F, Numbers Start, class... Options>
-  requires(!EigenDense<F> && !ManifoldStart<Start>)
-      [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
+    requires(!EigenDense<F> && !ManifoldStart<Start>)
+  [[nodiscard]] auto solve(F&& functor, const Start& start, const Options&... options) const {
     constexpr int size = static_size<Start>();
     constexpr bool with_hessian = Method::order == Order::newton;
     static_assert(suits_a_functor<Options...>());
@@ -78,14 +78,15 @@ class Solver {
 
   /// The same from a point on a Manifold, which the functor takes in place of a vector.
   template <class F, ManifoldStart Point, class... Options>
-  requires(!EigenDense<F>) [[nodiscard]] auto solve(F&& functor, const Point& start, const Options&... options) const {
+    requires(!EigenDense<F>)
+  [[nodiscard]] auto solve(F&& functor, const Point& start, const Options&... options) const {
     return solve_on_manifold(*this, functor, start, options...);
   }
 
   /// The same from a braced start such as {1, 0.5}.
   template <class F, std::size_t Size, class... Options>
-  requires(!EigenDense<F>)
-      [[nodiscard]] auto solve(F&& functor, const Scalar (&start)[Size], const Options&... options) const {
+    requires(!EigenDense<F>)
+  [[nodiscard]] auto solve(F&& functor, const Scalar (&start)[Size], const Options&... options) const {
     return solve(functor, to_vector<Scalar>(start), options...);
   }
 

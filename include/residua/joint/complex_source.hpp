@@ -16,9 +16,8 @@ namespace residua::detail {
 /// Returns a model's result unchanged, after checking at compile time that it is complex.
 template <class Z>
 const Z& as_complex(const Z& z) {
-  static_assert(
-      requires { z.imag(); }, "A model of complex y returns a complex number, such as p[0] + 1i * p[1] * x.");
-  return z;
+  static_assert(requires { z.imag(); }, "A model of complex y returns a complex number, such as p[0] + 1i * p[1] * x.");
+  return z;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 /// Calls a complex model once, on plain numbers or forward-mode dual numbers. It writes the derivatives and the value

@@ -26,7 +26,7 @@ class DataSets {
   /// reported by the fit.
   template <class Model, class X, Ordinates Y, Numbers Start, class... Options>
   DataSets& add(Model model, const X& x, const Y& y, const Start& start, const Options&... options) {
-    static_assert(((detail::PointNoise<Options> || detail::ParameterOption<Options>)&&...),
+    static_assert(((detail::PointNoise<Options> || detail::ParameterOption<Options>) && ...),
                   "A data set takes Sigma, ResidualWeights, Names, Bounds and Fixed: pass the rest to curve_fit.");
     detail::Settings<Scalar> settings(options...);
     Names own_names{};

@@ -83,7 +83,7 @@ class JointParameters {
 
   /// Collects one member of every entry, as in `all(&Entry::start)`.
   template <class T>
-  [[nodiscard]] std::vector<T> all(T Entry::*member) const {
+  [[nodiscard]] std::vector<T> all(T Entry::* member) const {
     std::vector<T> result;
     result.reserve(entries.size());
     for (const Entry& entry : entries) result.push_back(entry.*member);

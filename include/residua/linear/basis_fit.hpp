@@ -15,9 +15,7 @@ namespace detail {
 
 /// A callable that is neither generic nor overloaded, so that the type of its argument can be deduced.
 template <class F>
-concept HasOneSignature = requires(const F& f) {
-  std::function{f};
-};
+concept HasOneSignature = requires(const F& f) { std::function{f}; };
 
 /// The argument type of the first function that is not generic, or void if all are generic.
 template <class... Functions>
@@ -47,7 +45,10 @@ class Basis {
 
   /// The value of the model at x, where all functions are generic. It is NaN unless p has an entry for each term.
   template <class X, class Parameters>
-  requires is_generic auto operator()(const X& x, const Parameters& p) const { return weighted_sum(x, p); }
+    requires is_generic
+  auto operator()(const X& x, const Parameters& p) const {
+    return weighted_sum(x, p);
+  }
 
   /// The value of the model at x, where some function takes only plain numbers.
   template <class Parameters>

@@ -19,7 +19,8 @@ template <DesignMatrix Matrix, Numbers Values, class... Options>
 
 /// Catches a call whose A is not a dense matrix, so that the compiler's error says what to write instead.
 template <class Matrix, class... Rest>
-requires(!DesignMatrix<Matrix>) Fit<double> linear_fit(const Matrix&, const Rest&...) {
+  requires(!DesignMatrix<Matrix>)
+Fit<double> linear_fit(const Matrix&, const Rest&...) {
   static_assert(DesignMatrix<Matrix>,
                 "linear_fit takes a dense Eigen matrix A. For a line through x and y, write polynomial_fit(x, y, 1); "
                 "for a sparse A, LinearLeastSquares{}.solve(A, b).");

@@ -42,7 +42,8 @@ std::ostream& operator<<(std::ostream& out, const LinearFits<Scalar, N>& fits) {
 ///
 /// With bounds, a loss, Poisson, OmitMissing or correlated noise, the columns are fitted one by one.
 template <DesignMatrix Matrix, EigenNumbers Sides, class... Options>
-requires(!Numbers<Sides>) [[nodiscard]] auto linear_fit(const Matrix& a, const Sides& b, const Options&... options) {
+  requires(!Numbers<Sides>)
+[[nodiscard]] auto linear_fit(const Matrix& a, const Sides& b, const Options&... options) {
   using Scalar = detail::ScalarFor<Matrix, Sides>;
   constexpr int size = Matrix::ColsAtCompileTime;
   const auto& stored = detail::in_memory(b);

@@ -44,8 +44,7 @@ class LinearSolver {
   [[nodiscard]] auto solve(const Matrix& a, const Values& b, const Options&... options) const {
     // The type is made to depend on Matrix, so that it need be complete only where this is called.
     using Rows = std::conditional_t<never<Matrix>, void, SparseRows<Scalar>>;
-    static_assert(
-        requires { sizeof(Rows); }, "To solve with a sparse matrix, include <residua/sparse.hpp>.");
+    static_assert(requires { sizeof(Rows); }, "To solve with a sparse matrix, include <residua/sparse.hpp>.");
     Rows rows(a, Series(b), options...);
     static_cast<const Method&>(*this).prepare_sparse(rows, options...);
     return rows.solve();

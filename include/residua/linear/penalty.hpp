@@ -24,8 +24,8 @@ class Penalty {
   explicit Penalty(const List& diagonal) : form_(Form::diagonal), entries_(to_vector<Scalar>(diagonal)) {}
 
   template <EigenNumbers Matrix>
-  requires(!Numbers<Matrix>) explicit Penalty(const Matrix& matrix)
-      : form_(Form::matrix), entries_(matrix.matrix().template cast<Scalar>()) {}
+    requires(!Numbers<Matrix>)
+  explicit Penalty(const Matrix& matrix) : form_(Form::matrix), entries_(matrix.matrix().template cast<Scalar>()) {}
 
   [[nodiscard]] bool is_diagonal() const { return form_ != Form::matrix; }
 

@@ -99,7 +99,7 @@ struct PlainParameters {
   using Type = Otherwise;
 };
 template <class F, class Otherwise>
-requires EigenDense<LastArgument<F>> && EigenPlain<LastArgument<F>>
+  requires EigenDense<LastArgument<F>> && EigenPlain<LastArgument<F>>
 struct PlainParameters<F, Otherwise> {
   using Type = LastArgument<F>;
 };

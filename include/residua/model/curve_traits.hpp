@@ -70,8 +70,8 @@ struct CurveTraits {
                                                           : Derivatives::dual_numbers;
 
   /// Whether a trace (see curve_trace.hpp) is possible, and may be faster than `Duals`.
-  static constexpr bool is_traceable = derivatives == Derivatives::dual_numbers && V::width > 1 &&
-                                       (uses_tape || N >= fewest_parameters_to_trace);
+  static constexpr bool is_traceable =
+      derivatives == Derivatives::dual_numbers && V::width > 1 && (uses_tape || N >= fewest_parameters_to_trace);
 
   /// Whether the model accepts the arguments that it will be given. If it does not, the caller says what to write.
   static consteval bool is_callable() {

@@ -43,12 +43,16 @@ struct Predictors {
 
   /// Builds the Point whose predictor k is `entry(k)`.
   template <class T, class Entry>
-  requires(Dimension == 0) static T point(Entry entry) { return entry(0); }
+    requires(Dimension == 0)
+  static T point(Entry entry) {
+    return entry(0);
+  }
 
   /// This is an overload and not a branch of `if constexpr`, because GCC 12 copies a result that is declared in an
   /// inner block. It then no longer knows that the derivatives of x are zero.
   template <class T, class Entry>
-  requires(Dimension > 0) static Point<T> point(Entry entry) {
+    requires(Dimension > 0)
+  static Point<T> point(Entry entry) {
     Point<T> result;
     RESIDUA_UNROLL
     for (int k = 0; k < Dimension; ++k) result[k] = entry(static_cast<std::size_t>(k));

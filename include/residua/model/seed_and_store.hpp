@@ -66,8 +66,7 @@ void seed_variables(Variables& variables, Index first, ValueOf value_of) {
   };
   if constexpr (fits_one_pass<size>) {
     // This is not a loop, because GCC unrolls one too late to see which derivatives of a pose are zero.
-    [&]<int... J>(std::integer_sequence<int, J...>) { (seed(J), ...); }
-    (std::make_integer_sequence<int, size>());
+    [&]<int... J>(std::integer_sequence<int, J...>) { (seed(J), ...); }(std::make_integer_sequence<int, size>());
   } else {
     for (Index j = 0; j < variables.size(); ++j) seed(j);
   }

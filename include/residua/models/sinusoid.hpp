@@ -54,9 +54,8 @@ struct DampedSinusoid : detail::Shape<DampedSinusoid, 4> {
   }
 
   static void propose(auto& clues) {
-    detail::find_frequencies(clues, 2, [&](double rate, double frequency, double phase) {
-      clues.propose({1, rate, frequency, phase});
-    });
+    detail::find_frequencies(
+        clues, 2, [&](double rate, double frequency, double phase) { clues.propose({1, rate, frequency, phase}); });
     // An oscillation with only a cycle or so in the data makes no peak in the periodogram, so it is always proposed.
     for (const double cycles : {0.5, 1.0}) clues.propose({1, 1 / clues.sample.span(), cycles / clues.sample.span(), 1});
   }

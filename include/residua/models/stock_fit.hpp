@@ -80,7 +80,7 @@ template <StockModel Model, class X, Numbers Y, class... Options>
 /// Fits a stock model from a start, with the options of any `curve_fit`. The result has the model's names, and
 /// conventional signs such as positive widths.
 template <class Model, class X, Numbers Y, Numbers Start, class... Options>
-requires StockModel<Model>
+  requires StockModel<Model>
 [[nodiscard]] auto curve_fit(Model&& model, const X& x, const Y& y, const Start& start, const Options&... options) {
   using Scalar = detail::ScalarOf<Start>;
   if constexpr (detail::suits_stock_model<std::remove_cvref_t<Model>, X>()) {
@@ -94,8 +94,8 @@ requires StockModel<Model>
 /// Fits a stock model from its own guess, with any options but Fixed. It returns a Fit<double> for every model, so a
 /// program that fits several compiles the solver only once.
 template <StockModel Model, class X, Numbers Y, class... Options>
-requires(!detail::begins_with_start<Options...>)
-    [[nodiscard]] auto curve_fit(const Model& model, const X& x, const Y& y, const Options&... options) {
+  requires(!detail::begins_with_start<Options...>)
+[[nodiscard]] auto curve_fit(const Model& model, const X& x, const Y& y, const Options&... options) {
   static_assert(detail::count_of<detail::Role::fixed, Options...> == 0,
                 "Fixed holds parameters at their start: give a start, or fix them with equal Bounds.");
   if constexpr (detail::suits_stock_model<Model, X>()) {

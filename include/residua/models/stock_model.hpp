@@ -30,7 +30,7 @@ concept StockModel = std::derived_from<std::remove_cvref_t<T>, Stock>;
 
 /// A stock model whose terms are known at compile time, which is any but a `models::DynamicSum`.
 template <class T>
-concept FixedStockModel = StockModel<T> &&(std::remove_cvref_t<T>::size != dynamic);
+concept FixedStockModel = StockModel<T> && (std::remove_cvref_t<T>::size != dynamic);
 
 namespace detail {
 

@@ -28,7 +28,8 @@ concept NotNumbers = !Numbers<T>;
 
 /// Rejects a call that has no start, for a model that cannot guess one.
 template <class Model, Abscissae X, Numbers Y, class... Rest>
-requires detail::CannotGuess<Model, Rest...> Fit<double> curve_fit(const Model&, const X&, const Y&, const Rest&...) {
+  requires detail::CannotGuess<Model, Rest...>
+Fit<double> curve_fit(const Model&, const X&, const Y&, const Rest&...) {
   static_assert(detail::never<Model>,
                 "Give a start after y, as one list such as {1, 0.5}: only a stock model guesses its own.");
   return {};

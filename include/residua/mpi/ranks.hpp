@@ -69,7 +69,8 @@ class Ranks final : public RowPartition<Scalar> {
 
   Cause open(Cause own, DataSummary<Scalar>& data_summary) override {
     has_opened_ = true;
-    if ((refusal_ = first_of(own))) return refusal_;
+    refusal_ = first_of(own);
+    if (refusal_) return refusal_;
     const CollectiveId problem(Collective::data_summary, size_, settings_.noise.kind, settings_.loss.tuning,
                                settings_.loss.scale);
     data_summary =

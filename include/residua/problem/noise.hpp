@@ -63,7 +63,7 @@ concept OwningContiguousRange = !EigenDense<T> && std::ranges::contiguous_range<
 /// An inherited constructor would lose that mark. On one that took any list it would give false warnings, since a
 /// temporary or a list that is not contiguous is copied, and the numbers of a span outlive the span.
 template <class T>
-concept OwningList = Numbers<T> &&(OwningMatrix<T> || OwningContiguousRange<T>);
+concept OwningList = Numbers<T> && (OwningMatrix<T> || OwningContiguousRange<T>);
 
 /// The base of Sigma and ResidualWeights, which take one number for all observations or a list with one for each.
 template <NoiseKind Kind>
@@ -138,7 +138,7 @@ template <EigenNumbers Matrix>
 struct NoiseCovariance : detail::CorrelatedNoise<Matrix, false> {
   using detail::CorrelatedNoise<Matrix, false>::CorrelatedNoise;
   template <EigenNumbers T>
-  requires std::is_reference_v<Matrix>
+    requires std::is_reference_v<Matrix>
   explicit NoiseCovariance(T& matrix RESIDUA_LIFETIME_BOUND) : detail::CorrelatedNoise<Matrix, false>(matrix) {}
 };
 template <EigenNumbers T>
@@ -150,7 +150,7 @@ template <EigenNumbers Matrix>
 struct Information : detail::CorrelatedNoise<Matrix, true> {
   using detail::CorrelatedNoise<Matrix, true>::CorrelatedNoise;
   template <EigenNumbers T>
-  requires std::is_reference_v<Matrix>
+    requires std::is_reference_v<Matrix>
   explicit Information(T& matrix RESIDUA_LIFETIME_BOUND) : detail::CorrelatedNoise<Matrix, true>(matrix) {}
 };
 template <EigenNumbers T>
@@ -167,8 +167,6 @@ struct Poisson {
 
 /// An option that describes the noise: Sigma, ResidualWeights, NoiseCovariance, Information or Poisson.
 template <class T>
-concept NoiseOption = requires(const T& option) {
-  option.template noise<double>();
-};
+concept NoiseOption = requires(const T& option) { option.template noise<double>(); };
 
 }  // namespace residua

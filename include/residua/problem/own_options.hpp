@@ -28,7 +28,7 @@ template <class Wanted, class... Options>
 const Wanted& own_option(const Wanted& fallback, const Options&... options) {
   static_assert(count_of_type<Wanted, Options...> <= 1, "Pass each kind of option only once.");
   if constexpr (has_option<Wanted, Options...>) return std::get<const Wanted&>(std::tie(options...));
-  else return fallback;
+  else return fallback;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 /// A tuple with a reference to the option if `Kept`, and else an empty one, for std::tuple_cat to filter a pack.

@@ -136,8 +136,8 @@ concept SolverOption = (role_of<std::remove_cvref_t<T>>() == Role::solver);
 /// Stopping and a callback apply to each fit, but Stopping::max_seconds is for the whole search, and a callback that
 /// stops one fit ends it.
 template <class Model, Abscissae X, Numbers Y, Numbers Start, class... Options>
-requires(!detail::SolverOption<Model>) [[nodiscard]] auto multi_start(Model&& model, const X& x, const Y& y,
-                                                                      const Start& start, const Options&... options) {
+  requires(!detail::SolverOption<Model>)
+[[nodiscard]] auto multi_start(Model&& model, const X& x, const Y& y, const Start& start, const Options&... options) {
   const auto solve = [&](const auto&... rest) { return detail::curve_or_orthogonal_fit(model, x, y, rest...); };
   return detail::run_multi_start(solve, detail::to_vector<detail::ScalarOf<Start>>(start), options...);
 }

@@ -24,7 +24,7 @@ template <class Model, class X, Numbers Y, Numbers Start, class... Options>
   constexpr int size = detail::static_size<Start>();
   static_assert(detail::has_option<SigmaX, Options...>,
                 "orthogonal_fit needs the noise of x: pass residua::SigmaX{s}, or SigmaX{1} for plain distances.");
-  static_assert(((!NoiseOption<Options> || detail::PointNoise<Options>)&&...),
+  static_assert(((!NoiseOption<Options> || detail::PointNoise<Options>) && ...),
                 "orthogonal_fit needs independent Gaussian noise in y: pass Sigma, ResidualWeights or neither.");
   if constexpr (detail::is_curve<X, std::remove_reference_t<Model>, Scalar, size>()) {
     const SigmaX exact(0);

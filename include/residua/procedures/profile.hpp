@@ -52,9 +52,9 @@ ProfileInterval<Scalar> profile(const Fit<Scalar, N>& fit, Index j, const Solve&
 /// Pass the model, the data and the options of the curve_fit or orthogonal_fit that gave `fit`, and optionally
 /// Confidence.
 template <class Scalar, int N, class Model, Abscissae X, Numbers Y, class... Options>
-requires(!EigenDense<Model>)
-    [[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, Model&& model,
-                                                           const X& x, const Y& y, const Options&... options) {
+  requires(!EigenDense<Model>)
+[[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, Model&& model, const X& x,
+                                                       const Y& y, const Options&... options) {
   const auto solve = [&](const auto&... rest) { return detail::curve_or_orthogonal_fit(model, x, y, rest...); };
   return detail::profile(fit, j, solve, options...);
 }
@@ -69,9 +69,9 @@ template <class Scalar, int N, DesignMatrix Matrix, Numbers Values, class... Opt
 
 /// The same for a fit that a solver made of a residual functor.
 template <class Scalar, int N, class F, class... Options>
-requires(!Abscissae<Options> && ...)
-    [[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, F&& functor,
-                                                           const Options&... options) {
+  requires(!Abscissae<Options> && ...)
+[[nodiscard]] ProfileInterval<Scalar> profile_interval(const Fit<Scalar, N>& fit, Index j, F&& functor,
+                                                       const Options&... options) {
   const auto solve = [&](const auto&... rest) { return LevenbergMarquardt<Scalar>().solve(functor, rest...); };
   return detail::profile(fit, j, solve, options...);
 }

@@ -27,7 +27,8 @@ class SigmaX {
 
   /// A matrix of the shape of x, with a value for each entry.
   template <EigenNumbers T>
-  requires(!Numbers<T>) explicit SigmaX(T&& matrix) {  // NOLINT(bugprone-forwarding-*)
+    requires(!Numbers<T>)
+  explicit SigmaX(T&& matrix) {  // NOLINT(bugprone-forwarding-*)
     for (Index k = 0; k < matrix.cols(); ++k) {
       const auto column = matrix.col(k);
       if constexpr (detail::OutlivesCall<T>) columns_.emplace_back(column);
@@ -41,8 +42,8 @@ class SigmaX {
   explicit SigmaX(T& list RESIDUA_LIFETIME_BOUND) : columns_{detail::Series(list)} {}
 
   template <detail::OwningMatrix T>
-  requires(!Numbers<T>) explicit SigmaX(T& matrix RESIDUA_LIFETIME_BOUND)
-      : SigmaX(T::Map(matrix.data(), matrix.rows(), matrix.cols())) {}
+    requires(!Numbers<T>)
+  explicit SigmaX(T& matrix RESIDUA_LIFETIME_BOUND) : SigmaX(T::Map(matrix.data(), matrix.rows(), matrix.cols())) {}
 
   /// Why the values do not suit an x of this shape, or an empty Cause.
   [[nodiscard]] Cause check_shape(Index rows, Index predictors) const {

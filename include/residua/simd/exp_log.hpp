@@ -62,8 +62,8 @@ inline constexpr Scalar exp_normal_limit = Scalar(0.693) * (1 - std::numeric_lim
 
 /// Below this argument, exp is less than half the smallest subnormal number, and so 0. The factor is ln 2, rounded up.
 template <class Scalar>
-inline constexpr Scalar exp_underflow = Scalar(0.6932) * (std::numeric_limits<Scalar>::min_exponent -
-                                                          std::numeric_limits<Scalar>::digits - 1);
+inline constexpr Scalar exp_underflow =
+    Scalar(0.6932) * (std::numeric_limits<Scalar>::min_exponent - std::numeric_limits<Scalar>::digits - 1);
 
 /// exp(x) for |x| up to `exp_normal_limit`, as 2^k exp(r) with x = k ln 2 + r.
 template <class V, class Scalar = typename V::Scalar, class L = NumberLayout<V>>

@@ -118,8 +118,9 @@ Values gather_lanes(Entry entry, Index first = 0) {
     return {gather_lanes<Half>(entry, first),
             gather_lanes<Half>(entry, first + Index{sizeof(Half) / sizeof(entry(0))})};
   } else {
-    return [&]<std::size_t... K>(std::index_sequence<K...>) { return Values{entry(first + Index{K})...}; }
-    (std::make_index_sequence<Values::size>());
+    return [&]<std::size_t... K>(std::index_sequence<K...>) {
+      return Values{entry(first + Index{K})...};
+    }(std::make_index_sequence<Values::size>());
   }
 }
 
@@ -170,7 +171,8 @@ template <detail::HasRegister Scalar>
 inline constexpr int lane_count<Scalar> = static_cast<int>(xsimd::batch<Scalar>::size);
 
 template <detail::HasRegister Scalar, int Width>
-requires(Width == lane_count<Scalar>) struct detail::Register<Scalar, Width> {
+  requires(Width == lane_count<Scalar>)
+struct detail::Register<Scalar, Width> {
   using Values = xsimd::batch<Scalar>;
   using Flags = xsimd::batch_bool<Scalar>;
 };

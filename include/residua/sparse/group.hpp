@@ -53,8 +53,7 @@ struct ResidualGroup {
     constexpr int slot_count = int{sizeof...(Arguments)} - int{HasDatum};
     [&]<int... K>(std::integer_sequence<int, K...>) {
       (list_product<Kernel, HasDatum, slot_count, K / (slot_count + 1), K % (slot_count + 1)>(), ...);
-    }
-    (std::make_integer_sequence<int, slot_count*(slot_count + 1)>());
+    }(std::make_integer_sequence<int, slot_count*(slot_count + 1)>());
   }
 
   [[nodiscard]] Index batches() const { return (count + block_rows - 1) / block_rows; }

@@ -58,8 +58,7 @@ struct BlockKernel {
     void evaluate(const std::array<V, std::size_t{inputs}>& numbers, Scalar* to, Index stride) const {
       auto result = [&]<std::size_t... K>(std::index_sequence<K...>) {
         return functor_(as_const_lvalue(argument<Arguments, K>(numbers.data()))...);
-      }
-      (std::index_sequence_for<Arguments...>());
+      }(std::index_sequence_for<Arguments...>());
       store_residuals<T, length>(result, to, stride, length * stride);
     }
 

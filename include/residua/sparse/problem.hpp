@@ -123,7 +123,7 @@ class SparseProblem {
   /// each as `array[index]` or `array[indices]`, and optionally FactorMemory. Each call takes a factorisation.
   template <class... Rest>
   [[nodiscard]] BlockCovariance<Scalar> covariance(const SparseFit<Scalar>& fit, const Rest&... rest) const {
-    static_assert(((detail::BlockArgument<Rest> || std::same_as<Rest, FactorMemory>)&&...),
+    static_assert(((detail::BlockArgument<Rest> || std::same_as<Rest, FactorMemory>) && ...),
                   "Name the blocks of a covariance as array[index] or array[indices].");
     const FactorMemory memory = detail::own_option(FactorMemory(), rest...);
     const detail::List<detail::BlockSelection> chosen = selections_among(rest...);

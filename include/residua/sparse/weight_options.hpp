@@ -16,8 +16,9 @@ namespace residua {  // outside RESIDUA_TARGET: see core/target.hpp
 template <std::ranges::sized_range Matrices>
 struct InformationEach {
   explicit InformationEach(std::remove_reference_t<Matrices>&& each) : matrices(std::move(each)) {}
-  explicit InformationEach(std::remove_reference_t<Matrices>& each
-                               RESIDUA_LIFETIME_BOUND) requires std::is_reference_v<Matrices> : matrices(each) {}
+  explicit InformationEach(std::remove_reference_t<Matrices>& each RESIDUA_LIFETIME_BOUND)
+    requires std::is_reference_v<Matrices>
+      : matrices(each) {}
 
   Matrices matrices;  ///< in the order of the residuals
 };
@@ -44,7 +45,7 @@ inline constexpr bool is_information_each<InformationEach<Matrices>> = true;
 
 /// A noise option that a group of residuals takes.
 template <class T>
-concept GroupNoise = is_information_each<T> ||(NoiseOption<T> && !std::same_as<T, Poisson>);
+concept GroupNoise = is_information_each<T> || (NoiseOption<T> && !std::same_as<T, Poisson>);
 
 }  // namespace detail
 }  // namespace residua

@@ -19,7 +19,7 @@ inline constexpr int least_plain_exponent = -4;
 
 /// The number as a stream prints it, but without the sign of a NaN or a zero. `precision` counts significant digits, or
 /// with a fixed or scientific `style` those after the point.
-inline std::string to_text(long double number, int precision, std::ios::fmtflags style = {}) {
+inline std::string to_text(long double number, int precision, std::ios::fmtflags style = std::ios::dec) {
   if (std::isnan(number)) return "nan";
   std::ostringstream text;
   text.imbue(std::locale::classic());

@@ -22,7 +22,9 @@ class LinearAccumulator {
 
  public:
   /// An empty accumulator for the N parameters of its type.
-  LinearAccumulator() requires(N != dynamic) : LinearAccumulator(N) {}
+  LinearAccumulator()
+    requires(N != dynamic)
+      : LinearAccumulator(N) {}
 
   /// An empty accumulator for `size` parameters. If that is below 1 or differs from a fixed N, it refuses every call.
   explicit LinearAccumulator(Index size)

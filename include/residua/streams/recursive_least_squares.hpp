@@ -44,7 +44,8 @@ class RecursiveLeastSquares {
 
  public:
   /// Starts with no rows, for the N parameters of its type.
-  explicit RecursiveLeastSquares(Forgetting forgetting = {}) requires(N != dynamic)
+  explicit RecursiveLeastSquares(Forgetting forgetting = {})
+    requires(N != dynamic)
       : RecursiveLeastSquares(N, forgetting) {}
 
   /// Starts with no rows, for `size` parameters. If the size or the forgetting is out of range, every call is refused.

@@ -1,5 +1,5 @@
 # A user's project. It sets no language standard and finds no dependency of Residua's.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES CXX)
 
 set(flags_before "${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS}")
