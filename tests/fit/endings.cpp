@@ -70,7 +70,7 @@ struct Case {
     CHECK(rough.has_standard_errors() == exact.has_standard_errors());
     CHECK_THAT(rough.chi_square, WithinRel(exact.chi_square, 1e-4));
     // Nobody wrote these derivatives, so they are not to blame.
-    CHECK((exact.message() + rough.message()).find("derivative") == std::string::npos);
+    CHECK_FALSE((exact.message() + rough.message()).contains("derivative"));
     return exact;
   }
 
@@ -95,7 +95,7 @@ struct Line {
   double slope, intercept, chi_square, slope_error, intercept_error;
 };
 
-bool mentions(const Fit& fit, const char* words) { return fit.message().find(words) != std::string::npos; }
+bool mentions(const Fit& fit, const char* words) { return fit.message().contains(words); }
 
 void check_no_errors(const Fit& fit) {
   CHECK_FALSE(fit.has_standard_errors());
@@ -267,6 +267,16 @@ TEST_CASE("A background that empty bins pull well below zero is left to the user
   CHECK(fit.status == Status::stalled);
   CHECK(mentions(fit, "give p[1] a lower bound of 0"));
   CHECK(curve_fit(model, x, counts, start, residua::Poisson{}, Bounds{{-open, 0, -open, -open}, {}}).converged());
+}
+
+TEST_CASE("Counts that stall for another reason do not blame empty bins", "[fit][endings]") {
+  // The ramp would begin at x = -7, but the jump cannot be before x = -5.
+  const VectorXd x = VectorXd::LinSpaced(41, -10, 10), start = list({100, -4.8, 10});
+  const VectorXd counts = x.unaryExpr([](double at) { return at < -4.9 ? 100 : 110 + 10 * (at + 7); });
+  const Fit fit = curve_fit(Model{Model::jump}, x, counts, start, residua::Poisson{});
+  CAPTURE(fit);
+  CHECK_THAT(fit.message(), !ContainsSubstring("empty bins"));
+  CHECK(fit.parameters[1] < 0);
 }
 
 /// The residuals of a line, with the wrong sign in the derivative by its slope.

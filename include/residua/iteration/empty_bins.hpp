@@ -3,9 +3,26 @@
 #include <algorithm>
 
 #include "residua/core/function_ref.hpp"
+#include "residua/core/scoped_value.hpp"
+#include "residua/problem/row_stream.hpp"
 #include "residua/statistics/fit.hpp"
 
 namespace residua::detail {
+
+/// Whether the mean of some bin of a Poisson fit is next to zero at p.
+template <class Scalar>
+RESIDUA_OUTLINE bool has_vanishing_mean(RowStream<Scalar>& stream, const Scalar* p) {
+  // A fit that empty bins have stalled gets much closer than this, and a bin that has a count stays far above it.
+  constexpr auto vanishing = Scalar(1e-3);
+  const ScopedValue without_loss(stream.loss_mode, LossMode::ignore);
+  Scalar count = 0;
+  stream.each_block(p, false, [&](const auto& block) {
+    // The factor of a row is one over the root of its mean.
+    for (Index i = 0; i < block.rows.rows; ++i) count += vanishing * block.factors[i] * block.factors[i] > 1 ? 1 : 0;
+    return true;
+  });
+  return stream.sum_over_processes(p, count) > 0;
+}
 
 /// Repairs a Poisson fit that has stalled in a background, by giving that the lower bound 0.
 ///
@@ -31,9 +48,14 @@ RESIDUA_OUTLINE void floor_backgrounds(
     if (!solve_from(Vector<Scalar, N>(floored.parameters.cwiseMax(box.lower)), floored)) break;
   }
   const bool was_cut_short = floored.status == Status::stopped || floored.status == Status::out_of_budget;
-  if (was_cut_short || (floored.has_standard_errors() && floored.cost <= fit.cost + insignificant)) {
+  if (was_cut_short ? floored.cost <= fit.cost
+                    : floored.has_standard_errors() && floored.cost <= fit.cost + insignificant) {
     fit = floored;
     return;
+  }
+  if (was_cut_short) {
+    fit.status = floored.status;
+    fit.cause = floored.cause;
   }
   if (floored.converged())
     fit.cause = Cause::about(

@@ -77,7 +77,7 @@ bool restart_at_counted_point(SolveLoop<Model>& loop) {
 
 /// Runs a method twice where the first attempt fails or may have strayed: once more from the start, in the method's
 /// second way. The lower cost wins. Of two equal ones the first does, unless the second has converged. So a limit
-/// that ends the second attempt does not take away a minimum that the first has found.
+/// that ends the second attempt does not take away an answer that the first has found.
 ///
 /// Each attempt has a share of the method's *default* budget, so a larger budget does not change what they do. If the
 /// better one has run out of its share, it gets whatever is left.
@@ -86,15 +86,18 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   using Scalar = typename Model::Scalar;
   Model& model = loop.model;
   auto& monitor = loop.monitor;
+  // The two attempts share the budget evenly. Where the first has an answer, a better one is worth only a tenth of it.
+  constexpr int first_share = Method::default_iterations / 2;
+  constexpr int share_for_better_answer = Method::default_iterations / 10;
   const int budget = monitor.budget.most_iterations;
   const auto attempt_until = [&](int iterations) {
     const ScopedValue limit(monitor.budget.most_iterations, std::min(iterations, budget));
     return descend_and_check(method, loop, fit);
   };
-  Status status = fit.status = attempt_until(Method::default_iterations / 2);
+  Status status = fit.status = attempt_until(first_share);
   const bool has_failed = status == Status::stalled || status == Status::flat || status == Status::out_of_budget;
   if (!has_failed && !(status == Status::converged && may_have_strayed(model))) return status;
-  if (!monitor.allows_step()) return has_failed ? monitor.status() : status;
+  if (!monitor.allows_step()) return fit.has_standard_errors() ? status : monitor.status();
 
   const Outcome first = fit;
   const auto first_end = first.has_standard_errors() ? model.x : model.best_x;
@@ -104,9 +107,8 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   monitor.steps_shown = StepsShown::lower;
   model.x = model.start;
   model.problem.forget_tuning();
-  // Where there is an answer already, the search for a better one is worth only a tenth of the budget.
-  const int last_iteration = first.has_standard_errors() ? monitor.budget.iterations + Method::default_iterations / 10
-                                                         : Method::default_iterations;
+  const int last_iteration =
+      first.has_standard_errors() ? monitor.budget.iterations + share_for_better_answer : Method::default_iterations;
   const Status second = loop.restart() ? attempt_until(last_iteration) : Status::stalled;
   const bool was_cut_short = second == Status::out_of_budget && monitor.budget.iterations < last_iteration;
 
@@ -114,19 +116,21 @@ Status attempt_twice(const Method& method, SolveLoop<Model>& loop, Outcome& fit)
   const Scalar to_beat = model.problem.cost(first_end.data(), Linearisation::none);
   constexpr Scalar equal_share = std::max(sqrt_epsilon<Scalar>, Scalar(level_share));
   const Scalar margin = equal_share * std::min(to_beat, model.cost) + model.cost_margin();
-  loop.is_second_attempt = model.cost <= to_beat + (second == Status::converged ? margin : -margin);
-  if (loop.is_second_attempt) {
+  const bool second_wins = model.cost <= to_beat + (second == Status::converged ? margin : -margin);
+  loop.is_second_attempt = second_wins;  // Any further steps are taken in the winner's way.
+  if (second_wins) {
     status = second;
   } else {
     fit = first;
     model.x = first_end;
     model.problem.note_relative_decrement(0);  // The rows are to be weighted as they were for the first errors.
     if (!restart_at_counted_point(loop)) return Status::stalled;
-    // After such a change those errors no longer hold, and the solve must end anew.
+    // If the unit or the scale of a loss has changed, those errors no longer hold, and the solve must end anew.
     if (first.has_standard_errors() && std::abs(model.cost - first_cost) > margin)
       status = descend_and_check(method, loop, fit);
   }
-  if (status != Status::converged && (was_cut_short || monitor.is_interrupted())) return monitor.status();
+  fit.status = status;
+  if (!fit.has_standard_errors() && (was_cut_short || monitor.is_interrupted())) return monitor.status();
 
   if (status != Status::out_of_budget || !monitor.allows_step()) return status;
   model.recall_earlier_best();
@@ -161,8 +165,7 @@ void conclude(SolveLoop<Model>& loop, bool is_damped, Outcome& fit) {
   if (fit.converged()) loop.monitor.report_result([&] { return model.state(); });
   if (loop.monitor.is_stopped()) fit.status = Status::stopped;
   if (fit.status == Status::stopped || fit.status == Status::out_of_budget) fit.cause = loop.monitor.cause();
-  // The points that are evaluated from here on have been counted already, so the count is restored at the end. So had
-  // any point at which the model was rebuilt past the limit.
+  // Evaluations that only describe a point that has been counted already are not counted again.
   budget.evaluations = std::min(budget.evaluations, budget.most_evaluations);
   const ScopedValue restored_count(budget.evaluations, budget.evaluations);
   model.recall_earlier_best();

@@ -95,7 +95,8 @@ OutcomeOf<P, N> solve_source(const Method& method, Source<Scalar>& source, const
     }
     if (!minimise(method, problem, box, start, warm_start, settings.stopping, monitor, fit)) return Work::not_finite;
     if constexpr (P::is_least_squares) {
-      if (fit.status == Status::stalled && settings.noise.kind == NoiseKind::poisson) {
+      if (fit.status == Status::stalled && settings.noise.kind == NoiseKind::poisson &&
+          has_vanishing_mean(problem.stream, fit.parameters.data())) {
         floor_backgrounds(fit, box, [&](const Vector<Scalar, N>& from, Fit<Scalar, N>& floored) {
           return minimise(method, problem, box, from, WarmStart<Scalar, N>(), settings.stopping, monitor, floored);
         });

@@ -106,6 +106,15 @@ class RowStream {
     return loss_sums;
   }
 
+  /// Adds up a number from each of the processes that share the rows, all of which must be at p.
+  Scalar sum_over_processes(const Scalar* p, Scalar own) const {
+    if (settings.partition == nullptr) return own;
+    LossSums<Scalar> unused;
+    const auto add = [](Block<Scalar> from, Block<Scalar> total) { add_entries(from, total); };
+    settings.partition->merge(p, {add, add}, {&own, 1, 1, 1}, unused);
+    return own;
+  }
+
   /// Sums up all rows in `total`. Chunks of a fixed size are summed apart and then merged in order, which keeps
   /// rounding low on long data and the bits the same for any number of threads.
   LossSums<Scalar> reduce(const Scalar* p, bool with_jacobian, Reduction<Scalar> reduction, Block<Scalar> total) {

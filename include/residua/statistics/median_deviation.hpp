@@ -16,7 +16,7 @@ namespace residua::detail {
 /// residuals are only rounding error.
 ///
 /// The median is found by bisection on its logarithm. That needs only counts, which can be added up over the processes
-/// that share the rows.
+/// that share the rows. RobustScale, which needs a scale above zero and is not used there, sorts instead.
 template <class Scalar>
 RESIDUA_OUTLINE Scalar median_deviation(RowStream<Scalar>& stream, const Scalar* p, Index rank) {
   constexpr int bisections = 32;  // They narrow the range of a double to six digits.
@@ -29,13 +29,8 @@ RESIDUA_OUTLINE Scalar median_deviation(RowStream<Scalar>& stream, const Scalar*
     return true;
   });
   const auto count_up_to = [&](Scalar limit) {
-    auto count = static_cast<Scalar>(std::ranges::count_if(sizes, [limit](Scalar size) { return size <= limit; }));
-    if (stream.settings.partition != nullptr) {
-      LossSums<Scalar> unused;
-      const auto add = [](Block<Scalar> from, Block<Scalar> total) { add_entries(from, total); };
-      stream.settings.partition->merge(p, {add, add}, {&count, 1, 1, 1}, unused);
-    }
-    return count;
+    const auto count = std::ranges::count_if(sizes, [limit](Scalar size) { return size <= limit; });
+    return stream.sum_over_processes(p, static_cast<Scalar>(count));
   };
   const DataSummary<Scalar>& data_summary = stream.observations.data_summary;
   const Scalar middle_count = static_cast<Scalar>(data_summary.count + rank) / 2;

@@ -18,9 +18,10 @@ inline constexpr double most_rise_of_median = 2;
 /// Whether a scatter of `ratio` times the stated noise is far enough from it to matter. NaN is not.
 inline bool is_far_from_stated_noise(double ratio, bool has_loss) {
   // If the errors are too small by this factor, a 95% interval covers only 81% of the time.
-  constexpr double least_factor = 1.5;
-  const double most = has_loss ? most_rise_of_median : least_factor;
-  return ratio > most || ratio < 1 / most;
+  constexpr double warning_factor = 1.5;
+  // A median is a rougher measure in both directions, so with a loss the larger factor holds for both.
+  const double factor = has_loss ? most_rise_of_median : warning_factor;
+  return ratio > factor || ratio < 1 / factor;
 }
 
 /// The scatter of the residuals in units of the stated noise, if the errors are absolute and the two differ by more

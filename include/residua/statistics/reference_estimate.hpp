@@ -35,11 +35,11 @@ class ReferenceEstimate {
     if (stream.observations.is_poisson()) moments_.emplace(stream.settings.loss, scale);
   }
 
-  /// Finds the estimate, and returns the sums of the loss there.
+  /// Finds the estimate, and returns the sums of the loss. Like `factor`, they are from before its last, short step.
   RESIDUA_OUTLINE LossSums<Scalar> solve() {
     // After a step of less than half a standard error, the next is too short to change an interval.
     constexpr auto negligible_squares = Scalar(0.25);
-    constexpr int most_steps = 20;
+    constexpr int most_steps = 20;  // Two or three are usual. The limit only ends a cycle.
     for (int steps = 1;; ++steps) {
       const LossSums<Scalar> loss_sums = sum_up();
       const Scalar step_squares = dot(triangle_.last_column(), triangle_.last_column(), size_);
@@ -104,6 +104,7 @@ class ReferenceEstimate {
   /// The same for counts, by Fisher scoring. The sums get the exact expectations in place of rho'' and rho'^2.
   void weigh_as_counts(const RowBlock& block, LossSums<Scalar>& loss_sums) {
     const Index count = rows_.rows;
+    // `score_counts` takes the means and the counts in the first two columns, and leaves the scores in the first.
     spare_.reshape(count, 4);
     for (Index i = 0; i < count; ++i) {
       const bool is_kept = block.factors[i] != 0;
@@ -111,7 +112,7 @@ class ReferenceEstimate {
       spare_(i, 1) = is_kept ? stream_.observations.y()->template at<Scalar>(block.first + i) : 1;
     }
     score_counts(stream_.settings.loss, scale_, spare_);
-    Scalar* factors = spare_.column(1);
+    Scalar* factors = spare_.column(1);  // The counts are no longer needed.
     for (Index i = 0; i < count; ++i) {
       factors[i] = 0;
       if (block.factors[i] == 0) continue;

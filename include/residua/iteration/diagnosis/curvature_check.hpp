@@ -38,7 +38,7 @@ class CurvatureCheck {
     const bool curves_down = newton.shift > std::max(sqrt_epsilon<Scalar>, error_margin * model_.hessian_error);
     const Vec direction = curves_down ? model_.negative_curvature : weakest_direction();
     const Scalar longest = direction.cwiseQuotient(model_.typical_sizes()).cwiseAbs().maxCoeff();
-    // What Newton's step itself would gain is no news.
+    // A gain that Newton's step already predicts is ignored.
     probes_.begin(newton.shift == 0 ? 2 * newton.decrement * newton.decrement : 0);
     const bool responds = longest > 0 && look_along(direction / longest, curves_down);
     if (probes_.move_on()) return std::nullopt;
@@ -59,6 +59,9 @@ class CurvatureCheck {
   /// A step of this share of the parameters is short, yet changes the cost by more than rounding at an inflection.
   static constexpr Scalar short_step = epsilon_to<Scalar>(1, 5);
 
+  /// A parameter at a saddle may be zero, so that its size is only a guess. Steps then go down to this share of it.
+  static constexpr Scalar shortest_at_saddle = epsilon_to<Scalar>(3, 4);
+
   [[nodiscard]] Vec along_axis(Index j) const { return model_.typical_size(j) * Vec::Unit(model_.x.size(), j); }
 
   /// That of any parameters of which the Hessian says nothing, or else the result of one step of inverse iteration.
@@ -76,7 +79,7 @@ class CurvatureCheck {
   /// Probes both ways at ever smaller shares of a step as long as the parameters. True if the cost changes at all.
   bool look_along(const Vec& step, bool curves_down) {
     constexpr Scalar shrink = 8;  // At least one probe then gains a fifth of the most that a double well allows.
-    const Scalar shortest = curves_down ? epsilon_to<Scalar>(3, 4) : reachable_precision<Scalar>;
+    const Scalar shortest = curves_down ? shortest_at_saddle : reachable_precision<Scalar>;
     bool responds = false;
     for (Scalar length = curves_down ? 1 : short_step; length >= shortest; length /= shrink) {
       for (const Scalar signed_length : {length, -length}) responds |= probes_.rise_after(step * signed_length) != 0;
@@ -94,17 +97,18 @@ class CurvatureCheck {
     if (!newton.is_positive) {
       look_along(hessian.stretch(newton.solution), true);
     } else if (!model_.is_negligible(newton.solution, std::min(cbrt_epsilon<Scalar>, long_step))) {
+      // The whole step may overshoot, so a shorter one is tried too.
       for (const Scalar share : {Scalar(1), Scalar(0.25)}) probes_.rise_after(share * newton.solution);
       if (probes_.move_on()) return std::nullopt;
       if (probes_.has_found_lower() && !model_.is_negligible(newton.solution, long_step)) return Status::stalled;
     }
     const auto weakest = hessian.solve(hessian.arbitrary());
-    if (!(norm(weakest.solution) > 0)) return Status::converged;
+    if (!(norm(weakest.solution) > 0)) return probes_.move_on() ? std::nullopt : std::optional(Status::converged);
     const Vec direction = hessian.stretch(weakest.solution);
     Index leader = 0;
     direction.cwiseAbs().maxCoeff(&leader);
-    // What Newton's step would gain is no news. Where the cost may curve down, a shallow saddle can offer less than
-    // that, so any gain counts that is more than the rounding of a long step.
+    // A gain that Newton's step predicts is ignored. But where the cost may curve down, a shallow saddle can offer less
+    // than that, so any gain counts that is more than the rounding of a long step.
     const Scalar rounding = weakest.is_positive ? infinity<Scalar> : epsilon<Scalar> * hessian.rise();
     if (newton.is_positive) probes_.begin(std::min(2 * newton.solution.dot(model_.descent()), rounding));
     const bool responds = look_along(direction, !weakest.is_positive);

@@ -87,6 +87,7 @@ class Diagnosis {
   /// The scale on which parameter j matters, which is mostly its magnitude. That of a position among the x is their
   /// range at most. That of a parameter near zero is its standard error, if the model is about linear over that.
   Scalar natural_size(Index j) {
+    // A position lies among the x, or within one of their ranges beside them.
     const bool is_position = x_.at(-1) < model_.x[j] && model_.x[j] < x_.at(2);
     const Scalar size = is_position ? std::min(sizes_[j], x_.width()) : sizes_[j];
     const Scalar error = scatter_ * here_.quadratic.inverse_scale()[j];
@@ -94,7 +95,8 @@ class Diagnosis {
     const Scalar slope = here_.quadratic.gradient[j];
     const Scalar rise = probes_.rise_after(std::copysign(error, slope) * Vec::Unit(sizes_.size(), j));
     const Scalar predicted = std::abs(slope) * error + scatter_ * scatter_ / 2;
-    return rise > predicted / 2 && rise < 2 * predicted ? error : size;
+    constexpr Scalar most_misprediction = 2;  // A wrong scale is off by far more than this factor.
+    return rise > predicted / most_misprediction && rise < most_misprediction * predicted ? error : size;
   }
 
   /// The step in which parameter j, which is held or dependent, changes by its size, and the free ones follow.
@@ -114,50 +116,62 @@ class Diagnosis {
     return moves_.maxCoeff(&j) > Scalar(longest_trusted_step) ? j : -1;
   }
 
-  /// Finds out what parameter j is, and holds it. False if no other need be examined, as when it is only weak.
+  /// Finds out what parameter j is, and holds it. False if no other need be examined.
   bool examine(Index j) {
-    // Where J is singular at a minimum, the step is hundreds of times too long. That of a weak parameter is far
-    // shorter.
-    constexpr Scalar singular_move = 8;
     // A large problem may have hundreds of redundant parameters. Once this many are held, the rest are taken on trust.
     constexpr Index most_examined = 16;
     Profile<Model> profile(model_, probes_, model_.x, here_.held, j, sizes_[j]);
-    const bool has_slope = here_.quadratic.scale[j] > 0;
-    // Once the free directions have been held, what is left of a redundant parameter is like any other.
-    const bool is_redundant = redundant_[j] && !here_.has_full_rank();
-    if (is_redundant && (here_.held.count() - on_bound_.count() >= most_examined)) {
+    if (is_redundant(j) && (here_.held.count() - on_bound_.count() >= most_examined)) {
       here_.held = here_.held || (here_.unused && redundant_);
-    } else if (is_redundant && profile.is_level(near_wall)) {
-      if (!has_slope) try_to_switch_on(j);
-    } else {
-      const Scalar outward = profile.find_wall(1);
-      const bool falls_outward = probes_.has_found_lower();
-      const Scalar inward = falls_outward ? 0 : profile.find_wall(-1);
-      // A slope that leads inward is followed rather than any leap, which might exchange two like terms of the model.
-      if (!falls_outward && probes_.has_found_lower()) return false;
-      // A valley that leads out to infinity often comes back from the other side, and goes on falling there.
-      if (outward > near_wall) profile.rise_at(-model_.x[j]);
-      const bool is_minimum = std::isfinite(std::min(outward, inward)) &&
-                              (outward <= near_wall || profile.is_bounded(1)) &&
-                              (inward <= near_wall || profile.is_bounded(-1));
-      if (is_minimum && here_.has_full_rank() && moves_[j] < singular_move) return false;
-      // At the very edge of the domain, differences may show no slope, so that the descent has not noticed it.
-      if (!has_slope && profile.way_to_edge != 0) edge_ = cause_of_edge(j, profile.way_to_edge);
-      if (std::max(outward, inward) > near_wall || !has_slope) search_widely(j);
-      if (!is_redundant && !is_minimum) note_level(j, outward, inward);
-      if (is_redundant && !has_slope)
-        note_plateau(j,
-                     "the model depends on @, but has no slope in it; fix it at this value, or make the model smooth");
+    } else if (is_redundant(j) && profile.is_level(near_wall)) {
+      if (!has_slope(j)) try_to_switch_on(j);
+    } else if (!is_degenerate_by_profile(j, profile)) {
+      return false;
     }
     here_.held[j] = true;
     return true;
   }
 
+  [[nodiscard]] bool has_slope(Index j) const { return here_.quadratic.scale[j] > 0; }
+  /// Once the free directions have been held, what is left of a redundant parameter is like any other.
+  [[nodiscard]] bool is_redundant(Index j) const { return redundant_[j] && !here_.has_full_rank(); }
+
+  /// Follows the profile of parameter j to both sides, and notes any limit, plateau or edge. False if the cost falls
+  /// toward zero in j, or if j is at an ordinary minimum and only weakly determined.
+  bool is_degenerate_by_profile(Index j, Profile<Model>& profile) {
+    // Where J is singular at a minimum, the step is hundreds of sizes long. That of a weak parameter is below this.
+    constexpr Scalar singular_move = 8;
+    const Scalar outward = profile.find_wall(1);
+    const bool falls_outward = probes_.has_found_lower();
+    const Scalar inward = falls_outward ? 0 : profile.find_wall(-1);
+    // A lower point toward zero is preferred to a distant one, which may only swap two like terms of the model.
+    if (!falls_outward && probes_.has_found_lower()) return false;
+    // A valley that leads out to infinity often comes back from the other side, and goes on falling there.
+    if (outward > near_wall) profile.rise_at(-model_.x[j]);
+    const bool is_minimum = std::isfinite(std::min(outward, inward)) &&
+                            (outward <= near_wall || profile.is_bounded(1)) &&
+                            (inward <= near_wall || profile.is_bounded(-1));
+    if (is_minimum && here_.has_full_rank() && moves_[j] < singular_move) return false;
+    // At the very edge of the domain, differences may show no slope, so that the descent has not noticed it.
+    if (!has_slope(j) && profile.way_to_edge != 0) edge_ = cause_of_edge(j, profile.way_to_edge);
+    if (std::max(outward, inward) > near_wall || !has_slope(j)) search_widely(j);
+    if (!is_redundant(j) && !is_minimum) note_level(j, outward, inward);
+    if (is_redundant(j) && !has_slope(j))
+      note_plateau(j, "the model depends on @, but has no slope in it; fix it at this value, or make the model smooth");
+    return true;
+  }
+
+  /// The fall in the cost that a move by this many standard errors is worth, but at most this share of the cost.
+  [[nodiscard]] Scalar gain_worth(Scalar errors, Scalar share) const {
+    return std::min(errors * errors * scatter_ * scatter_ / 2, share * model_.cost);
+  }
+
   /// A parameter that does nothing may have been switched off by one on a bound, which would leave that bound at other
-  /// values of j. That must gain as much as a term of five standard errors, or a tenth of the cost, or else an absent
-  /// line would be sent to chase the noise.
+  /// values of j.
   void try_to_switch_on(Index j) {
-    probes_.begin(std::min(25 * scatter_ * scatter_ / 2, model_.cost / 10));
+    // For any smaller gain, an absent peak would be sent to chase the noise.
+    constexpr Scalar least_errors = 5, least_share = Scalar(0.1);
+    probes_.begin(gain_worth(least_errors, least_share));
     search_widely(j);
     if (!probes_.has_found_lower()) probes_.begin();
   }
@@ -168,7 +182,7 @@ class Diagnosis {
     constexpr auto follower_share = Scalar(0.1);  // Those that move this much of j's move are lost with it.
     constexpr int positions = 12;                 // A peak that is a fortieth of the range wide overlaps one of them.
     constexpr Scalar parts = 4;                   // A width begins at one such part of the range.
-    constexpr Scalar other_scale = 1000;          // This is well beyond the reach of the profile's outward walk.
+    constexpr Scalar other_scale = 1000;          // The walk along a level profile stops far short of this.
     const Chosen lost = (here_.unused || moves_.array() > follower_share * moves_[j]) && !on_bound_;
     const Vec origin = lost.select(model_.start, model_.x);
     for (Index k = 0; k < lost.size(); ++k) {
@@ -192,7 +206,7 @@ class Diagnosis {
     limits_[j] = true;
     if (cause) return;
     cause = Cause::about(
-        outward > near_wall && std::isfinite(inward)
+        std::isinf(outward) && std::isfinite(inward)
             ? "@ runs to infinity while the cost levels off; fix it, or fit the simpler model that is its limit"
             : "the cost is level in @ here, so the data do not support it; fix it, or fit a simpler model",
         j);
@@ -202,18 +216,19 @@ class Diagnosis {
     if (!std::exchange(is_on_plateau_, true)) cause = Cause::about(text, j);
   }
 
-  /// Finishes the others while a parameter stays at a jump or an edge. An edge that lies aslant stops them again at
-  /// once, so there a gain is pursued only if it is that of a move by half a standard error, or a hundredth of the
-  /// cost.
+  /// Finishes the other parameters while one stays at a jump or an edge.
   Status slide_along(const Cause& obstacle, bool is_edge) {
+    // An edge that depends on several parameters stops the others again at once, so only a clear gain is pursued there.
+    constexpr auto least_errors = Scalar(0.5), least_share = Scalar(0.01);
     cause = obstacle;
     const Index j = obstacle.parameter();
-    probes_.begin(is_edge ? std::min(scatter_ * scatter_ / 8, model_.cost / 100) : 0);
+    probes_.begin(is_edge ? gain_worth(least_errors, least_share) : 0);
     Profile<Model>(model_, probes_, model_.x, on_bound_ || limits_, j, sizes_[j]).rise_at(model_.x[j]);
     return Status::stalled;
   }
 
   /// For a descent that is only slow, in a valley that bends. The profile of its leading parameter follows the bend.
+  /// The descent goes on in any case, so a small gain that the KinkSearch has found is dropped.
   std::nullopt_t skip_ahead() {
     probes_.begin();
     if (here_.decrement * here_.decrement > 2 * probes_.level_tolerance()) {

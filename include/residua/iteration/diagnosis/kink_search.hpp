@@ -60,6 +60,7 @@ class KinkSearch {
       const Scalar rise = probes_.rise_after(nudge);
       const bool is_defined = std::isfinite(rise) &&
                               model_.probe_derivatives(model_.box.move(model_.x, nudge), Order::gauss_newton, beside);
+      // So a slope that has fallen by half has crossed a kink.
       const bool has_turned = is_defined && beside.gradient.dot(step) > gradient.dot(step) / 2;
       if (!is_defined || (!has_turned && rise > tolerance_)) {
         find_obstacle(nudge);
@@ -87,8 +88,9 @@ class KinkSearch {
   /// Searches along a step that leads downhill. True if it promised little, and gains nothing.
   bool is_end_of_line(const Vec& step, Scalar decrement) {
     constexpr Scalar little = 8;  // The errors of the samples may add up to this many negligible decrements.
+    constexpr auto sufficient_decrease = Scalar(0.25);  // This is Armijo's rule, met by half of a quadratic's gain.
     for (Scalar share = 1; share * decrement > negligible_; share /= 2) {
-      if (probes_.rise_after(share * step) < -share * decrement * decrement / 4) break;
+      if (probes_.rise_after(share * step) < -sufficient_decrease * share * decrement * decrement) break;
     }
     return !probes_.has_found_lower() && decrement <= little * negligible_;
   }
@@ -146,13 +148,14 @@ class KinkSearch {
     is_at_edge = std::isinf(worst);
     if (culprit < 0) return;
     obstacle = is_at_edge ? cause_of_edge(culprit, nudge[culprit]) : cause_of_jump(culprit);
-    // No bound follows an edge that lies aslant, where this many times as long a move of another parameter makes room.
-    constexpr Scalar aslant = 16;
+    // No bound can follow an edge that depends on several parameters. That is so if a move of another one, up to this
+    // many times as long, makes room for the culprit's.
+    constexpr Scalar longest_move = 16;
     for (Index j = 0; is_at_edge && j < size_; ++j) {
       const auto makes_room = [&](Scalar times) {
         return std::isfinite(probes_.rise_after(push(culprit) + times * push(j)));
       };
-      if (j != culprit && nudge[j] != 0 && !makes_room(0) && (makes_room(aslant) || makes_room(-aslant))) {
+      if (j != culprit && nudge[j] != 0 && !makes_room(0) && (makes_room(longest_move) || makes_room(-longest_move))) {
         obstacle = Cause::about(
             "the cost is not defined just beyond this point, at an edge that @ shares with other "
             "parameters; rewrite the model so that it stays defined, and for counts positive",

@@ -19,7 +19,7 @@ class Probes {
   using Vec = typename Model::Vec;
 
  public:
-  /// A method that takes only its formula's steps may not be moved, and gets the honest status instead.
+  /// An undamped method may not be moved. Where there is a lower point, it ends as flat, stalled or saddle.
   Probes(Model& model, bool may_move) : model_(model), moves_left_(may_move ? most_moves : 0) {}
 
   /// The largest change in the cost that counts as none. For least squares that is a hundred-millionth of it, or a few

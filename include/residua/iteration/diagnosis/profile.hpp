@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -36,31 +37,32 @@ class Profile {
 
   Scalar way_to_edge = 0;  ///< a move toward the side where `find_wall` has left the domain at once, if it has
 
-  /// The distance at which the profile begins to rise, on the side of this sign, or infinity if it does not.
+  /// The distance of the *wall* on the side of this sign, which is where the profile begins to rise, or infinity if it
+  /// does not. A rise above the lowest point counts if it is a `clear_rise`, or doubles twice in a row.
   Scalar find_wall(Scalar side) {
     Vec point = origin_;
-    Scalar least = 0;
+    Scalar lowest_rise = 0;
     Scalar last_height = 0;
     Scalar doubled_at = 0;  // the last distance, if the height doubled there
     for (const Scalar distance : distances) {
       const Scalar last_value = std::exchange(point[j_], value_at(side * distance));
       if (point[j_] == last_value) continue;
       if (point[j_] * last_value < 0 && probes_.has_found_lower()) break;  // The solve itself may change the sign.
-      const auto [rise, doubt] = finish_others(point);
+      const auto [rise, error_bound] = finish_others(point);
       if (std::isnan(rise)) {
         if (distance != distances[0]) break;
         way_to_edge = side * size_;
         return distance;
       }
       // Far out in a valley, a model may lose many digits to cancellation. Unlike that noise, a wall keeps growing.
-      const Scalar height = rise - doubt - least;
+      const Scalar height = rise - error_bound - lowest_rise;
       const bool has_doubled = last_height > level_ && height > 2 * last_height;
       if (has_doubled && doubled_at > 0) return doubled_at;
       if (height > clear_rise * level_) return distance;
       doubled_at = has_doubled ? distance : 0;
-      if (side > 0 && distance >= 1 && rise > least - level_) break;  // Nothing more is gained on the way out.
+      if (side > 0 && distance >= 1 && rise > lowest_rise - level_) break;  // Nothing more is gained on the way out.
       last_height = height;
-      least = std::min(least, rise);
+      lowest_rise = std::min(lowest_rise, rise);
     }
     return infinity<Scalar>;
   }
@@ -85,15 +87,17 @@ class Profile {
  private:
   /// The first distance places a minimum to a thousandth of the size. Each point begins from the one before, so the
   /// later ones grow slowly enough for the other parameters to follow.
-  static constexpr Scalar distances[] = {0x1p-10, 0x1p-8, 0x1p-6, 0x1p-4, 0.25, 0.5, 1, 2, 3, 4, 6, 8};
+  static constexpr auto distances =
+      std::to_array<Scalar>({0x1p-10, 0x1p-8, 0x1p-6, 0x1p-4, 0.25, 0.5, 1, 2, 3, 4, 6, 8});
   /// A rise of this many times what counts as level is a wall by itself.
   static constexpr Scalar clear_rise = 1000;
-  /// The others are finished to a thousandth of `level_share`, which mostly takes about five steps.
-  static constexpr Stopping stopping{.max_iterations = 25, .tolerance = 3e-5};
+  /// The others are finished to a thousandth of `level_share` with this tolerance, which mostly takes about five steps.
+  static constexpr double tolerance = 3e-5;
+  static constexpr int most_steps = 25;
 
   struct Height {
-    Scalar rise;   ///< over the model's cost
-    Scalar doubt;  ///< how much lower the profile may be, through rounding or because the steps ran out
+    Scalar rise;         ///< over the model's cost
+    Scalar error_bound;  ///< how much lower the profile may be, through rounding or because the steps ran out
   };
 
   [[nodiscard]] Scalar within_bounds(Scalar value) const {
@@ -113,7 +117,7 @@ class Profile {
     auto& monitor = model_.monitor;
     const ScopedValue hidden(monitor.steps_shown, StepsShown::none);
     const ScopedValue own_count(monitor.budget.iterations, 0);
-    const ScopedValue own_limit(monitor.budget.most_iterations, *stopping.max_iterations);
+    const ScopedValue own_limit(monitor.budget.most_iterations, most_steps);
     Model side(model_.problem, box, from, Order::gauss_newton, monitor);
     side.is_side_solve = true;
     model_.problem.forget_tuning();
@@ -123,6 +127,7 @@ class Profile {
     WarmStart<Scalar, Vec::SizeAtCompileTime> cold;
     cold.last_step_limits = {0, 0};  // Every step is evaluated, since it is the cost that is wanted.
     DampedCurve<Vec> path(Damping::scaled, from.size());
+    const Stopping stopping{.tolerance = tolerance};
     const auto status = SolveLoop(side, stopping, cold).descend(path, TrustControl<Vec>(path, 0));
     point = side.x;
     const Scalar rise = side.cost - model_.cost;
