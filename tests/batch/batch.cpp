@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <random>
 
+#include "residua/models/trends.hpp"
 #include "support/catch.hpp"
 
 namespace batch_tests {
@@ -217,8 +218,7 @@ TEST_CASE("a batch in float agrees with fits in double") {
   const Decays data;
   const auto fits = curve_fit_batch(decay, data.x, data.y, {80.F, 1.F, 5.F});
   CHECK(fits.refitted == 0);
-  check_each(
-      fits, [&](Index k) { return curve_fit(decay, data.x, data.y.col(k), data.start); }, 1e-2);
+  check_each(fits, [&](Index k) { return curve_fit(decay, data.x, data.y.col(k), data.start); }, 1e-2);
 }
 
 TEST_CASE("a batch has the same bits on any number of threads") {
@@ -267,6 +267,13 @@ TEST_CASE("a batch of the wrong shape is refused as a whole") {
   CHECK_THAT(refusal(data.x, data.start, BoundsPerCurve{MatrixXd(), data.y}), ContainsSubstring("is 0 by 0"));
   CHECK_THAT(refusal(data.x, data.start, Threads{0}), ContainsSubstring("Threads is 0"));
   CHECK(curve_fit_batch(decay, data.x, MatrixXd(37, 0), data.start).size() == 0);
+}
+
+TEST_CASE("a batch refuses a start that is too short for a stock model") {
+  const Decays data(5);
+  const auto fits = curve_fit_batch(models::Exponential{} + models::Line{}, data.x, data.y, data.start);
+  CHECK(fits.converged_count() == 0);
+  CHECK_THAT(fits.message(), ContainsSubstring("the start has 3 entries"));
 }
 
 TEST_CASE("A batch fits a model that loops over its parameters", "[batch]") {

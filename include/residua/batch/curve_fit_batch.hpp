@@ -38,7 +38,7 @@ struct StartShape {
 /// A start with a column for each curve. A row of run-time length is one, for a model with a single parameter, while a
 /// row of fixed length is a list for all curves.
 template <class Start>
-concept StartMatrix = EigenNumbers<Start> &&(!Numbers<Start> || Start::ColsAtCompileTime == dynamic);
+concept StartMatrix = EigenNumbers<Start> && (!Numbers<Start> || Start::ColsAtCompileTime == dynamic);
 
 template <StartMatrix Start>
 struct StartShape<Start> {
@@ -89,7 +89,9 @@ void fit_curves(Model& model, const Curves<Scalar, N>& curves, BatchFit<Scalar, 
   constexpr bool has_few_parameters = N > 0 && N <= max_forward_derivatives;
   constexpr bool model_takes_lanes = !Traits::plain_x && Traits::derivatives == Derivatives::dual_numbers;
   constexpr bool names_solver = count_of<Role::solver, Options...> != 0;
-  if constexpr (has_few_parameters && model_takes_lanes && !names_solver) {
+  // A stock model declares its number of parameters. Only the general solver refuses a start of another size.
+  constexpr bool has_size_of_model = Traits::Plain::SizeAtCompileTime == N;
+  if constexpr (has_few_parameters && has_size_of_model && model_takes_lanes && !names_solver) {
     using Solver = BatchSolver<Scalar, N>;
     using V = typename Solver::V;
 
@@ -155,9 +157,9 @@ template <class Model, class X, EigenNumbers Y, std::size_t Size, class... Optio
 
 /// The same from a braced start of floats or long doubles.
 template <class Model, class X, EigenNumbers Y, std::floating_point Scalar, std::size_t Size, class... Options>
-requires(!std::same_as<Scalar, double>)
-    [[nodiscard]] auto curve_fit_batch(Model&& model, const X& x, const Y& y, const Scalar (&start)[Size],
-                                       const Options&... options) {
+  requires(!std::same_as<Scalar, double>)
+[[nodiscard]] auto curve_fit_batch(Model&& model, const X& x, const Y& y, const Scalar (&start)[Size],
+                                   const Options&... options) {
   return curve_fit_batch(model, x, y, detail::to_vector<Scalar>(start), options...);
 }
 
