@@ -102,13 +102,17 @@ class Uncertainty {
     Vec z = Vec::Zero(size);
     Vec shift = z;
     for (Index k = 0; k < root_columns_; ++k) {
-      add_multiple(offset[k], triangle.column(k), z.data(), k + 1);
-      add_multiple(offset[k], &root_(0, k), shift.data(), size);
-      for (Index i = 0; i < k; ++i) add_multiple(-triangle(i, k), &root_(0, i), &root_(0, k), size);
-      for (Index j = 0; j < size; ++j) root_(j, k) /= triangle(k, k);
+      for (Index i = 0; i <= k; ++i) z[i] += offset[k] * triangle(i, k);
+      for (Index j = 0; j < size; ++j) shift[j] += offset[k] * root_(j, k);
+      for (Index j = 0; j < size; ++j) {
+        for (Index i = 0; i < k; ++i) root_(j, k) -= triangle(i, k) * root_(j, i);
+        root_(j, k) /= triangle(k, k);
+      }
     }
     const Scalar share = 1 / (1 + std::sqrt(1 + z.squaredNorm()));
-    for (Index k = 0; k < root_columns_; ++k) add_multiple(share * z[k], shift.data(), &root_(0, k), size);
+    for (Index k = 0; k < root_columns_; ++k) {
+      for (Index j = 0; j < size; ++j) root_(j, k) += share * z[k] * shift[j];
+    }
     return z.norm();
   }
 
