@@ -39,7 +39,7 @@ class ReferenceEstimate {
   RESIDUA_OUTLINE LossSums<Scalar> solve() {
     // After a step of less than half a standard error, the next is too short to change an interval.
     constexpr auto negligible_squares = Scalar(0.25);
-    constexpr int most_steps = 20;  // Two or three are usual. The limit only ends a cycle.
+    constexpr int most_steps = 20;  // This ends a search that does not settle.
     for (int steps = 1;; ++steps) {
       const LossSums<Scalar> loss_sums = sum_up();
       const Scalar step_squares = dot(triangle_.last_column(), triangle_.last_column(), size_);
